@@ -1,0 +1,47 @@
+"""Learn a surrogate of an expensive, many-input simulator from as few runs as possible.
+
+The names in ``__all__`` load on first use, so that a client never pays for SciPy's import.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ridgeprobe.client.http import Client
+    from ridgeprobe.domain import Ball, Box
+    from ridgeprobe.errors import InvalidInput, JobFailed, RidgeprobeError, ServiceError
+    from ridgeprobe.learner import Learner
+    from ridgeprobe.model import Model, load
+
+__version__ = "0.1.0"
+__all__ = [
+    "Ball",
+    "Box",
+    "Client",
+    "InvalidInput",
+    "JobFailed",
+    "Learner",
+    "Model",
+    "RidgeprobeError",
+    "ServiceError",
+    "load",
+]
+
+_HOMES = {
+    "Ball": "domain",
+    "Box": "domain",
+    "Client": "client.http",
+    "InvalidInput": "errors",
+    "JobFailed": "errors",
+    "Learner": "learner",
+    "Model": "model",
+    "RidgeprobeError": "errors",
+    "ServiceError": "errors",
+    "load": "model",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ridgeprobe' has no attribute {name!r}")
+    return getattr(import_module(f"ridgeprobe.{_HOMES[name]}"), name)

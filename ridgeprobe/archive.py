@@ -1,0 +1,131 @@
+"""Pickle-free storage: ``.npy`` arrays, and ``.npz`` archives of JSON and arrays.
+
+A tree is any nesting of JSON scalars, tuples, dicts, arrays and ``@stored`` dataclasses. The
+names of those classes and of their fields are part of the file format.
+"""
+
+import dataclasses
+import io
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Callable
+from tokenize import TokenError
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ridgeprobe import limits
+from ridgeprobe.arrays import Array
+from ridgeprobe.errors import InvalidInput
+
+Class = TypeVar("Class", bound=type)
+_CLASSES: dict[str, type] = {}
+_NAMES: dict[type, str] = {}
+
+
+def stored(name: str) -> Callable[[Class], Class]:
+    """Let a dataclass be written to archives, and read back, under ``name``."""
+
+    def register(cls: Class) -> Class:
+        _CLASSES[name], _NAMES[cls] = cls, name
+        return cls
+
+    return register
+
+
+def read_npy(data: bytes) -> Array:
+    """Return a read-only view of a real-valued ``.npy``, checking its header against its size."""
+    stream = io.BytesIO(data)
+    formats = np.lib.format
+    try:
+        major, _ = formats.read_magic(stream)
+        read = formats.read_array_header_1_0 if major == 1 else formats.read_array_header_2_0
+        shape, fortran, dtype = read(stream)
+    except (ValueError, TypeError, SyntaxError, TokenError):
+        raise InvalidInput("this is not a .npy array: write it with numpy.save") from None
+    if dtype.kind not in "fiub":
+        raise InvalidInput(f"the array's type is {dtype.name}: send real numbers, as float64")
+    size = len(data) - stream.tell()
+    plausible = len(shape) <= 8 and all(0 <= length < 2**31 for length in shape)
+    if not plausible or math.prod(shape) * dtype.itemsize != size:
+        raise InvalidInput(f"the array's header does not match its {size} bytes: write it again")
+    flat = np.frombuffer(data, dtype, offset=stream.tell())
+    return flat.reshape(shape, order="F" if fortran else "C")
+
+
+def write_npy(array: Array) -> bytes:
+    stream = io.BytesIO()
+    np.save(stream, array, allow_pickle=False)
+    return stream.getvalue()
+
+
+def write_npz(arrays: dict[str, Array]) -> bytes:
+    stream = io.BytesIO()
+    np.savez(stream, allow_pickle=False, **arrays)
+    return stream.getvalue()
+
+
+def read_npz(data: bytes) -> dict[str, Array]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members = archive.infolist()
+            if sum(member.file_size for member in members) > limits.ARCHIVE_BYTES:
+                raise InvalidInput(f"the file expands past {limits.ARCHIVE_BYTES >> 20} MiB")
+            # Reading by the declared size keeps a member that lies about it from expanding.
+            return {
+                member.filename.removesuffix(".npy"): read_npy(
+                    archive.open(member).read(member.file_size)
+                )
+                for member in members
+            }
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+        raise InvalidInput(f"this is not a whole .npz file ({error})") from None
+
+
+def dump(kind: str, version: int, tree: Any) -> bytes:
+    arrays: dict[str, Array] = {}
+
+    def encode(node: Any) -> Any:
+        if isinstance(node, np.ndarray):
+            name = f"a{len(arrays)}"
+            arrays[name] = node
+            return {"array": name}
+        if type(node) in _NAMES:
+            fields = {f.name: encode(getattr(node, f.name)) for f in dataclasses.fields(node)}
+            return {"class": _NAMES[type(node)], "fields": fields}
+        if isinstance(node, dict):
+            return {"fields": {key: encode(item) for key, item in node.items()}}
+        if isinstance(node, tuple | list):
+            return [encode(item) for item in node]
+        return node.item() if isinstance(node, np.generic) else node
+
+    header = json.dumps({"format": f"ridgeprobe-{kind}", "version": version, "tree": encode(tree)})
+    return write_npz({"header": np.frombuffer(header.encode(), np.uint8), **arrays})
+
+
+def parse(kind: str, version: int, data: bytes) -> Any:
+    """Read what :func:`dump` wrote, at ``version`` or an earlier one."""
+    arrays = read_npz(data)
+
+    def decode(node: Any) -> Any:
+        if isinstance(node, list):
+            return tuple(decode(item) for item in node)
+        if not isinstance(node, dict):
+            return node
+        if "array" in node:
+            return arrays[node["array"]]
+        fields = {key: decode(item) for key, item in node["fields"].items()}
+        return _CLASSES[node["class"]](**fields) if "class" in node else fields
+
+    try:
+        header = json.loads(arrays["header"].tobytes())
+        newer = header["version"] > version
+        if header["format"] == f"ridgeprobe-{kind}" and not newer:
+            return decode(header["tree"])
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError):
+        newer = False
+    if newer:
+        raise InvalidInput(f"this {kind} was written by a newer ridgeprobe: upgrade to read it")
+    raise InvalidInput(f"this is not a ridgeprobe {kind} file, or it is damaged")

@@ -1,0 +1,89 @@
+"""Strict field types shared by every validated record, and readable validation messages."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, Strict
+
+from ridgeprobe import limits
+
+PROBLEMS_SHOWN = 5
+
+
+class Record(BaseModel):
+    """An immutable record that refuses unknown fields."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class Notice(Record):
+    """A warning or an error: a stable ``code`` for programs and a ``message`` for people."""
+
+    code: str
+    message: str
+
+
+def plain(value: Any) -> Any:
+    """Turn NumPy arrays and scalars, however nested, into Python lists and numbers."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value
+
+
+def _whole(value: Any) -> Any:
+    """JSON has one kind of number, and MATLAB and R write 500 as 500.0."""
+    value = plain(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _printable(text: str) -> str:
+    if any(character < " " for character in text):
+        raise ValueError("remove the control characters")
+    return text
+
+
+def _moderate(number: float) -> float:
+    if abs(number) > limits.MAGNITUDE:
+        raise ValueError(f"must lie within ±{limits.MAGNITUDE:g}: change its units")
+    return number
+
+
+WHOLE = BeforeValidator(_whole)
+Number = Annotated[float, Strict(), Field(allow_inf_nan=False)]
+Bound = Annotated[Number, AfterValidator(_moderate)]
+Flag = Annotated[bool, Strict()]
+Name = Annotated[
+    str, Strict(), Field(min_length=1, max_length=limits.NAME_LENGTH), AfterValidator(_printable)
+]
+Points = Annotated[list[Annotated[list[Number], Field(fail_fast=True)]], Field(fail_fast=True)]
+Budget = Annotated[int, Strict(), Field(ge=0, le=limits.BUDGET), WHOLE]
+Count = Annotated[int, Strict(), Field(ge=1, le=limits.BUDGET), WHOLE]
+Dimension = Annotated[int, Strict(), Field(ge=1, le=limits.INPUTS), WHOLE]
+Rank = Annotated[int, Strict(), Field(ge=1, le=limits.RANK), WHOLE]
+LeaseSeconds = Annotated[Number, Field(ge=1, le=limits.LEASE_SECONDS)]
+
+
+def first_repeat(names: Sequence[str]) -> str | None:
+    seen: set[str] = set()
+    for name in names:
+        if name in seen:
+            return name
+        seen.add(name)
+    return None
+
+
+def explain(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Render pydantic's errors as ``field: mend`` sentences, without echoing the input."""
+    sentences = []
+    for error in list(errors)[:PROBLEMS_SHOWN]:
+        place = ".".join(str(part)[:60] for part in error["loc"] if "[" not in str(part))
+        message = str(error["msg"]).removeprefix("Value error, ")[:400]
+        if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+            message = "unknown field: remove it, or check its spelling"
+        sentences.append(f"{place}: {message}" if place else message)
+    return "; ".join(sentences)

@@ -1,0 +1,175 @@
+"""One output's runs, as a fit sees them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgeprobe.archive import stored
+from ridgeprobe.arrays import Array, Indices, Mask, Matrix, Vector
+from ridgeprobe.geometry import principal
+from ridgeprobe.links import Features, Surface
+
+# A warp's logarithm stays this far from its pole at the data's extremes.
+SKEW_MARGIN = 0.98
+
+
+@stored("slopes")
+@dataclass(frozen=True)
+class Slopes:
+    """At run ``runs[i]``, the derivative along ``directions[i]`` is ``values[i]``."""
+
+    runs: Indices
+    directions: Matrix
+    values: Vector
+
+    @classmethod
+    def none(cls, dim: int) -> "Slopes":
+        return cls(np.empty(0, np.intp), np.empty((0, dim)), np.empty(0))
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __getitem__(self, rows: Indices | Mask) -> "Slopes":
+        return Slopes(self.runs[rows], self.directions[rows], self.values[rows])
+
+    def __add__(self, other: "Slopes") -> "Slopes":
+        return Slopes(
+            np.concatenate([self.runs, other.runs]),
+            np.vstack([self.directions, other.directions]),
+            np.concatenate([self.values, other.values]),
+        )
+
+
+@dataclass(frozen=True)
+class Data:
+    """(n, d) ``points`` in unit coordinates, and ``values`` as (y − offset) / scale.
+
+    ``graded`` lists the runs with a whole gradient, one a row of ``gradients``.
+    """
+
+    points: Matrix
+    values: Vector
+    slopes: Slopes
+    graded: Indices
+    gradients: Matrix
+    offset: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def plain(cls, points: Matrix, values: Vector) -> "Data":
+        none = Slopes.none(points.shape[1])
+        return cls(points, values, none, none.runs, none.directions)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def standardised(self) -> "Data":
+        offset = float(np.median(self.values))
+        span = float(np.ptp(self.values))  # Dividing first keeps tiny values' squares above 0.
+        scale = span * float(np.std((self.values - offset) / span)) if span else 1.0
+        slopes = replace(self.slopes, values=self.slopes.values / scale)
+        values = (self.values - offset) / scale
+        return Data(self.points, values, slopes, self.graded, self.gradients / scale, offset, scale)
+
+    def only(self, runs: Indices) -> "Data":
+        place = np.full(len(self), -1)
+        place[runs] = np.arange(len(runs))
+        slopes, kept = self.slopes[place[self.slopes.runs] >= 0], place[self.graded] >= 0
+        return replace(
+            self,
+            points=self.points[runs],
+            values=self.values[runs],
+            slopes=replace(slopes, runs=place[slopes.runs]),
+            graded=place[self.graded[kept]],
+            gradients=self.gradients[kept],
+        )
+
+    def without(self, runs: Indices) -> "Data":
+        return self.only(np.setdiff1d(np.arange(len(self)), runs))
+
+    def at_most(self, count: int, rng: Generator) -> "Data":
+        """Keep about ``count`` rows of a stencil, drawing runs and slopes at random."""
+        data = self if len(self) <= count else self.only(rng.permutation(len(self))[:count])
+        room = (count - len(data)) // 2
+        if len(data.slopes) <= room:
+            return data
+        return replace(data, slopes=data.slopes[rng.permutation(len(data.slopes))[:room]])
+
+    def active_directions(self, most: int) -> Matrix:
+        """Return the leading directions of the known gradients, less any that are negligible."""
+        if not len(self.graded):
+            return self.gradients
+        strengths, directions = principal(self.gradients)
+        return np.asarray(directions[strengths > 1e-4 * strengths[0]][:most])
+
+    def through(self, features: Features, along: Matrix) -> "Data":
+        """Map to ``features``, turning the gradients into slopes ``along`` some directions."""
+        mapped = replace(self.slopes, directions=features.of(self.slopes.directions))
+        derived = Slopes(
+            np.repeat(self.graded, len(along)),
+            np.tile(features.of(along), (len(self.graded), 1)),
+            (self.gradients @ along.T).ravel(),
+        )
+        plain = Data.plain(features.of(self.points), self.values)
+        return replace(plain, slopes=mapped + derived, offset=self.offset, scale=self.scale)
+
+
+class Stencil:
+    """Runs and slopes as linear readings of a function at one list of points.
+
+    A slope is read as a central difference over ``step``, so a fit needs no second derivatives.
+    """
+
+    def __init__(self, data: Data, step: float) -> None:
+        slopes, self.runs, self.step = data.slopes, len(data), step
+        centres, moves = data.points[slopes.runs], step * slopes.directions
+        self.points = np.vstack([data.points, centres + moves, centres - moves])
+        self.owners = np.concatenate([np.arange(len(data)), slopes.runs])
+        self._levels, self._slopes = data.values[self.owners], slopes.values
+        highest, lowest = max(data.values.max(), 0.1), min(data.values.min(), -0.1)
+        self._skews = float(-SKEW_MARGIN / highest), float(-SKEW_MARGIN / lowest)
+
+    def read(self, values: Array) -> Array:
+        """Map values at the points, along the last axis, to readings."""
+        if len(self.points) == self.runs:
+            return values
+        ahead, behind = np.split(values[..., self.runs :], 2, axis=-1)
+        return np.concatenate([values[..., : self.runs], (ahead - behind) / (2 * self.step)], -1)
+
+    def spread(self, readings: Array) -> Array:
+        """The adjoint of :meth:`read`."""
+        if len(self.points) == self.runs:
+            return readings
+        halves = readings[..., self.runs :] / (2 * self.step)
+        return np.concatenate([readings[..., : self.runs], halves, -halves], -1)
+
+    def skew(self, raw: Array) -> tuple[Array, Array]:
+        """Map any real to a skew that suits the data, 0 to none; return it and its derivative."""
+        low, high = self._skews
+        share = (1 + np.tanh(raw + float(np.log(-low / high)) / 2)) / 2
+        skew = low + (high - low) * share
+        return np.where(np.abs(skew) < 1e-6, 1e-6, skew), 2 * (high - low) * share * (1 - share)
+
+    def targets(self, skew: Array) -> tuple[Array, Array, Array, Array]:
+        """Return the warped readings, and minus the log of the warp's slope at each.
+
+        Both are followed by their derivatives in the (…, 1) ``skew``.
+        """
+        levels, runs = self._levels.astype(skew.dtype), self.runs
+        logs = np.log1p(skew * levels)
+        growth = levels / (1 + skew * levels)
+        warped = logs / skew
+        change = np.where(np.abs(skew) < 1e-3, -levels * levels / 2, (growth - warped) / skew)
+        warped[..., runs:] = self._slopes / (1 + skew * levels[runs:])
+        change[..., runs:] = -warped[..., runs:] * growth[..., runs:]
+        return warped, change, logs, growth
+
+
+@dataclass(frozen=True)
+class Trial:
+    """``folds[i]`` is a fit that has not seen fold i; ``finish()`` fits every run."""
+
+    folds: Sequence[Surface]
+    finish: Callable[[], Surface]

@@ -1,0 +1,65 @@
+"""Learn where runs fail, if anywhere in particular."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from scipy.special import expit
+
+from ridgeprobe.arrays import Indices, Mask, Matrix, Vector
+
+FEWEST_FAILURES = 4
+MOST_TERMS = 24
+PRIOR_PRECISION = 1 / 50**2
+
+
+@dataclass(frozen=True)
+class Region:
+    """The log odds of failure: ``level`` plus a weighted sum of some inputs and squares."""
+
+    terms: Indices
+    weights: Vector
+    level: float
+
+    def risk(self, points: Matrix) -> Vector:
+        return np.asarray(expit(_features(points)[:, self.terms] @ self.weights + self.level))
+
+
+def _features(points: Matrix) -> Matrix:
+    return np.hstack([points, points**2 - 1 / 3])
+
+
+def find_region(points: Matrix, failed: Mask) -> Region | None:
+    """Grow a logistic regression a term at a time, and keep the size with the least extended BIC.
+
+    Failures that strike at random earn no term, and so give None.
+    """
+    if min(failed.sum(), (~failed).sum()) < FEWEST_FAILURES:
+        return None
+    features = _features(points)
+    lengths = np.maximum(np.linalg.norm(features, axis=0), 1e-300)
+    price = np.log(features.shape[1]) + np.log(len(points)) / 2
+    terms: list[int] = []
+    best, least = None, np.inf
+    while True:
+        weights, risk, cost = _logistic(features[:, terms], failed)
+        if cost + price * len(terms) < least:
+            least = cost + price * len(terms)
+            best = Region(np.array(terms), weights[1:], weights[0]) if terms else None
+        if len(terms) == min(MOST_TERMS, features.shape[1]) or price * (len(terms) + 1) > least:
+            return best
+        scores = np.abs((failed - risk) @ features) / lengths
+        scores[terms] = -1
+        terms.append(int(scores.argmax()))
+
+
+def _logistic(features: Matrix, failed: Mask) -> tuple[Vector, Vector, float]:
+    design = np.column_stack([np.ones(len(failed)), features])
+    weights = np.zeros(design.shape[1])
+    for _ in range(25):
+        risk = expit(design @ weights)
+        curvature = (design.T * (risk * (1 - risk))) @ design + PRIOR_PRECISION * np.eye(len(weights))
+        step = linalg.solve(curvature, design.T @ (failed - risk) - PRIOR_PRECISION * weights)
+        weights += step * min(1, (2 + np.linalg.norm(weights)) / (np.linalg.norm(step) + 1e-300))
+    odds = design @ weights
+    return weights, expit(odds), float(np.sum(np.logaddexp(0, odds) - failed * odds))

@@ -1,0 +1,151 @@
+"""Fit one output: choose among the candidates by held-out error, and calibrate the band."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgeprobe.archive import stored
+from ridgeprobe.arrays import Indices, Matrix, Vector
+from ridgeprobe.fitting import candidates
+from ridgeprobe.fitting.data import Data
+from ridgeprobe.fitting.stack import Candidate, Contest, make_folds
+from ridgeprobe.links import Constant, Features, GridSpline, Projected, Surface
+from ridgeprobe.predictor import Predictor
+from ridgeprobe.summary import Error
+
+# Values that differ by this few units in the last place are one value, rounded differently.
+CONSTANT_ULPS = 16
+# A ridge that errs by more than this must beat fits over all the inputs, which replace it only
+# if they err by less than the share `CLEARLY` of it.
+RIDGE_GOOD_ENOUGH, CLEARLY = 0.02, 0.8
+# The share of the band's variance that is the same everywhere. Fits know only roughly where they err.
+LEVEL_SHARE = 0.3
+
+
+@stored("ridge")
+@dataclass(frozen=True)
+class Ridge:
+    """A subspace found by differences. ``blur`` is the standard error of an entry of each row.
+
+    ``additive`` holds rows along which g may be a sum, and ``grid`` the paper's link, in the
+    user's units. A ``binding`` ridge was asked for, and is never replaced by another fit.
+    """
+
+    basis: Matrix
+    blur: Vector
+    binding: bool
+    additive: Matrix | None = None
+    grid: GridSpline | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """``variants`` are fits that might as well have come out; they differ by 1/``inflation`` of
+    a standard error. ``committee`` is the posterior of networks that guides later rounds.
+    """
+
+    predictor: Predictor
+    members: dict[str, float]
+    ridge: Ridge | None = None
+    error: Error | None = None
+    held_out: Vector = field(default_factory=lambda: np.empty(0))
+    predicted: Vector = field(default_factory=lambda: np.empty(0))
+    variants: Sequence[Surface] = ()
+    inflation: float = 1.0
+    committee: Sequence[Surface] = ()
+
+
+def is_constant(values: Vector) -> bool:
+    return bool(np.ptp(values) <= CONSTANT_ULPS * np.spacing(np.abs(values).max()))
+
+
+def fit(
+    raw: Data,
+    eligible: Indices,
+    ridge: Ridge | None,
+    noise: float | None,
+    probe: Matrix,
+    seed: int,
+    effort: float,
+) -> Fit:
+    """Fit ``raw``, holding out only ``eligible`` runs. ``probe`` points sample the domain."""
+    if is_constant(raw.values) and not np.any(raw.gradients):
+        return _constant(raw.values)
+    data, rng = raw.standardised(), np.random.default_rng(seed)
+    # Features that are learnt from the runs need some that no fold holds.
+    learnt = ridge is None and (len(data.graded) or data.points.shape[1] > candidates.SCREEN_ABOVE)
+    folds = make_folds(eligible, len(data), 0.5 if learnt else 1.0, rng)
+    if not folds:
+        surface = candidates.unvalidated(data, ridge.basis if ridge else None, rng)
+        predictor = Predictor(surface, data.offset, data.scale, 1.0, 0.1)
+        return Fit(predictor, {candidates.PROCESS: 1.0}, ridge)
+
+    contest = Contest(data, folds, {}, {})
+    spread = float(data.values[eligible].std()) or 1.0
+    if ridge is not None:
+        contest = contest.entering(_links(data, ridge), seed, effort)
+        weights = contest.weights()
+    if ridge is None or not (ridge.binding or contest.rmse(weights) < RIDGE_GOOD_ENOUGH * spread):
+        rivals = Contest(data, folds, {}, {})
+        rivals = rivals.entering(candidates.regressions(data, folds), seed, effort)
+        if ridge is None or rivals.rmse(rivals.weights()) < CLEARLY * contest.rmse(weights):
+            contest, weights, ridge = rivals, rivals.weights(), None
+
+    surface, variants = contest.finish(weights), contest.fold_surfaces(weights)
+    actual, predicted = data.values[contest.held], contest.predicted(weights)
+    misses = predicted - actual
+    variances = np.concatenate(
+        [variant.variances(data.points[fold]) for variant, fold in zip(variants, folds, strict=True)]
+    )
+    level = _band_variance(misses, variances, (noise or 0) / data.scale)
+    typical = float(surface.variances(probe).mean())
+    gain, floor = ((1 - LEVEL_SHARE) / typical, LEVEL_SHARE) if typical > 1e-200 else (0, 1)
+    rmse = contest.rmse(weights)
+    networks = contest.trials.get(candidates.NETWORKS)
+    return Fit(
+        Predictor(surface, data.offset, data.scale, level * gain, level * floor),
+        weights,
+        ridge,
+        Error(
+            nrmse=rmse / spread,
+            rmse=rmse * data.scale,
+            max=float(np.abs(misses).max()) * data.scale,
+            runs=len(misses),
+        ),
+        data.offset + data.scale * actual,
+        data.offset + data.scale * predicted,
+        variants,
+        # The jackknife's factor, for fits that each leave out one fold.
+        float(np.sqrt(len(data) / len(folds[0]) - 1)),
+        networks.folds if networks else (),
+    )
+
+
+def _constant(values: Vector) -> Fit:
+    level, scatter = float(np.median(values)), float(np.ptp(values))
+    error = Error(nrmse=0, rmse=scatter, max=scatter, runs=len(values) - 1)
+    predictor = Predictor(Constant(0.0), level, 1.0, 0.0, scatter**2)
+    return Fit(predictor, {"constant": 1.0}, error=error if len(values) > 1 else None)
+
+
+def _links(data: Data, ridge: Ridge) -> dict[str, Candidate]:
+    grid = ridge.grid
+    if grid is None:
+        return candidates.ridge_links(data, ridge.basis, ridge.additive)
+
+    def sampled(data: Data, rng: Generator, effort: float) -> Surface:
+        link = GridSpline((grid.nodes - data.offset) / data.scale, grid.origin, grid.step)
+        return Projected(Features.along(ridge.basis), link)
+
+    return {"grid_spline": candidates.each_fold(sampled)}
+
+
+def _band_variance(misses: Vector, variances: Vector, noise: float) -> float:
+    """Return the mean variance at which the band covers 95 % of the held-out runs, less noise."""
+    relative = variances / variances.mean() if variances.any() else np.ones(len(misses))
+    scores = np.abs(misses) / np.sqrt((1 - LEVEL_SHARE) * relative + LEVEL_SHARE)
+    deviation = max(np.sqrt(np.mean(scores**2)), np.quantile(scores, 0.95) / 1.96)
+    # A measured noise is itself uncertain, so it never removes the whole band.
+    return float(max(deviation**2 - noise**2, deviation**2 / 3))

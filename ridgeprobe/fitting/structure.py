@@ -1,0 +1,93 @@
+"""Read directions, sensitivities and their uncertainty off a fit's gradients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgeprobe import geometry, limits
+from ridgeprobe.arrays import Matrix, Vector
+from ridgeprobe.domain import Ball, Domain
+from ridgeprobe.fitting.fit import Fit
+from ridgeprobe.links import Surface
+
+PROBE_NUMBERS = 2_000_000
+# A regression's rank leaves out directions that together hold less of the squared gradient than
+# twice its squared error, and in any case the last thousandth. It leaves out a tenth at most.
+LEAST_TAIL, MOST_TAIL = 1e-3, 0.1
+
+
+@dataclass(frozen=True)
+class Structure:
+    """Over the free inputs, in unit coordinates. ``energies`` are the eigenvalues of E[∇f̂∇f̂ᵀ]."""
+
+    directions: Matrix
+    energies: Vector
+    total: float
+    sensitivity: Vector
+    ridge_share: float
+    directions_std: Matrix | None = None
+    sensitivity_std: Vector | None = None
+
+
+def probe_points(domain: Domain, rng: Generator, basis: Matrix | None) -> Matrix:
+    count = int(np.clip(PROBE_NUMBERS // len(domain.free), 128, 1024))
+    return geometry.uniform(domain, rng, count, basis)
+
+
+def read_structure(domain: Domain, fit: Fit, rank: int | None, rng: Generator) -> Structure:
+    """``rank`` is the user's, if they gave one."""
+    surface, dim = fit.predictor.surface, len(domain.free)
+    basis = fit.ridge.basis if fit.ridge else None
+    points = probe_points(domain, rng, basis)
+    gradients = surface.gradients(points)
+    if not gradients.any():
+        return Structure(np.empty((0, dim)), np.empty(0), 0.0, np.zeros(dim), 1.0)
+    energies, directions = _eigenpairs(gradients, basis)
+    if basis is None:
+        tail = np.clip(2 * fit.error.nrmse**2 if fit.error else 0, LEAST_TAIL, MOST_TAIL)
+        needed = int(np.searchsorted(np.cumsum(energies), (1 - tail) * energies.sum())) + 1
+        rank = rank or min(needed, limits.RANK)
+        if isinstance(domain, Ball):
+            points = probe_points(domain, rng, directions[:rank])
+            gradients = surface.gradients(points)
+            energies, directions = _eigenpairs(gradients, None)
+        energies, directions = energies[:rank], directions[:rank]
+    leading = np.abs(directions).argmax(axis=1)
+    directions = directions * np.sign(directions[np.arange(len(directions)), leading])[:, None]
+    squares = np.mean(gradients**2, axis=0)
+    total, sensitivity = float(squares.sum()), squares / squares.sum()
+    share = _ridge_share(surface, points, directions)
+    if fit.ridge is not None:
+        blur = np.sqrt((directions @ fit.ridge.basis.T) ** 2 @ fit.ridge.blur**2)
+        spread = np.broadcast_to(blur[:, None], directions.shape)
+        wobble = 2 * np.linalg.norm((energies * blur / total)[:, None] * directions, axis=0)
+        return Structure(directions, energies, total, sensitivity, share, spread, wobble)
+    if len(fit.variants) < 2:
+        return Structure(directions, energies, total, sensitivity, share)
+    readings = [_variant(variant, points[:256], directions) for variant in fit.variants]
+    turned, shares = (fit.inflation * np.std(part, axis=0) for part in zip(*readings, strict=True))
+    return Structure(directions, energies, total, sensitivity, share, np.minimum(turned, 1), shares)
+
+
+def _eigenpairs(gradients: Matrix, basis: Matrix | None) -> tuple[Vector, Matrix]:
+    strengths, directions = geometry.principal(gradients if basis is None else gradients @ basis.T)
+    return strengths**2 / len(gradients), directions if basis is None else directions @ basis
+
+
+def _variant(surface: Surface, points: Matrix, directions: Matrix) -> tuple[Matrix, Vector]:
+    """Return a variant's subspace, rotated to match ``directions``, and its sensitivities."""
+    gradients = surface.gradients(points)
+    own = geometry.principal(gradients)[1][: len(directions)]
+    left, _, right = np.linalg.svd(directions @ own.T, full_matrices=False)
+    squares = np.sum(gradients**2, axis=0)
+    return left @ right @ own, squares / (squares.sum() or 1)
+
+
+def _ridge_share(surface: Surface, points: Matrix, directions: Matrix) -> float:
+    """Swap the points' components outside the subspace, and see how much f̂ changes."""
+    others = np.roll(points, 1, axis=0)
+    swapped = others + (points - others) @ directions.T @ directions
+    values = surface.values(points)
+    change = np.mean((values - surface.values(swapped)) ** 2) / 2
+    return float(np.clip(1 - change / (values.var() or 1), 0, 1))

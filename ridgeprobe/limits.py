@@ -1,0 +1,19 @@
+"""The sizes past which input is refused. ``docs/deployment.md`` lists them for users."""
+
+INPUTS = 20_000
+OUTPUTS = 64
+BUDGET = 2_000_000
+RANK = 64
+NAME_LENGTH = 200
+MESSAGE_LENGTH = 2_000
+LEASE_SECONDS = 366 * 86_400
+# Squares of bounds, values and gradients must stay finite, even summed over every input.
+MAGNITUDE = 1e150
+# Numbers in one batch or page of points: 32 MB as float64.
+BATCH_NUMBERS = 4_000_000
+# Numbers in a job's spread-out points, which a fit holds in memory together.
+DENSE_NUMBERS = 40_000_000
+# A `low_rank` scheme's direction signs (one bit each), and the unknowns of its largest solve.
+SCHEME_SIGNS = 2_000_000_000
+SCHEME_UNKNOWNS = 6_000
+ARCHIVE_BYTES = 1 << 29

@@ -1,0 +1,116 @@
+"""The rules about results, shared by the service and the in-process learner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, Strict
+
+from ridgeprobe import limits
+from ridgeprobe.arrays import Array, Matrix, Vector
+from ridgeprobe.domain import as_points, check_mappable
+from ridgeprobe.errors import InvalidInput
+from ridgeprobe.fields import Points, Record
+from ridgeprobe.spec import Spec
+
+Value = Annotated[float, Strict()] | None
+Row = Annotated[list[Value], Field(fail_fast=True)]
+Values = Annotated[
+    list[Value | Row],
+    Field(fail_fast=True),
+    Field(description="A number a run, or with several outputs a list. `null` is a failure."),
+]
+Gradients = Annotated[
+    list[Row | list[Row | None] | None],
+    Field(fail_fast=True),
+    Field(description="A list of d numbers a run, or with several outputs a list of such lists."),
+]
+Verdict = Literal["accepted", "repeated", "conflict"]
+
+
+class Observations(Record):
+    """Runs made elsewhere. They are free of the budget."""
+
+    points: Points
+    values: Values
+    gradients: Gradients | None = None
+
+
+class Receipt(Record):
+    accepted: int = Field(description="Results that were new.")
+    repeated: int = Field(description="Results that were already stored.")
+    conflicts: list[int] = Field(description="Ids whose first value differs, and stays in use.")
+
+    @classmethod
+    def of(cls, ids: Sequence[int], verdicts: Sequence[Verdict]) -> "Receipt":
+        conflicts = [id_ for id_, v in zip(ids, verdicts, strict=True) if v == "conflict"]
+        return cls(
+            accepted=verdicts.count("accepted"),
+            repeated=verdicts.count("repeated"),
+            conflicts=conflicts,
+        )
+
+
+@dataclass(frozen=True)
+class Results:
+    """``values`` is (n, outputs) and ``gradients`` (n, outputs, d), both NaN where missing."""
+
+    values: Matrix
+    gradients: Array | None
+
+
+def read_results(spec: Spec, count: int, values: Any, gradients: Any = None) -> Results:
+    """Check the shapes of ``count`` results, and turn every kind of failure into NaN."""
+    outputs, dim = len(spec.outputs), spec.domain.dim
+    if gradients is not None and not spec.gradients:
+        raise InvalidInput('gradients: this job takes none: create it with "gradients": true')
+    return Results(
+        _stack("values", values, count, (outputs,)),
+        None if gradients is None else _stack("gradients", gradients, count, (outputs, dim)),
+    )
+
+
+def read_observations(spec: Spec, observations: Observations) -> tuple[Matrix, Results]:
+    points = as_points(spec.domain, observations.points, "observations.points")
+    check_mappable(spec.domain, points, "observations.points")
+    return points, read_results(spec, len(points), observations.values, observations.gradients)
+
+
+def _stack(field: str, rows: Any, count: int, shape: tuple[int, ...]) -> Array:
+    if len(rows) != count:
+        raise InvalidInput(f"{field}: there are {len(rows)} for {count} points: give one for each")
+    if count * np.prod(shape) > limits.DENSE_NUMBERS:
+        raise InvalidInput(f"{field}: over {limits.DENSE_NUMBERS} numbers: send fewer at a time")
+    # With one output, the list over outputs may be left out.
+    accepted = (shape, shape[1:]) if shape[0] == 1 else (shape,)
+    stacked = np.full((count, *shape), np.nan)
+    for index, row in enumerate(rows):
+        if row is None or (isinstance(row, float) and not np.isfinite(row)):
+            continue
+        try:
+            if len(shape) == 2 and shape[0] > 1:
+                row = [np.full(shape[1], np.nan) if part is None else part for part in row]
+            array = np.asarray(row, dtype=float)
+        except (TypeError, ValueError):
+            array = np.empty(0)
+        if array.shape not in accepted:
+            wanted = " × ".join(map(str, accepted[-1])) or "one"
+            raise InvalidInput(f"{field}.{index}: give {wanted} number(s), or null for a failure")
+        stacked[index] = array
+    stacked[~np.isfinite(stacked)] = np.nan
+    return stacked
+
+
+def merge(stored: Vector | None, told: Vector) -> tuple[Vector, Verdict]:
+    """Return a point's values after it is told ``told``; ``stored`` is None before any result.
+
+    A number takes a failure's place. Nothing takes a number's.
+    """
+    if stored is None:
+        return told, "accepted"
+    known, given = ~np.isnan(stored), ~np.isnan(told)
+    merged = np.where(known, stored, told)
+    if np.any(known & given & (stored != told)):
+        return merged, "conflict"
+    return merged, "accepted" if np.any(given & ~known) else "repeated"

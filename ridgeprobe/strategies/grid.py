@@ -1,0 +1,80 @@
+"""Sample ĝ(z) = f(Âᵀz) on a uniform grid, as the last step of Tyagi and Cevher's algorithm."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ridgeprobe import geometry, limits
+from ridgeprobe.arrays import Matrix, Vector
+from ridgeprobe.domain import Ball
+from ridgeprobe.fitting.data import Data
+from ridgeprobe.fitting.process import fit_process
+from ridgeprobe.fitting.wild import find_wild
+from ridgeprobe.links import GridSpline
+from ridgeprobe.strategies.findings import Findings
+from ridgeprobe.strategies.session import GRID, Session, Unaffordable
+
+LARGEST_RANK = 3
+FEWEST_NODES_ACROSS, FINEST_STEP, MOST_NODES = 9, 0.01, 4000
+# A uniform input has deviation 0.58, so a box's reduced coordinates rarely pass this radius.
+BOX_RADIUS = 2.5
+CHECK_RUNS = 40
+
+
+def sample_grids(session: Session, findings: Findings, grid_step: float | None) -> None:
+    """Give each ridge a grid where its rank and the budget allow one, and say where they do not."""
+    ridges = {index: f.ridge for index, f in enumerate(findings.outputs) if f.ridge is not None}
+    room = min(session.room - CHECK_RUNS, limits.DENSE_NUMBERS // (2 * session.domain.dim))
+    for output, ridge in ridges.items():
+        try:
+            grid = _sample(session, output, ridge.basis, room // len(ridges), grid_step)
+            findings.outputs[output].ridge = replace(ridge, grid=grid)
+        except Unaffordable:
+            too_high = len(ridge.basis) > LARGEST_RANK
+            cause = f"its rank is above {LARGEST_RANK}" if too_high else "the budget allows no grid"
+            findings.notices["no_grid"] = (
+                f"The link of {session.spec.outputs[output]!r} is a Gaussian process: {cause}."
+            )
+
+
+def _lattice(extents: Vector, step: float) -> tuple[tuple[int, ...], Matrix]:
+    """Return the shape and nodes of a grid that reaches a step beyond ``extents``."""
+    halves = np.ceil(extents / step).astype(int) + 1
+    shape = tuple(2 * halves + 1)
+    return shape, step * (np.indices(shape).reshape(len(shape), -1).T - halves)
+
+
+def _sample(session: Session, output: int, basis: Matrix, room: int, step: float | None) -> GridSpline:
+    domain, rank = session.domain, len(basis)
+    if rank > LARGEST_RANK or room < FEWEST_NODES_ACROSS:
+        raise Unaffordable
+    radius = 1.0 if isinstance(domain, Ball) else min(BOX_RADIUS, session.dim**0.5)
+    extents = np.minimum(geometry.reach(domain, basis), radius)
+    spacing = step or max((np.prod(2 * extents) / 2 / min(room, MOST_NODES)) ** (1 / rank), FINEST_STEP)
+    if np.prod(2 * extents / spacing) > 4 * room:
+        raise Unaffordable
+    while True:
+        shape, nodes = _lattice(extents, spacing)
+        near = np.flatnonzero((np.linalg.norm(nodes, axis=1) <= radius) & (np.abs(nodes) <= extents).all(1))
+        if step or len(near) <= min(room, MOST_NODES):
+            break
+        spacing *= 1.03
+    if len(near) > room or (not step and 2 * extents.min() / spacing < FEWEST_NODES_ACROSS - 1):
+        raise Unaffordable
+    unit = geometry.preimage(domain, basis, nodes[near])
+    reached = np.abs(unit @ basis.T - nodes[near]).max(axis=1) < 1e-9
+    label = f"{GRID}/{output}/{spacing:.9g}/{reached.sum()}"
+    answer = session.ask(label, lambda: session.dense(unit[reached]))
+    session.wait("grid")
+
+    values, rng, scaled = np.full(len(nodes), np.nan), session.rng("grid"), nodes / extents
+    values[near[reached]] = answer.values[:, output]
+    known = np.flatnonzero(~np.isnan(values))
+    if len(known) < 3:
+        raise Unaffordable
+    values[known[find_wild(scaled[known], values[known], rng)]] = np.nan
+    # The paper may run f a little outside the domain; we may not. A process fills in those nodes.
+    missing = np.isnan(values)
+    data = Data.plain(scaled[~missing], values[~missing]).standardised()
+    values[missing] = data.offset + data.scale * fit_process(data, rng).values(scaled[missing])
+    return GridSpline(values.reshape(shape), nodes[0], float(spacing))

@@ -1,0 +1,88 @@
+"""A subspace through heavy noise: long central steps, at centres moved along what is found.
+
+Gradients at random centres differ little. Moving a centre far along a weak direction makes the
+gradient there strong in it, as a step of subspace iteration does.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from ridgeprobe import geometry
+from ridgeprobe.arrays import Array, Indices, Matrix, Vector
+from ridgeprobe.domain import Ball
+from ridgeprobe.strategies.moves import AlongAxes
+from ridgeprobe.strategies.session import Session
+
+SHORTEST, LONGEST = 0.1, 0.6
+FIRST_ROUND, ROUND = 5, 3
+# Stop once the expected 1 − alignment is below this.
+MISALIGNMENT = 5e-4
+
+
+def noisy_subspaces(
+    session: Session, outputs: Indices, noise: Vector, slopes: Vector, runs: int
+) -> list[tuple[Matrix, Vector]]:
+    """Spend at most ``runs``; return each output's basis, and the error of each row's entries."""
+    step = float(np.clip(np.max(noise / slopes) / 0.03, SHORTEST, LONGEST))
+    affordable = runs // (2 * session.dim)
+    gradients = np.empty((0, session.dim, len(outputs)))
+    headings: list[Vector | None] = [None] * FIRST_ROUND
+    turn = 0
+    while True:
+        numbered = enumerate(headings[: affordable - len(gradients)], len(gradients))
+        asked = [_central(session, outputs, step, number, heading) for number, heading in numbered]
+        session.wait("gradients")
+        gradients = np.concatenate([gradients, asked])
+        found = [
+            _significant(gradients[:, :, column], sigma / (np.sqrt(2) * step), rank)
+            for column, sigma in enumerate(noise)
+            for rank in [session.spec.of(session.spec.rank, int(outputs[column]))]
+        ]
+        expected = [session.dim * np.mean(blur**2) for _, blur in found]
+        settled = turn > 1 and len(gradients) >= 2 * max(len(basis) for basis, _ in found) + 3
+        if len(gradients) == affordable or (settled and max(expected) < MISALIGNMENT):
+            return found
+        weakest = found[int(np.argmax(expected))][0][::-1] * (-1) ** turn
+        # One centre a round stays random, to find new directions, until that seems hopeless.
+        headings = list(weakest[: ROUND - (not settled)])
+        headings += [None] * (ROUND - len(headings))
+        turn += 1
+
+
+def _central(
+    session: Session, outputs: Indices, step: float, number: int, heading: Vector | None
+) -> Array:
+    """Ask for one gradient; a component whose runs failed twice is taken as zero."""
+    domain, rng, axes = session.domain, session.rng(f"long {number}"), np.arange(session.dim)
+    if isinstance(domain, Ball):
+        unit = geometry.sphere(rng, 1, session.dim)[0] if heading is None else heading
+        lean = step * np.abs(unit).max()
+        centre = unit * (np.sqrt(lean**2 + 1 - step**2) - lean) * (1 - 1e-9)
+    else:
+        centre = rng.uniform(step - 1, 1 - step, session.dim) + (0 if heading is None else heading)
+        centre = geometry.confine(domain, centre, step)
+    moves, ends, lengths = AlongAxes(axes), [], []
+    for side in (step, -step):
+        label = f"long/{number}/{'up' if side > 0 else 'down'}"
+        answer = session.ask(label, partial(moves.block, domain, centre, axes, side))
+        values = answer.values[:, outputs]
+        failed = np.flatnonzero(np.isnan(values).any(axis=1))
+        if answer.complete and 0 < len(failed) <= min(session.dim / 2, session.room):
+            make = partial(moves.block, domain, centre, failed, side)
+            values[failed] = session.ask(f"{label}/{len(failed)}", make).values[:, outputs]
+        ends.append(values)
+        lengths.append(moves.lengths(domain, centre, axes, answer.block))
+    return np.nan_to_num((ends[0] - ends[1]) / (lengths[0] - lengths[1])[:, None])
+
+
+def _significant(gradients: Matrix, error: float, rank: int | None) -> tuple[Matrix, Vector]:
+    strengths, directions = geometry.principal(gradients)
+    count, dim = gradients.shape
+    edge = np.sqrt(count) + np.sqrt(dim)
+    sure = int(np.sum(strengths > 1.5 * error * edge))
+    if len(strengths) - sure >= 2:
+        # The matrix's own tail measures the noise far better than a short line of runs did.
+        error = np.sqrt(np.sum(strengths[sure:] ** 2) / ((count - sure) * (dim - sure)))
+    rank = rank or max(int(np.sum(strengths > 1.15 * error * edge)), 1)
+    return directions[:rank], error / np.maximum(strengths[:rank], max(error, 1e-300))

@@ -1,0 +1,163 @@
+"""Turn a fit into a model: everything that is said of it, and its warnings."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ridgeprobe import geometry
+from ridgeprobe.anchors import AnchorInputs, anchor_inputs
+from ridgeprobe.arrays import Array, Matrix
+from ridgeprobe.domain import Ball, widen
+from ridgeprobe.fields import Notice
+from ridgeprobe.fitting.failures import Region
+from ridgeprobe.fitting.fit import Fit
+from ridgeprobe.fitting.structure import Structure, probe_points, read_structure
+from ridgeprobe.model import Evidence, Model
+from ridgeprobe.strategies.dataset import Dataset
+from ridgeprobe.strategies.findings import Findings
+from ridgeprobe.strategies.session import Session
+from ridgeprobe.summary import CurvePoint, Failures, Summary
+
+PLOTTED_RUNS = 1500
+NO_STRUCTURE, ROUGH = 0.75, 0.35
+FEW_HELD_OUT = 12
+# Below this share of the leading eigenvalue, α is of the kind that falls as 1/d (Proposition 2).
+SMALL_CONDITIONING = 0.02
+
+
+def publish(
+    session: Session,
+    findings: Findings,
+    output: int,
+    dataset: Dataset,
+    fit: Fit,
+    failed: Matrix,
+    region: Region | None,
+    curve: Sequence[CurvePoint],
+) -> Model:
+    """Return an interim model. ``failed`` holds the spread-out runs that failed."""
+    spec, domain, rng = session.spec, session.domain, session.rng("structure")
+    shape = read_structure(domain, fit, spec.of(spec.rank, output), rng)
+    rank, finished = len(shape.directions), ~session.runs.open
+    none = AnchorInputs(np.empty(0, np.intp), shape.directions, False)
+    anchors = anchor_inputs(shape.directions) if rank else none
+    used = int(np.sum(~np.isnan(session.values[:, output])))
+    if fit.error is not None:
+        earlier = [point for point in curve if point.runs < used]
+        curve = [*earlier, CurvePoint(runs=used, nrmse=fit.error.nrmse)]
+    conditioning = _conditioning(session, fit, shape)
+
+    def wide(array: Array | None) -> Array | None:
+        return None if array is None else widen(domain, array).tolist()
+
+    summary = Summary.model_validate(
+        {
+            "output": spec.outputs[output],
+            "final": False,
+            "runs_used": used,
+            "domain": domain,
+            "strategy": findings.strategy,
+            "reason": findings.reason,
+            "members": fit.members,
+            "rank": rank,
+            "directions": wide(shape.directions),
+            "directions_std": wide(shape.directions_std),
+            "spectrum": (shape.energies / (shape.total or 1)).tolist(),
+            "ridge_share": shape.ridge_share,
+            "error": fit.error,
+            "sensitivity": wide(shape.sensitivity),
+            "sensitivity_std": wide(shape.sensitivity_std),
+            "anchor_inputs": domain.free[anchors.inputs].tolist(),
+            "anchor_directions": wide(anchors.directions),
+            "separable": anchors.separable,
+            "conditioning": conditioning * fit.predictor.scale**2,
+            "noise": findings.outputs[output].noise,
+            "learning_curve": curve,
+            "forecast": _forecast(curve),
+            "failures": _failures(session, int(finished.sum()) - used, region),
+            "warnings": list(_warnings(spec.outputs[output], findings, dataset, fit, shape, conditioning)),
+        }
+    )
+    leading = np.vstack([shape.directions, np.zeros((2, session.dim))])[:2].T
+    shown = dataset.data.at_most(PLOTTED_RUNS, rng)
+    evidence = Evidence(
+        shown.points @ leading, shown.values, failed[:PLOTTED_RUNS] @ leading, fit.held_out, fit.predicted
+    )
+    return Model(summary, fit.predictor, evidence)
+
+
+def _conditioning(session: Session, fit: Fit, shape: Structure) -> float:
+    """Eq. 2.1: the k-th eigenvalue of E[∇f∇fᵀ], on the sphere for a ball."""
+    if not len(shape.directions) or not isinstance(session.domain, Ball):
+        return float(shape.energies[-1]) if len(shape.energies) else 0.0
+    points = geometry.sphere(session.rng("conditioning"), 256, session.dim)
+    reduced = fit.predictor.surface.gradients(points) @ shape.directions.T
+    return float(geometry.principal(reduced)[0][-1] ** 2 / len(points))
+
+
+def _forecast(curve: Sequence[CurvePoint]) -> CurvePoint | None:
+    """Carry the last points' power law on, no steeper than 1/n: curves flatten."""
+    recent = np.log([(p.runs, p.nrmse) for p in curve[-3:] if p.nrmse > 0]).reshape(-1, 2)
+    if len(recent) < 2 or np.ptp(recent[:, 0]) < 0.1:
+        return None
+    slope = float(np.clip(np.polyfit(recent[:, 0], recent[:, 1], 1)[0], -1, 0))
+    return CurvePoint(runs=2 * curve[-1].runs, nrmse=curve[-1].nrmse * 2**slope)
+
+
+def _failures(session: Session, count: int, region: Region | None) -> Failures:
+    if region is None:
+        return Failures(count=count)
+    domain, words = session.domain, []
+    order = np.argsort(-np.abs(region.weights))
+    inputs = domain.free[region.terms[order] % session.dim]
+    for index, term, weight in zip(inputs, region.terms[order], region.weights[order], strict=True):
+        kinds = ("low", "high") if term < session.dim else ("mid-range", "at either end")
+        words.append(f"{domain.labels[index]} is {kinds[int(weight > 0)]}")
+    share = np.mean(region.risk(probe_points(domain, session.rng("region"), None)) > 0.5)
+    return Failures(
+        count=count,
+        region="where " + " and ".join(words[:4]),
+        share=float(share),
+        inputs=list(dict.fromkeys(inputs.tolist())),
+    )
+
+
+def _warnings(
+    name: str, findings: Findings, dataset: Dataset, fit: Fit, shape: Structure, conditioning: float
+) -> Iterator[Notice]:
+    def notice(code: str, message: str) -> Notice:
+        return Notice(code=code, message=f"{name!r} {message}")
+
+    error = fit.error
+    if error is None:
+        yield notice("not_validated", "has too few runs to measure an error: do not rely on it.")
+    elif error.nrmse == 0 and not len(shape.directions):
+        yield notice("constant_output", "had the same value in every run, give or take rounding.")
+    elif error.nrmse > NO_STRUCTURE:
+        yield notice(
+            "no_structure",
+            f"shows little structure that these runs can find (error {error.nrmse:.2f}, where "
+            "guessing the mean gives 1). Do not rely on its directions or predictions.",
+        )
+    elif error.nrmse > ROUGH:
+        yield notice("rough_fit", f"is fitted only roughly (error {error.nrmse:.2f}): add runs.")
+    if error is not None and 0 < error.nrmse and error.runs < FEW_HELD_OUT:
+        yield notice("few_held_out", f"has its error from only {error.runs} runs: it is uncertain.")
+    if fit.ridge and len(shape.energies) and conditioning < SMALL_CONDITIONING * shape.energies[0]:
+        yield notice(
+            "ill_conditioned",
+            f"has a small conditioning α, {conditioning / shape.energies[0]:.1g} of its leading "
+            "eigenvalue: its last direction is the least certain, and noise would hide it first.",
+        )
+    if wild := sorted({*findings.wild, *dataset.wild}):
+        yield notice("wild_values", f"had wild values, asked again and left out: ids {_some(wild)}.")
+    if dataset.suspects:
+        yield notice(
+            "suspect_values",
+            "has values that the other runs contradict and no repeat has confirmed. They are left "
+            f"out of the fit and of its error: ids {_some(dataset.suspects)}.",
+        )
+
+
+def _some(ids: list[int]) -> str:
+    return ", ".join(map(str, ids[:20])) + (f" and {len(ids) - 20} more" if len(ids) > 20 else "")
