@@ -9,7 +9,13 @@ from scipy.optimize import linprog, nnls
 from ridgeprobe.arrays import Indices, Matrix
 from ridgeprobe.errors import InvalidInput
 
-__all__ = ["AnchorInputs", "anchor_inputs", "convex_coefficients", "fast_anchor_words", "robustness"]
+__all__ = [
+    "AnchorInputs",
+    "anchor_inputs",
+    "convex_coefficients",
+    "fast_anchor_words",
+    "robustness",
+]
 
 # Arora et al. project to about this many dimensions.
 PROJECTION = 1000

@@ -82,7 +82,9 @@ def farthest_first(candidates: Matrix, taken: Matrix, count: int) -> Indices:
     picks = np.empty(min(count, len(candidates)), np.intp)
     for turn in range(len(picks)):
         picks[turn] = pick = nearest.argmax()
-        np.minimum(nearest, lengths - 2 * candidates @ candidates[pick] + lengths[pick], out=nearest)
+        np.minimum(
+            nearest, lengths - 2 * candidates @ candidates[pick] + lengths[pick], out=nearest
+        )
         nearest[pick] = -np.inf
     return picks
 

@@ -102,7 +102,9 @@ class Learner:
         self._groups.append(Group(label, len(self._open), block))
         fresh = np.ones(len(block), bool)
         self._open, self._waiting = np.append(self._open, fresh), np.append(self._waiting, fresh)
-        self._values = np.vstack([self._values, np.full((len(block), self._values.shape[1]), np.nan)])
+        self._values = np.vstack(
+            [self._values, np.full((len(block), self._values.shape[1]), np.nan)]
+        )
         return self._groups[-1].ids
 
     def _record(self, ids: Sequence[int], results: Results) -> Receipt:

@@ -58,7 +58,10 @@ def plan(request: PlanRequest) -> Plan:
         raise InvalidInput(f"rank: {rank} is above the {dim} inputs: lower it")
     link = 2 * rounds.LINK_RUNS_PER_DIRECTION * rank
     least = costs.anchor_runs(dim, rank)
-    advised, note = least + link, "A sketch, a gradient at each of k anchors, and runs for the link."
+    advised, note = (
+        least + link,
+        "A sketch, a gradient at each of k anchors, and runs for the link.",
+    )
     if request.noise > NOISY:
         least = max(least, (4 * rank + 4) * dim + costs.link_runs(rank))
         advised = max(costs.NOISY_RUNS_PER_INPUT, 8 * rank) * dim + link
@@ -74,7 +77,14 @@ def plan(request: PlanRequest) -> Plan:
     spread = max(3, 3 * rank) * dim + link
     bounds = paper_bounds(dim, rank, request.conditioning, request.smoothness, request.error)
     rows = [
-        ("auto", 0, spread if request.noise > NOISY else max(advised, 10 * costs.sketch_runs(rank + 2, dim)), "Takes the cheaper of the next two that the runs allow."),
+        (
+            "auto",
+            0,
+            spread
+            if request.noise > NOISY
+            else max(advised, 10 * costs.sketch_runs(rank + 2, dim)),
+            "Takes the cheaper of the next two that the runs allow.",
+        ),
         ("anchor", least, advised, note),
         ("regression", 0, spread, "A rule of thumb: its error falls steadily with more runs."),
         ("low_rank", small + costs.link_runs(rank), large + link, "m_X(m_Φ + 1) runs, with `als`."),

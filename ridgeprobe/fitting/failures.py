@@ -58,7 +58,9 @@ def _logistic(features: Matrix, failed: Mask) -> tuple[Vector, Vector, float]:
     weights = np.zeros(design.shape[1])
     for _ in range(25):
         risk = expit(design @ weights)
-        curvature = (design.T * (risk * (1 - risk))) @ design + PRIOR_PRECISION * np.eye(len(weights))
+        curvature = (design.T * (risk * (1 - risk))) @ design + PRIOR_PRECISION * np.eye(
+            len(weights)
+        )
         step = linalg.solve(curvature, design.T @ (failed - risk) - PRIOR_PRECISION * weights)
         weights += step * min(1, (2 + np.linalg.norm(weights)) / (np.linalg.norm(step) + 1e-300))
     odds = design @ weights

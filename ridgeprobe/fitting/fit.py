@@ -97,7 +97,10 @@ def fit(
     actual, predicted = data.values[contest.held], contest.predicted(weights)
     misses = predicted - actual
     variances = np.concatenate(
-        [variant.variances(data.points[fold]) for variant, fold in zip(variants, folds, strict=True)]
+        [
+            variant.variances(data.points[fold])
+            for variant, fold in zip(variants, folds, strict=True)
+        ]
     )
     level = _band_variance(misses, variances, (noise or 0) / data.scale)
     typical = float(surface.variances(probe).mean())

@@ -77,7 +77,9 @@ class Posterior:
         relevances = np.exp(RELEVANCE_SPREAD * raw["relevances"])
         relevances *= 3**0.5 / np.linalg.norm(relevances, axis=1, keepdims=True)
         gains = np.exp(raw["gains"]).T[:, :, None, None]
-        factors = {name: gain * size for (name, size), gain in zip(_GAINS.items(), gains, strict=True)}
+        factors = {
+            name: gain * size for (name, size), gain in zip(_GAINS.items(), gains, strict=True)
+        }
         factors["squares"] = factors["squares"][:, 0] * relevances
         factors["projections"] = np.exp(raw["strengths"] + _STRENGTHS) * relevances[:, None]
         layers = {field.name: raw[field.name] for field in fields(Networks)}
@@ -97,7 +99,9 @@ class Posterior:
         reduced = (net.projections.reshape(-1, dim) @ self._points).reshape(chains, width, -1)
         first, first_slopes = activate_with_slopes(net.first @ reduced[:, :-1] + net.first_bias)
         second, second_slopes = activate_with_slopes(net.second @ first + net.second_bias)
-        values = (net.last @ second)[:, 0] + reduced[:, -1] + net.squares @ self._squares + net.level
+        values = (
+            (net.last @ second)[:, 0] + reduced[:, -1] + net.squares @ self._squares + net.level
+        )
         pull = self._likelihood(values, raw, out, seen)
 
         second_slopes *= net.last.mT * pull[:, None]
@@ -111,7 +115,9 @@ class Posterior:
             "second": second_slopes @ first.mT,
             "last": pull[:, None] @ second.mT,
             "squares": pull @ self._squares.T,
-            "projections": (back.reshape(chains * width, -1) @ self._points.T).reshape(-1, width, dim),
+            "projections": (back.reshape(chains * width, -1) @ self._points.T).reshape(
+                -1, width, dim
+            ),
         }
         # The derivative in a log factor is the sum of raw parameter times raw gradient beneath it.
         logs = {}

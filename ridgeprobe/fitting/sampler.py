@@ -47,7 +47,9 @@ class Chains:
             turn = (1 - decay) * (1 + decay + along * (1 - decay))
             heading = _unit(gradient * turn + 2 * decay * heading)
             if step % REFRESH_EVERY == 0:
-                heading = _unit(heading + stir * self._rng.standard_normal(heading.shape, np.float32))
+                heading = _unit(
+                    heading + stir * self._rng.standard_normal(heading.shape, np.float32)
+                )
             self.positions += stride * scales * heading
             if step in marks:
                 kept.append(self.positions.copy())

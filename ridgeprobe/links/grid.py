@@ -51,5 +51,7 @@ def quasi_interpolant(nodes: ArrayLike, origin: ArrayLike, step: float) -> GridS
     """Approximate g to O(step²), from ``nodes[i] = g(origin + step·i)`` for multi-indices i."""
     values, corner = np.asarray(nodes, dtype=float), np.atleast_1d(np.asarray(origin, dtype=float))
     if corner.shape != (values.ndim,) or min(values.shape) < 2 or not step > 0:
-        raise InvalidInput("give a positive step, and an origin and two or more nodes for each axis")
+        raise InvalidInput(
+            "give a positive step, and an origin and two or more nodes for each axis"
+        )
     return GridSpline(values, corner, float(step))

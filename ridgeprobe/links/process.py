@@ -133,7 +133,9 @@ class Process:
             warped = warp_inputs(rows, kernel.bends)[0]
             cross = kernel.between(warped, self.centres[: self.runs])
             solved = linalg.solve_triangular(self._factor, cross.T, lower=True, check_finite=False)
-            prior = polynomials(warped) ** 2 @ kernel.additive.ravel() + kernel.smooth + kernel.rough
+            prior = (
+                polynomials(warped) ** 2 @ kernel.additive.ravel() + kernel.smooth + kernel.rough
+            )
             latent = np.maximum(prior + 1 - np.sum(solved**2, axis=0), 0) + self.nugget
             return np.asarray(latent * self._mean(warped)[1] ** 2)
 

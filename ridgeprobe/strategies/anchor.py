@@ -56,14 +56,18 @@ def survey(session: Session, findings: Findings, largest: int, binding: bool) ->
     findings.reason = f"A {size} sketch of the gradients showed no gap in rank."
     if not ranks:
         return
-    findings.reason = "The sketch showed a low rank, but the budget could not pay for its gradients."
+    findings.reason = (
+        "The sketch showed a low rank, but the budget could not pay for its gradients."
+    )
     anchors = gradients.choose_anchors(sketch, ranks)
     taken = _gradients(differences, sketch, anchors, ranks, binding)
     findings.strategy = "anchor"
     findings.reason = "It was asked for." if binding else f"A {size} sketch showed a clear rank."
     for column in range(len(outputs)):
         ids = (sketch.centres[anchor].id for anchor in anchors)
-        findings.outputs[outputs[column]].gradients = tuple(zip(ids, taken[:, :, column], strict=True))
+        findings.outputs[outputs[column]].gradients = tuple(
+            zip(ids, taken[:, :, column], strict=True)
+        )
     for column, rank in ranks.items():
         _conclude(differences, sketch, column, taken[:, :, column], rank, binding)
 
@@ -82,7 +86,10 @@ def _through_noise(differences: Differences, centres: Centres, binding: bool) ->
     # In a box, spread-out runs average noise away better than any difference. In a ball they all
     # fall near Ax = 0.
     worthwhile = binding or isinstance(session.domain, Ball)
-    if not worthwhile or session.room < (8 if binding else costs.NOISY_RUNS_PER_INPUT) * session.dim:
+    if (
+        not worthwhile
+        or session.room < (8 if binding else costs.NOISY_RUNS_PER_INPUT) * session.dim
+    ):
         return
     measured = measure_noise(session, centres.first(1)[0], outputs, LONG_STEP_NOISE_RUNS)
     noise = _noise(session, findings, outputs, measured)
@@ -130,7 +137,11 @@ def _ranks(differences: Differences, sketch: Sketch, binding: bool) -> dict[int,
 
 
 def _gradients(
-    differences: Differences, sketch: Sketch, anchors: list[int], ranks: dict[int, int], binding: bool
+    differences: Differences,
+    sketch: Sketch,
+    anchors: list[int],
+    ranks: dict[int, int],
+    binding: bool,
 ) -> Array:
     """Take the gradients at ``anchors``; add to them, and to ``ranks``, where the gap was slight."""
     session = differences.session
@@ -152,11 +163,19 @@ def _gradients(
         given = session.spec.of(session.spec.rank, differences.outputs[column])
         doubtful = not given and 0 < sketch.gaps[column] < STEEP_GAP
         floor = 3 * differences.error[column] * session.dim**0.5
-        while doubtful and len(anchors) < len(sketch.centres) and session.room > steps + 2 * reserve:
-            anchors.append(gradients.farthest_row(sketch.slopes[:, :, column], anchors, ranks[column]))
-            taken = np.concatenate([taken, gradients.take_gradients(differences, sketch, anchors[-1:])])
+        while (
+            doubtful and len(anchors) < len(sketch.centres) and session.room > steps + 2 * reserve
+        ):
+            anchors.append(
+                gradients.farthest_row(sketch.slopes[:, :, column], anchors, ranks[column])
+            )
+            taken = np.concatenate(
+                [taken, gradients.take_gradients(differences, sketch, anchors[-1:])]
+            )
             strengths = np.append(geometry.principal(taken[:, :, column])[0], 0)
-            doubtful = strengths[ranks[column]] > max(floor, negligible_tail(session.domain) * strengths[0])
+            doubtful = strengths[ranks[column]] > max(
+                floor, negligible_tail(session.domain) * strengths[0]
+            )
             ranks[column] += doubtful
     return taken
 
@@ -176,4 +195,6 @@ def _conclude(
             "may be wrong. Trust the validated error, not the rank."
         )
     with suppress(Unaffordable):
-        finding.ridge = replace(ridge, additive=additive_rows(differences, column, basis, sketch.centres))
+        finding.ridge = replace(
+            ridge, additive=additive_rows(differences, column, basis, sketch.centres)
+        )

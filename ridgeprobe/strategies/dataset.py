@@ -51,7 +51,9 @@ class Spread:
         points = session.points(ids)
         unit = domain.to_unit(points)
         near = np.abs(unit).max(axis=1, initial=0) <= FAR
-        uniform = np.isin(ids, runs.ids(CHECK) if isinstance(domain, Ball) else runs.ids(CHECK, PAD))
+        uniform = np.isin(
+            ids, runs.ids(CHECK) if isinstance(domain, Ball) else runs.ids(CHECK, PAD)
+        )
         outside = int(domain.outside(points).sum())
         return cls(ids[near], unit[near], session.values[ids[near]], uniform[near], outside)
 
@@ -87,7 +89,9 @@ def gather(session: Session, spread: Spread, findings: Findings, output: int) ->
     averaging = coo_array((1 / sizes[clusters], (clusters, np.arange(len(rows))))).tocsr()
     level = values[rows[0]]
     data = Data.plain(averaging @ spread.unit[rows], level + averaging @ (values[rows] - level))
-    data = _with_derivatives(session, findings, output, data, dict(zip(ids.tolist(), clusters, strict=True)))
+    data = _with_derivatives(
+        session, findings, output, data, dict(zip(ids.tolist(), clusters, strict=True))
+    )
 
     eligible = np.unique(clusters[spread.uniform[rows]])
     if len(eligible) < FEWEST_CHECKS:
@@ -96,7 +100,9 @@ def gather(session: Session, spread: Spread, findings: Findings, output: int) ->
     return Dataset(data, eligible, spread.ids[suspects].tolist(), wild)
 
 
-def _apply_repeats(session: Session, ids: Indices, values: Vector, output: int) -> tuple[list[int], list[int]]:
+def _apply_repeats(
+    session: Session, ids: Indices, values: Vector, output: int
+) -> tuple[list[int], list[int]]:
     """Put each differing repeat in its run's place; return the ids confirmed, and those not."""
     confirmed: list[int] = []
     wild: list[int] = []

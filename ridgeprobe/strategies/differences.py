@@ -36,7 +36,9 @@ def typical_slopes(session: Session, centres: Sequence[Centre]) -> Vector:
     first, second = np.triu_indices(len(values), 1)
     # A low quantile of the pairs' gaps is proof against one wild value; 0.74 is its normal score.
     spread = np.quantile(np.abs(values[first] - values[second]), 0.4, axis=0) / 0.74
-    return np.asarray(spread / (0.9 if isinstance(session.domain, Ball) else 0.52 * session.dim**0.5))
+    return np.asarray(
+        spread / (0.9 if isinstance(session.domain, Ball) else 0.52 * session.dim**0.5)
+    )
 
 
 class Differences:
@@ -103,7 +105,10 @@ class Differences:
         return answer.ids, answer.values[:, self.outputs], np.where(lengths == 0, np.nan, lengths)
 
     def _confirm_centres(
-        self, requests: Sequence[Request], taken: Sequence[tuple[Indices, Matrix, Vector]], phase: str
+        self,
+        requests: Sequence[Request],
+        taken: Sequence[tuple[Indices, Matrix, Vector]],
+        phase: str,
     ) -> None:
         """Where most steps disagree wildly with their centre, run the centre again."""
         session, repeats = self.session, {}

@@ -42,7 +42,9 @@ def stepped_axes(differences: Differences, sketch: Sketch) -> Indices:
     """Return the axes that need a step: all but those that the sketch determines best."""
     clean = np.all(differences.error <= CLEAN * differences.slopes)
     spared = max(len(sketch.directions) - CHECKING_EQUATIONS, 0) if clean else 0
-    return np.sort(linalg.qr(sketch.directions, mode="r", pivoting=True)[1][spared:]).astype(np.intp)
+    return np.sort(linalg.qr(sketch.directions, mode="r", pivoting=True)[1][spared:]).astype(
+        np.intp
+    )
 
 
 def take_gradients(differences: Differences, sketch: Sketch, anchors: list[int]) -> Array:
@@ -64,4 +66,6 @@ def take_gradients(differences: Differences, sketch: Sketch, anchors: list[int])
 def span_miss(sketch: Sketch, column: int, basis: Matrix) -> float:
     """Return the share of the sketch, anchors or not, that no gradient in the span explains."""
     table, seen = sketch.slopes[:, :, column].T, sketch.directions @ basis.T
-    return float(np.linalg.norm(table - seen @ np.linalg.lstsq(seen, table)[0]) / np.linalg.norm(table))
+    return float(
+        np.linalg.norm(table - seen @ np.linalg.lstsq(seen, table)[0]) / np.linalg.norm(table)
+    )

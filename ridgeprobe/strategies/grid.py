@@ -44,18 +44,24 @@ def _lattice(extents: Vector, step: float) -> tuple[tuple[int, ...], Matrix]:
     return shape, step * (np.indices(shape).reshape(len(shape), -1).T - halves)
 
 
-def _sample(session: Session, output: int, basis: Matrix, room: int, step: float | None) -> GridSpline:
+def _sample(
+    session: Session, output: int, basis: Matrix, room: int, step: float | None
+) -> GridSpline:
     domain, rank = session.domain, len(basis)
     if rank > LARGEST_RANK or room < FEWEST_NODES_ACROSS:
         raise Unaffordable
     radius = 1.0 if isinstance(domain, Ball) else min(BOX_RADIUS, session.dim**0.5)
     extents = np.minimum(geometry.reach(domain, basis), radius)
-    spacing = step or max((np.prod(2 * extents) / 2 / min(room, MOST_NODES)) ** (1 / rank), FINEST_STEP)
+    spacing = step or max(
+        (np.prod(2 * extents) / 2 / min(room, MOST_NODES)) ** (1 / rank), FINEST_STEP
+    )
     if np.prod(2 * extents / spacing) > 4 * room:
         raise Unaffordable
     while True:
         shape, nodes = _lattice(extents, spacing)
-        near = np.flatnonzero((np.linalg.norm(nodes, axis=1) <= radius) & (np.abs(nodes) <= extents).all(1))
+        near = np.flatnonzero(
+            (np.linalg.norm(nodes, axis=1) <= radius) & (np.abs(nodes) <= extents).all(1)
+        )
         if step or len(near) <= min(room, MOST_NODES):
             break
         spacing *= 1.03

@@ -42,7 +42,9 @@ def additive_rows(
     hessians = np.zeros((2, rank, rank))
     for hessian, centre, answer in zip(hessians, centres, answers, strict=False):
         rises = answer.values[:, output] - centre.values[column]
-        hessian[first, second] = hessian[second, first] = rises[rank:] - rises[first] - rises[second]
+        hessian[first, second] = hessian[second, first] = (
+            rises[rank:] - rises[first] - rises[second]
+        )
     if np.isnan(hessians).any() or not hessians.any():
         return None
     values, vectors = linalg.eig(*hessians / np.abs(hessians).max())

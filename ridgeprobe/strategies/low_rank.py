@@ -47,7 +47,9 @@ def survey(session: Session, findings: Findings, options: LowRank) -> None:
         if not measured.measurements.any():
             continue
         rank = session.spec.of(session.spec.rank, output)
-        recovery, rank = solve(measured.operator, measured.measurements, options, rank, finding.noise)
+        recovery, rank = solve(
+            measured.operator, measured.measurements, options, rank, finding.noise
+        )
         if not recovery.converged:
             findings.notices["not_converged"] = (
                 f"`{options.solver}` did not converge for {name!r} in {recovery.iterations} "
@@ -72,7 +74,9 @@ def _ask_signs(session: Session, options: LowRank, centre: Centre) -> Answer:
     return session.ask(f"measurement/{centre.number}", make)
 
 
-def _sums(session: Session, options: LowRank, answers: list[Answer], rises: list[Vector]) -> Measured:
+def _sums(
+    session: Session, options: LowRank, answers: list[Answer], rises: list[Vector]
+) -> Measured:
     """Eq. 3.3: each measurement sums one difference from every centre, less any that failed."""
     domain, bits = session.domain, []
     for answer in answers:
@@ -85,7 +89,9 @@ def _sums(session: Session, options: LowRank, answers: list[Answer], rises: list
     kept = ~np.isnan(table)
     sums = np.nansum(table, axis=1) / (options.step or 1)
     # A centre's noise, and the mean Taylor error, are shared by every sum: an intercept takes both.
-    operator = SignOperator(np.stack(bits, axis=1), session.dim, kept=None if kept.all() else kept, intercept=True)
+    operator = SignOperator(
+        np.stack(bits, axis=1), session.dim, kept=None if kept.all() else kept, intercept=True
+    )
     return Measured(operator, sums - sums.mean())
 
 
@@ -113,7 +119,9 @@ def _ask_entries(session: Session, options: LowRank, centres: list[Centre]) -> l
     return answers
 
 
-def _entries(session: Session, options: LowRank, answers: list[Answer], rises: list[Vector]) -> Measured:
+def _entries(
+    session: Session, options: LowRank, answers: list[Answer], rises: list[Vector]
+) -> Measured:
     axes: list[Indices] = []
     for answer in answers:
         assert isinstance(answer.block, AxisSteps)

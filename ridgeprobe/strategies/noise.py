@@ -19,7 +19,9 @@ DEGREE = 3
 PRINTED_DIGITS = 12
 
 
-def measure_noise(session: Session, centre: Centre, outputs: Vector, runs: int = NOISE_RUNS) -> Vector:
+def measure_noise(
+    session: Session, centre: Centre, outputs: Vector, runs: int = NOISE_RUNS
+) -> Vector:
     """Return each output's noise, as a standard deviation."""
     # Rounding errors repeat along evenly spaced points; multiples of the golden ratio are not.
     places = 2 * (np.arange(1, 3 * runs + 1) * (np.sqrt(5) - 1) / 2 % 1) - 1

@@ -75,13 +75,19 @@ def publish(
             "learning_curve": curve,
             "forecast": _forecast(curve),
             "failures": _failures(session, int(finished.sum()) - used, region),
-            "warnings": list(_warnings(spec.outputs[output], findings, dataset, fit, shape, conditioning)),
+            "warnings": list(
+                _warnings(spec.outputs[output], findings, dataset, fit, shape, conditioning)
+            ),
         }
     )
     leading = np.vstack([shape.directions, np.zeros((2, session.dim))])[:2].T
     shown = dataset.data.at_most(PLOTTED_RUNS, rng)
     evidence = Evidence(
-        shown.points @ leading, shown.values, failed[:PLOTTED_RUNS] @ leading, fit.held_out, fit.predicted
+        shown.points @ leading,
+        shown.values,
+        failed[:PLOTTED_RUNS] @ leading,
+        fit.held_out,
+        fit.predicted,
     )
     return Model(summary, fit.predictor, evidence)
 
@@ -150,7 +156,9 @@ def _warnings(
             "eigenvalue: its last direction is the least certain, and noise would hide it first.",
         )
     if wild := sorted({*findings.wild, *dataset.wild}):
-        yield notice("wild_values", f"had wild values, asked again and left out: ids {_some(wild)}.")
+        yield notice(
+            "wild_values", f"had wild values, asked again and left out: ids {_some(wild)}."
+        )
     if dataset.suspects:
         yield notice(
             "suspect_values",

@@ -68,13 +68,17 @@ class Refinement:
             if ridge and not final and not curves.get(name):
                 # A link's first few runs say too little to hold against the subspace.
                 ridge = replace(ridge, binding=True)
-            probe = probe_points(session.domain, session.rng("probe"), ridge.basis if ridge else None)
+            probe = probe_points(
+                session.domain, session.rng("probe"), ridge.basis if ridge else None
+            )
             seed, effort = int(session.rng("fit").integers(2**63)), 1.0 if final else INTERIM_EFFORT
             fitted = fit(dataset.data, dataset.eligible, ridge, finding.noise, probe, seed, effort)
             failed = np.isnan(self.spread.values[:, output])
             region = find_region(self.spread.unit, failed)
             failures, curve = self.spread.unit[failed], curves.get(name, [])
-            model = publish(session, self.findings, output, dataset, fitted, failures, region, curve)
+            model = publish(
+                session, self.findings, output, dataset, fitted, failures, region, curve
+            )
             outcomes.append(Outcome(output, dataset, fitted, model))
         return outcomes
 
@@ -112,7 +116,9 @@ class Refinement:
         elif all(ridges):
             count = rounds.ridge_round(self._have, left, max(len(r.basis) for r in ridges if r))
         else:
-            count = rounds.regression_round(self._have, left, bool(spec.tolerance or spec.gradients))
+            count = rounds.regression_round(
+                self._have, left, bool(spec.tolerance or spec.gradients)
+            )
         count = rounds.in_full_slots(count + repeats, spec.parallelism, left + repeats) - repeats
         troubled = self.findings.wild or any(o.dataset.suspects or o.dataset.wild for o in outcomes)
         reserve = int(np.ceil(REPEAT_SHARE * count)) + 1
@@ -131,7 +137,9 @@ class Refinement:
     def _ask_repeats(self, outcomes: list[Outcome]) -> int:
         session = self.session
         suspects = sorted({id_ for outcome in outcomes for id_ in outcome.dataset.suspects})
-        fresh = np.array([i for i in suspects if f"{AGAIN}/{i}" not in session.runs.by_label], np.intp)
+        fresh = np.array(
+            [i for i in suspects if f"{AGAIN}/{i}" not in session.runs.by_label], np.intp
+        )
         fresh = fresh[~session.domain.outside(session.points(fresh))][: self.left]
         for id_, point in zip(fresh, session.points(fresh), strict=True):
             session.asks.append((f"{AGAIN}/{id_}", Dense(point[None])))
@@ -143,7 +151,12 @@ class Refinement:
         designed = min(count - max(round(share * count), lacking), MOST_DESIGNED)
         if designed > 0:
             points = placement.covering(
-                self.session.domain, ridge.basis, self.spread.unit, designed, self._region, self._rng
+                self.session.domain,
+                ridge.basis,
+                self.spread.unit,
+                designed,
+                self._region,
+                self._rng,
             )
             self.session.asks.append((SPREAD, self.session.dense(points)))
         self.ask_uniform(count - max(designed, 0), ridge.basis)

@@ -45,14 +45,18 @@ def sized(options: LowRank, dim: int, rank: int, centres: int) -> LowRank:
     return options.model_copy(update={"centres": centres, "measurements": measurements})
 
 
-def complete(options: LowRank, dim: int, rank: int | None, budget: int, noisy: bool, ball: bool) -> LowRank:
+def complete(
+    options: LowRank, dim: int, rank: int | None, budget: int, noisy: bool, ball: bool
+) -> LowRank:
     """Return ``options`` with the centres, measurements and step chosen to fit ``budget``."""
     if options.solver == "rpca" and options.sampling == "affine":
         raise InvalidInput(
             'strategy.solver: `rpca` needs single entries: set "sampling": "completion", '
             "or use `sparcs`"
         )
-    options = options.model_copy(update={"step": options.step or (NOISY_STEP if noisy else CLEAN_STEP)})
+    options = options.model_copy(
+        update={"step": options.step or (NOISY_STEP if noisy else CLEAN_STEP)}
+    )
     # Without a rank, prepare for the largest one up to 3 that the budget can pay for.
     schemes = [
         sized(options, dim, k, centres)
@@ -61,7 +65,9 @@ def complete(options: LowRank, dim: int, rank: int | None, budget: int, noisy: b
     ]
     reserve = link_runs(rank or 1)
     roomy = budget - max(reserve, LINK_SHARE * budget)
-    chosen = next((s for s in schemes if scheme_runs(s) <= roomy and _fits_memory(s, dim)), schemes[-1])
+    chosen = next(
+        (s for s in schemes if scheme_runs(s) <= roomy and _fits_memory(s, dim)), schemes[-1]
+    )
     _check(chosen, dim, rank or 1, ball)
     if (needed := scheme_runs(chosen) + reserve) > budget:
         raise InvalidInput(

@@ -83,7 +83,9 @@ def grow_sketch(differences: Differences, centres: Centres, first: int, largest:
         directions, chosen = _directions(session.spec.seed, width, session.dim), centres.first(size)
         starts = [old if index < len(rows) else 0 for index in range(size)]
         requests = {
-            index: Request(f"sketch/{c.number}/{start}-{width}", c, AlongDirections(directions[start:]))
+            index: Request(
+                f"sketch/{c.number}/{start}-{width}", c, AlongDirections(directions[start:])
+            )
             for index, (c, start) in enumerate(zip(chosen, starts, strict=True))
             if start < width
         }

@@ -24,7 +24,9 @@ def solve(
     """Return the recovered gradient matrix and its rank, which is ``rank`` if that is given."""
     if options.solver in ("sparcs", "rpca"):
         return _robust(operator, data, options, rank)
-    fitted, rank = (recovery.als(operator, data, rank), rank) if rank else _search_rank(operator, data)
+    fitted, rank = (
+        (recovery.als(operator, data, rank), rank) if rank else _search_rank(operator, data)
+    )
     misfit = max(_misfit(operator, fitted, rank), LEAST_MISFIT) * float(np.linalg.norm(data))
     match options.solver:
         case "admira":
@@ -36,11 +38,15 @@ def solve(
         case "dantzig":
             if options.smoothness:
                 sizes = operator.shape[0], rank, operator.shape[1], operator.size
-                bound = theory.dantzig_bound(*sizes, options.step or 0, options.smoothness, noise or 0)
+                bound = theory.dantzig_bound(
+                    *sizes, options.step or 0, options.smoothness, noise or 0
+                )
             else:
                 bound = bound_for_noise(operator, misfit / np.sqrt(operator.size))
             small = np.prod(operator.shape) <= CVXPY_ENTRIES
-            return (recovery.dantzig_cvxpy if small else recovery.dantzig)(operator, data, bound), rank
+            return (recovery.dantzig_cvxpy if small else recovery.dantzig)(
+                operator, data, bound
+            ), rank
     return fitted, rank
 
 
@@ -67,7 +73,9 @@ def _search_rank(operator: Operator, data: Vector) -> tuple[Recovery, int]:
     return best, chosen
 
 
-def _robust(operator: Operator, data: Vector, options: LowRank, rank: int | None) -> tuple[Recovery, int]:
+def _robust(
+    operator: Operator, data: Vector, options: LowRank, rank: int | None
+) -> tuple[Recovery, int]:
     if isinstance(operator, recovery.EntryOperator) and (options.solver == "rpca" or not rank):
         start = recovery.rpca(operator, data)
         values = np.linalg.svd(start.matrix, compute_uv=False)

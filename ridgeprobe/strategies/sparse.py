@@ -30,7 +30,9 @@ def sparse_gradients(differences: Differences, centres: list[Centre], most: int)
         slopes = np.concatenate([slopes, differences.measure(requests, "sparse")], axis=1)
         table = (slopes / differences.slopes).transpose(1, 0, 2).reshape(count, -1)
         whole = ~np.isnan(table).any(axis=1)
-        solution = pursue(AlongSigns(bits[whole]).directions(session.domain), table[whole], tolerance)
+        solution = pursue(
+            AlongSigns(bits[whole]).directions(session.domain), table[whole], tolerance
+        )
         if solution is not None:
             shaped = solution.reshape(session.dim, len(centres), -1).transpose(1, 0, 2)
             return np.asarray(shaped * differences.slopes)
@@ -55,7 +57,10 @@ def pursue(directions: Matrix, table: Matrix, tolerance: float) -> Matrix | None
         residual -= np.outer(frame[:, -1], frame[:, -1] @ residual)
     if not support:
         return None
-    misses = table[-CHECKS:] - directions[-CHECKS:, support] @ np.linalg.lstsq(design[:, support], data)[0]
+    misses = (
+        table[-CHECKS:]
+        - directions[-CHECKS:, support] @ np.linalg.lstsq(design[:, support], data)[0]
+    )
     if np.sqrt(np.mean(misses**2)) > tolerance * np.sqrt(np.mean(table**2)):
         return None
     solution = np.zeros((directions.shape[1], table.shape[1]))

@@ -155,7 +155,9 @@ def _satisfied(spec: Spec, outcome: Outcome) -> bool:
 def _hopeless(session: Session) -> Notice:
     finished = int(np.sum(~session.runs.open))
     if not finished or not np.isnan(session.values).all():
-        message = "There is no usable run in the domain to fit. Add observations, or extend the job."
+        message = (
+            "There is no usable run in the domain to fit. Add observations, or extend the job."
+        )
         return Notice(code="no_runs", message=message)
     cause = f" One said: {session.runs.failure}" if session.runs.failure else ""
     message = f"All {finished} runs failed. Mend the simulator, then requeue or extend.{cause}"
@@ -178,7 +180,13 @@ def _warnings(refinement: Refinement, outcomes: list[Outcome]) -> list[Notice]:
         if summary.failures.region:
             message = f"Runs of {summary.output!r} fail {summary.failures.region}."
             warnings.append(Notice(code="failure_region", message=message))
-        if tolerance and not refinement.left and not (summary.error and summary.error.nrmse < tolerance):
-            message = f"{summary.output!r} did not reach its tolerance of {tolerance:g}: extend the job."
+        if (
+            tolerance
+            and not refinement.left
+            and not (summary.error and summary.error.nrmse < tolerance)
+        ):
+            message = (
+                f"{summary.output!r} did not reach its tolerance of {tolerance:g}: extend the job."
+            )
             warnings.append(Notice(code="tolerance_not_met", message=message))
     return warnings
