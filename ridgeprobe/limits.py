@@ -11,6 +11,7 @@ LEASE_SECONDS = 366 * 86_400
 MAGNITUDE = 1e150
 # Numbers in one batch or page of points: 32 MB as float64.
 BATCH_NUMBERS = 4_000_000
+BATCH_POINTS = 10_000
 # Numbers in a job's spread-out points, which a fit holds in memory together.
 DENSE_NUMBERS = 40_000_000
 # A `low_rank` scheme's direction signs (one bit each), and the unknowns of its largest solve.

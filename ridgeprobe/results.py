@@ -11,7 +11,7 @@ from ridgeprobe import limits
 from ridgeprobe.arrays import Array, Matrix, Vector
 from ridgeprobe.domain import as_points, check_mappable
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.fields import Points, Record
+from ridgeprobe.fields import Notice, Points, Record
 from ridgeprobe.spec import Spec
 
 Value = Annotated[float, Strict()] | None
@@ -75,6 +75,11 @@ def read_observations(spec: Spec, observations: Observations) -> tuple[Matrix, R
     points = as_points(spec.domain, observations.points, "observations.points")
     check_mappable(spec.domain, points, "observations.points")
     return points, read_results(spec, len(points), observations.values, observations.gradients)
+
+
+def outside_notice(count: int) -> Notice:
+    message = f"{count} observations lie outside the domain. They are kept."
+    return Notice(code="outside_domain", message=message)
 
 
 def _stack(field: str, rows: Any, count: int, shape: tuple[int, ...]) -> Array:

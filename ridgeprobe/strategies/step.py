@@ -10,6 +10,7 @@ from ridgeprobe.blocks import Block
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.fields import Notice
 from ridgeprobe.model import Model
+from ridgeprobe.results import outside_notice
 from ridgeprobe.runs import Runs
 from ridgeprobe.spec import LowRank, Spec
 from ridgeprobe.strategies import rounds
@@ -167,13 +168,13 @@ def _hopeless(session: Session) -> Notice:
 def _warnings(refinement: Refinement, outcomes: list[Outcome]) -> list[Notice]:
     session, found = refinement.session, dict(refinement.findings.notices)
     spec = session.spec
-    if outside := refinement.spread.outside:
-        found["outside_domain"] = f"{outside} observations lie outside the domain. They are kept."
     if missing := set(spec.outputs) - {spec.outputs[outcome.output] for outcome in outcomes}:
         found["output_failed"] = f"{min(missing)!r} failed in every run, and has no model."
     if session.left and not refinement.left:
         found["run_limit"] = "The job stopped short of its budget: a fit can use no more runs."
     warnings = [Notice(code=code, message=message) for code, message in found.items()]
+    if outside := refinement.spread.outside:
+        warnings.append(outside_notice(outside))
     for outcome in outcomes:
         summary, tolerance = outcome.model.summary, spec.of(spec.tolerance, outcome.output)
         warnings += summary.warnings

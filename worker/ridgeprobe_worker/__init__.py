@@ -1,0 +1,1 @@
+"""Runs the steps of jobs, in child processes or under Celery. Internal."""

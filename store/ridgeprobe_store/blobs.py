@@ -1,0 +1,40 @@
+"""A job's large values, stored in parts: PostgreSQL accepts a blob that it cannot read back."""
+
+from threading import Lock
+
+from cachetools import LRUCache, cached
+from sqlalchemy import delete, insert, select
+
+from ridgeprobe.spec import Spec
+from ridgeprobe_store.rows import OpenJob
+from ridgeprobe_store.tables import blobs
+
+SPEC, STATE = "spec", "state"
+PART_BYTES = 1 << 22
+CACHED_INPUTS = 500_000
+
+
+def put(job: OpenJob, name: str, data: bytes) -> None:
+    for part, start in enumerate(range(0, len(data), PART_BYTES)):
+        piece = data[start : start + PART_BYTES]
+        job.execute(insert(blobs), {"job": job.row.number, "name": name, "part": part, "data": piece})
+
+
+def get(job: OpenJob, name: str) -> bytes:
+    """Return the value, which is empty if there is none."""
+    query = select(blobs.c.data).filter_by(job=job.row.number, name=name).order_by(blobs.c.part)
+    return b"".join(job.execute(query).scalars())
+
+
+def drop(job: OpenJob, name: str) -> None:
+    job.execute(delete(blobs).filter_by(job=job.row.number, name=name))
+
+
+@cached(
+    LRUCache(CACHED_INPUTS, getsizeof=lambda spec: spec.domain.dim + 100),
+    key=lambda job: (job.row.id, job.row.budget),
+    lock=Lock(),
+)
+def spec_of(job: OpenJob) -> Spec:
+    """Return the job's spec. Only its budget ever changes, and the row holds that."""
+    return Spec.model_validate_json(get(job, SPEC)).replace(budget=job.row.budget)

@@ -1,0 +1,62 @@
+"""A worker's hold on a job. This module stays light: every heartbeat process imports it."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import delete, func, insert, select, update
+
+from ridgeprobe_store.database import Database
+from ridgeprobe_store.rows import DUE
+from ridgeprobe_store.tables import jobs, workers
+
+
+@dataclass(frozen=True)
+class Claim:
+    job: str
+    fence: int
+
+
+def due(database: Database, limit: int) -> dict[str, int]:
+    """Return the jobs that need a step and have no worker, longest waiting first, with fences."""
+    query = select(jobs.c.id, jobs.c.fence).where(DUE, jobs.c.claimed_until <= database.now)
+    with database.read() as connection:
+        found = connection.execute(query.order_by(jobs.c.updated_at).limit(limit))
+        return {job: fence for job, fence in found}
+
+
+def take(database: Database, job: str, seconds: float) -> Claim | None:
+    """Claim the job if it is due and free. Each claim is a try until its step commits."""
+    taking = update(jobs).where(jobs.c.id == job, DUE, jobs.c.claimed_until <= database.now)
+    taking = taking.values(
+        fence=jobs.c.fence + 1, tries=jobs.c.tries + 1, claimed_until=database.now + seconds
+    )
+    with database.write() as connection:
+        fence = connection.execute(taking.returning(jobs.c.fence)).scalar()
+    return None if fence is None else Claim(job, fence)
+
+
+def _update(database: Database, claim: Claim, **values: object) -> None:
+    with database.write() as connection:
+        connection.execute(update(jobs).filter_by(id=claim.job, fence=claim.fence).values(values))
+
+
+def prolong(database: Database, claim: Claim, seconds: float) -> None:
+    _update(database, claim, claimed_until=database.now + seconds)
+
+
+def abandon(database: Database, claim: Claim, cause: str | None) -> None:
+    """Free the job at once. Without a ``cause`` the step was not at fault, and the try is undone."""
+    blame: dict[str, object] = {"cause": cause} if cause else {"tries": jobs.c.tries - 1}
+    _update(database, claim, fence=claim.fence + 1, claimed_until=0, **blame)
+
+
+def report_alive(database: Database, worker: str, seconds: float) -> None:
+    with database.write() as connection:
+        stale = (workers.c.name == worker) | (workers.c.alive_until < database.now)
+        connection.execute(delete(workers).where(stale))
+        connection.execute(insert(workers).values(name=worker, alive_until=database.now + seconds))
+
+
+def workers_alive(database: Database) -> int:
+    query = select(func.count()).where(workers.c.alive_until > database.now)
+    with database.read() as connection:
+        return connection.execute(query).scalar_one()

@@ -1,0 +1,48 @@
+"""How every ridgeprobe process logs, and how a child follows its parent."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+
+import structlog
+
+# Numerical work yields the processor to the service's short requests.
+NICENESS = 10
+
+
+def start_logging(level: str) -> None:
+    """Write one JSON object a line to standard error, libraries' records included."""
+    stamps: list[structlog.typing.Processor] = [
+        structlog.stdlib.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso", utc=True),
+        structlog.processors.format_exc_info,
+    ]
+    formatter = structlog.stdlib.ProcessorFormatter
+    structlog.configure(
+        processors=[*stamps, formatter.wrap_for_formatter],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    render = [formatter.remove_processors_meta, structlog.processors.JSONRenderer()]
+    handler.setFormatter(formatter(foreign_pre_chain=stamps, processors=render))  # type: ignore[arg-type]
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    for package in ("cli", "service", "store", "worker"):
+        logging.getLogger(f"ridgeprobe_{package}").setLevel(level.upper())
+
+
+def follow_parent() -> None:
+    """In a child: leave Ctrl-C to the parent, give way to it, and end when it does."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "nice"):
+        os.nice(NICENESS)
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,138 @@
+"""A job's row, and the transactions that read or lock it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import Connection, CursorResult, bindparam, select, update
+from sqlalchemy.sql import Executable
+
+from ridgeprobe_store.database import Database
+from ridgeprobe_store.errors import NotFound
+from ridgeprobe_store.tables import Status, jobs
+
+IDENTIFIER = re.compile(r"[0-9a-f]{20}")
+# Fields that are no concern of clients: changing only these leaves the revision alone.
+_UNSEEN = {"fence", "claimed_until", "tries", "cause"}
+_UPDATE = update(jobs).where(jobs.c.number == bindparam("at"))
+DUE = (jobs.c.state == "live") & (
+    (jobs.c.changes > jobs.c.handled) | (jobs.c.waiting + jobs.c.leased <= jobs.c.slack)
+)
+
+
+@dataclass
+class JobRow:
+    number: int
+    id: str
+    owner: str
+    name: str | None
+    inputs: int
+    budget: int
+    created_at: float
+    updated_at: float
+    revision: int = 0
+    state: Literal["live", "done", "failed", "cancelled"] = "live"
+    phase: str = "starting"
+    finishing: bool = False
+    # JSON: each output's latest model, a list of notices, and a notice.
+    models: str = "{}"
+    warnings: str = "[]"
+    error: str | None = None
+    # Points that count against the budget; all points by status; batches handed out.
+    asked: int = 0
+    waiting: int = 0
+    leased: int = 0
+    done: int = 0
+    failed: int = 0
+    batches: int = 0
+    # A step is due when the user's `changes` pass those `handled`, or `slack` points are out.
+    changes: int = 1
+    handled: int = 0
+    slack: int = 0
+    # The latest claim; how many there have been since a commit; why the last came to nothing.
+    fence: int = 0
+    claimed_until: float = 0
+    tries: int = 0
+    cause: str | None = None
+
+    @property
+    def points(self) -> int:
+        """How many points there are, which is also the next id."""
+        return self.waiting + self.leased + self.done + self.failed
+
+    @property
+    def asking(self) -> bool:
+        return self.state == "live" and not self.finishing
+
+    @property
+    def due(self) -> bool:
+        ready = self.changes > self.handled or self.waiting + self.leased <= self.slack
+        return self.state == "live" and ready
+
+    def count(self, status: Status, change: int) -> None:
+        name = status.name.lower()
+        setattr(self, name, getattr(self, name) + change)
+
+    def move(self, source: Status, target: Status, count: int = 1) -> None:
+        self.count(source, -count)
+        self.count(target, count)
+
+    def void_claim(self) -> None:
+        """Make sure that no step now under way can commit."""
+        self.fence, self.claimed_until, self.tries, self.cause = self.fence + 1, 0, 0, None
+
+    def reopen(self) -> None:
+        self.changes += 1
+        if self.state != "live":
+            self.state, self.phase, self.error = "live", "starting", None
+
+
+class OpenJob:
+    """A job within one transaction. Change ``row`` freely under a lock: it is saved at the end."""
+
+    def __init__(self, connection: Connection, row: JobRow, now: float) -> None:
+        self.connection, self.row, self.now = connection, row, now
+        self._saved = dict(vars(row))
+
+    def execute(self, statement: Executable, parameters: Any = None) -> CursorResult[Any]:
+        return self.connection.execute(statement, parameters)
+
+    def save(self) -> None:
+        row = self.row
+        changed = {name for name, value in vars(row).items() if value != self._saved[name]}
+        if changed - _UNSEEN:
+            row.revision, row.updated_at = row.revision + 1, self.now
+            changed |= {"revision", "updated_at"}
+        if changed:
+            self.execute(_UPDATE, {name: getattr(row, name) for name in changed} | {"at": row.number})
+            self._saved = dict(vars(row))
+
+
+@dataclass(frozen=True)
+class Account:
+    """The database as one owner sees it. Workers and sweeps have no ``owner``, and see it all."""
+
+    database: Database
+    owner: str | None = None
+
+    @contextmanager
+    def reading(self, job: str) -> Iterator[OpenJob]:
+        with self.database.read() as connection:
+            yield self._open(connection, job, lock=False)
+
+    @contextmanager
+    def locked(self, job: str) -> Iterator[OpenJob]:
+        with self.database.write() as connection:
+            yield (opened := self._open(connection, job, lock=True))
+            opened.save()
+
+    def _open(self, connection: Connection, job: str, lock: bool) -> OpenJob:
+        query = select(self.database.now, jobs).where(jobs.c.id == job)
+        found = None
+        if IDENTIFIER.fullmatch(job):
+            found = connection.execute(query.with_for_update() if lock else query).first()
+        if found is None or self.owner not in (None, found.owner):
+            raise NotFound(f"there is no job {job[:40]!r}: check its id, and your key")
+        return OpenJob(connection, JobRow(**dict(zip(jobs.c.keys(), found[1:], strict=True))), found[0])

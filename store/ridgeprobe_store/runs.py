@@ -1,0 +1,73 @@
+"""Reading a job's runs: in pages for clients, and whole for a step."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from sqlalchemy import select
+
+from ridgeprobe import limits
+from ridgeprobe.arrays import Array
+from ridgeprobe.runs import Runs
+from ridgeprobe_store import blobs
+from ridgeprobe_store.points import from_bytes, pack, read_group
+from ridgeprobe_store.rows import Account, OpenJob
+from ridgeprobe_store.tables import Status, blocks, points, replicates
+from ridgeprobe_store.views import Replicate, Run
+
+# A page becomes Python floats, so it is smaller than a batch.
+PAGE_NUMBERS = limits.BATCH_NUMBERS // 8
+
+
+def _listed(numbers: Array) -> Any:
+    return np.where(np.isnan(numbers), None, numbers).tolist()  # type: ignore[call-overload]
+
+
+def page(
+    account: Account, job_id: str, start: int, limit: int, include_open: bool
+) -> tuple[list[Run], int | None]:
+    """Return runs in order of id from ``start``, and the next page's ``start`` if there is one."""
+    with account.reading(job_id) as job:
+        spec, number = blobs.spec_of(job), job.row.number
+        width = job.row.inputs * (1 + spec.gradients * len(spec.outputs))
+        limit = max(min(limit, PAGE_NUMBERS // width), 1)
+        query = select(points).where(points.c.job == number, points.c.id >= start)
+        if not include_open:
+            query = query.where(points.c.outputs.is_not(None))
+        found = job.execute(query.order_by(points.c.id).limit(limit + 1)).all()
+        rows, aside = found[:limit], defaultdict(list)
+        span = replicates.c.point.between(start, rows[-1].id if rows else start)
+        for kept in job.execute(select(replicates).filter_by(job=number).where(span)):
+            values = _listed(from_bytes(kept.outputs))
+            aside[kept.point].append(Replicate(reason=kept.reason, values=values, error=kept.error))
+        packed = pack(job, rows)
+    purposes = {group.first: group.label.split("/")[0] for group in packed.groups}
+    runs = [
+        Run(
+            id=row.id,
+            status=Status(row.status).name.lower(),
+            purpose=purposes[row.block],
+            point=point,
+            values=row.outputs and _listed(from_bytes(row.outputs)),
+            error=row.error,
+            gradients=row.gradients and _listed(from_bytes(row.gradients).reshape(-1, len(point))),
+            replicates=aside[row.id],
+        )
+        for row, point in zip(rows, packed.expand().tolist(), strict=True)
+    ]
+    return runs, found[limit].id if len(found) > limit else None
+
+
+def snapshot(job: OpenJob) -> Runs:
+    row, outputs = job.row, len(blobs.spec_of(job).outputs)
+    firsts = select(blocks.c.first).filter_by(job=row.number).order_by(blocks.c.first)
+    groups = [read_group(job, first)[0] for first in job.execute(firsts).scalars().all()]
+    values, out = np.full((row.points, outputs), np.nan), np.ones(row.points, bool)
+    gradients, failure = {}, None
+    columns = (points.c[name] for name in ("id", "outputs", "gradients", "error"))
+    told = select(*columns).where(points.c.job == row.number, points.c.outputs.is_not(None))
+    for id_, numbers, slopes, error in job.execute(told.order_by(points.c.id)):
+        values[id_], out[id_], failure = from_bytes(numbers), False, error or failure
+        if slopes is not None:
+            gradients[id_] = from_bytes(slopes).reshape(outputs, row.inputs)
+    return Runs(groups, values, out, gradients, failure)

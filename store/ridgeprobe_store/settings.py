@@ -1,0 +1,39 @@
+"""Settings from the environment: ``RIDGEPROBE_`` and the field's name in capitals."""
+
+from pathlib import Path
+from typing import Literal
+
+import psutil
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+def _cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="RIDGEPROBE_", env_ignore_empty=True, frozen=True)
+
+    data: Path = Path(".ridgeprobe")
+    database_url: str | None = Field(None, repr=False)
+    broker_url: str | None = Field(None, repr=False)
+    # Two at least, so that one long fit does not hold up every other job.
+    workers: int = Field(default_factory=lambda: min(max(_cores() // 2, 2), 4), ge=1, le=256)
+    claim_seconds: float = Field(15, ge=1)
+    step_seconds: float = Field(6 * 3600, gt=0)
+    require_keys: bool = False
+    max_body_bytes: int = Field(1 << 28, ge=1024)
+    max_live_jobs: int = Field(1000, ge=1)
+    requests_per_minute: int = Field(120_000, ge=1)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @property
+    def url(self) -> str:
+        return self.database_url or f"sqlite:///{self.data.resolve() / 'ridgeprobe.db'}"
+
+    @property
+    def threads(self) -> int:
+        """BLAS threads for each worker. Oversubscribed, they run over ten times slower."""
+        return max(_cores() // self.workers, 1)

@@ -1,0 +1,73 @@
+"""What a step reads under a claim, and the one transaction that commits it."""
+
+from dataclasses import dataclass
+
+from ridgeprobe.fields import Notice
+from ridgeprobe.runs import Runs
+from ridgeprobe.spec import Spec
+from ridgeprobe.strategies.step import Decision
+from ridgeprobe_store import blobs, models, points, runs
+from ridgeprobe_store.claims import Claim
+from ridgeprobe_store.rows import Account, JobRow
+from ridgeprobe_store.views import notices_json
+
+MAX_TRIES = 4
+
+
+@dataclass(frozen=True)
+class Turn:
+    row: JobRow
+    spec: Spec
+    runs: Runs
+    state: bytes | None
+
+
+def read(account: Account, claim: Claim) -> Turn:
+    with account.reading(claim.job) as job:
+        state = blobs.get(job, blobs.STATE) or None
+        return Turn(job.row, blobs.spec_of(job), runs.snapshot(job), state)
+
+
+def give_up_if_hopeless(account: Account, claim: Claim) -> Notice | None:
+    """Fail the job, and return why, if all its tries at this step have come to nothing."""
+    with account.reading(claim.job) as job:
+        if job.row.tries <= MAX_TRIES:
+            return None
+    message = (
+        f"A step failed {MAX_TRIES} times: {job.row.cause or 'its worker stopped answering'}. "
+        "Every run is kept: extend or finish the job to try again."
+    )
+    error = Notice(code="worker_error", message=message)
+    with account.locked(claim.job) as job:
+        if job.row.fence == claim.fence:
+            job.row.state, job.row.phase, job.row.error = "failed", "ended", error.model_dump_json()
+            job.row.void_claim()
+    return error
+
+
+def commit(account: Account, claim: Claim, turn: Turn, decision: Decision) -> bool:
+    """Store the decision, unless the claim has been superseded; return whether it was stored."""
+    prepared = [models.Prepared.of(model) for model in decision.models]
+    with account.locked(claim.job) as job:
+        row = job.row
+        if row.fence != claim.fence:
+            return False
+        row.void_claim()
+        for label, block in decision.asks:
+            points.add(job, label, block)
+        for model in prepared:
+            models.add(job, model)
+        # A finishing step cuts its survey short, which a later extension must not inherit.
+        if not row.finishing:
+            blobs.drop(job, blobs.STATE)
+            blobs.put(job, blobs.STATE, decision.state)
+        if decision.warnings is not None:
+            row.warnings = notices_json(decision.warnings)
+        row.handled, row.slack, row.phase = turn.row.changes, decision.slack, decision.phase
+        # Observations that came in during the step call for another.
+        if row.changes == row.handled:
+            if decision.error:
+                row.state, row.error = "failed", decision.error.model_dump_json()
+            elif decision.done:
+                row.state = "done"
+        return True
