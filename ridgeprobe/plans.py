@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from ridgeprobe import limits
 from ridgeprobe.domain import Ball
@@ -20,6 +20,8 @@ NOISY = 5e-5
 
 
 class PlanRequest(Record):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"inputs": 200, "rank": 2}]})
+
     inputs: Dimension = Field(description="d, the number of free inputs.")
     rank: Rank = 1
     noise: Annotated[Number, Field(ge=0, le=1e6)] = Field(

@@ -1,0 +1,1 @@
+"""The HTTP service. Internal: its public face is the routes in ``openapi/``."""

@@ -57,7 +57,12 @@ def lease(
         job.execute(
             update(points)
             .where(waiting, points.c.id.between(taken[0].id, taken[-1].id))
-            .values(status=Status.LEASED.value, batch=name, lease_seconds=seconds, expires_at=batch.expires_at)
+            .values(
+                status=Status.LEASED.value,
+                batch=name,
+                lease_seconds=seconds,
+                expires_at=batch.expires_at,
+            )
         )
         row.move(Status.WAITING, Status.LEASED, len(taken))
         replies.remember(job, retry, json.dumps([name, batch.points.ids, batch.expires_at]))
@@ -141,4 +146,6 @@ def jobs_with_lapses(database: Database) -> list[str]:
     with database.read() as connection:
         now = connection.execute(select(database.now)).scalar_one()
         numbers = select(points.c.job).where(points.c.expires_at <= now)
-        return list(connection.execute(select(jobs.c.id).where(jobs.c.number.in_(numbers))).scalars())
+        return list(
+            connection.execute(select(jobs.c.id).where(jobs.c.number.in_(numbers))).scalars()
+        )

@@ -17,7 +17,9 @@ CACHED_INPUTS = 500_000
 def put(job: OpenJob, name: str, data: bytes) -> None:
     for part, start in enumerate(range(0, len(data), PART_BYTES)):
         piece = data[start : start + PART_BYTES]
-        job.execute(insert(blobs), {"job": job.row.number, "name": name, "part": part, "data": piece})
+        job.execute(
+            insert(blobs), {"job": job.row.number, "name": name, "part": part, "data": piece}
+        )
 
 
 def get(job: OpenJob, name: str) -> bytes:

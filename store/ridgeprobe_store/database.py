@@ -76,7 +76,12 @@ class Database:
 def _configure_sqlite(connection: Any, _: Any) -> None:
     connection.isolation_level = None
     # The limit lets the log shrink again after a large transaction.
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "journal_size_limit=4194304"):
+    for pragma in (
+        "journal_mode=WAL",
+        "synchronous=FULL",
+        "foreign_keys=ON",
+        "journal_size_limit=4194304",
+    ):
         connection.execute(f"PRAGMA {pragma}")
 
 

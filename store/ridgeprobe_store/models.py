@@ -43,7 +43,9 @@ def of_job(account: Account, job_id: str) -> list[ModelEntry]:
 
 def job_of(account: Account, model_id: str) -> str:
     """Return the id of the job that the model belongs to, if that is this owner's."""
-    query = select(jobs.c.id).join(models).where(models.c.id == model_id, jobs.c.owner == account.owner)
+    query = (
+        select(jobs.c.id).join(models).where(models.c.id == model_id, jobs.c.owner == account.owner)
+    )
     with account.database.read() as connection:
         found = connection.execute(query).scalar() if IDENTIFIER.fullmatch(model_id) else None
     if found is None:

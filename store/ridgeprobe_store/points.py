@@ -90,4 +90,6 @@ def by_id(job: OpenJob, ids: Iterable[int]) -> list[Row[Any]]:
         unknown = wanted[0] if wanted[0] < 0 else wanted[-1]
         raise InvalidInput(f"ids: this job has no point {unknown}: use the ids of its batches")
     query = select(points).filter_by(job=job.row.number).order_by(points.c.id)
-    return [row for part in in_lists(wanted) for row in job.execute(query.where(points.c.id.in_(part)))]
+    return [
+        row for part in in_lists(wanted) for row in job.execute(query.where(points.c.id.in_(part)))
+    ]

@@ -34,11 +34,13 @@ def start_logging(level: str) -> None:
         logging.getLogger(f"ridgeprobe_{package}").setLevel(level.upper())
 
 
+def give_way() -> None:
+    os.nice(NICENESS)
+
+
 def follow_parent() -> None:
-    """In a child: leave Ctrl-C to the parent, give way to it, and end when it does."""
+    """In a child: leave Ctrl-C to the parent, and end when it does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if hasattr(os, "nice"):
-        os.nice(NICENESS)
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():

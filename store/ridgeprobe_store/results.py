@@ -22,9 +22,7 @@ from ridgeprobe_store.replies import Retry
 from ridgeprobe_store.rows import Account, OpenJob
 from ridgeprobe_store.tables import Status, points, replicates
 
-_SET = update(points).where(
-    points.c.job == bindparam("at_job"), points.c.id == bindparam("at_id")
-)
+_SET = update(points).where(points.c.job == bindparam("at_job"), points.c.id == bindparam("at_id"))
 
 
 @dataclass

@@ -106,7 +106,9 @@ class OpenJob:
             row.revision, row.updated_at = row.revision + 1, self.now
             changed |= {"revision", "updated_at"}
         if changed:
-            self.execute(_UPDATE, {name: getattr(row, name) for name in changed} | {"at": row.number})
+            self.execute(
+                _UPDATE, {name: getattr(row, name) for name in changed} | {"at": row.number}
+            )
             self._saved = dict(vars(row))
 
 
@@ -135,4 +137,6 @@ class Account:
             found = connection.execute(query.with_for_update() if lock else query).first()
         if found is None or self.owner not in (None, found.owner):
             raise NotFound(f"there is no job {job[:40]!r}: check its id, and your key")
-        return OpenJob(connection, JobRow(**dict(zip(jobs.c.keys(), found[1:], strict=True))), found[0])
+        return OpenJob(
+            connection, JobRow(**dict(zip(jobs.c.keys(), found[1:], strict=True))), found[0]
+        )

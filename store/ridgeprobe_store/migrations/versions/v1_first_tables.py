@@ -14,7 +14,9 @@ def _columns(kind: Any, names: str, **options: bool) -> list[sa.Column[Any]]:
 
 
 def _create_part_of_job(name: str, key: str, *columns: sa.Column[Any]) -> None:
-    job = sa.Column("job", sa.Integer, sa.ForeignKey("jobs.number", ondelete="CASCADE"), nullable=False)
+    job = sa.Column(
+        "job", sa.Integer, sa.ForeignKey("jobs.number", ondelete="CASCADE"), nullable=False
+    )
     op.create_table(name, job, *columns, sa.PrimaryKeyConstraint(*key.split()))
 
 

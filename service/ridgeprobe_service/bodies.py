@@ -1,0 +1,96 @@
+"""Reading request bodies: strictly, in one pass, and off the event loop when large."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar, get_args
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ValidationError
+from starlette.concurrency import run_in_threadpool
+
+from ridgeprobe.errors import InvalidInput
+from ridgeprobe.fields import explain
+from ridgeprobe_service import problems
+from ridgeprobe_service.problems import TooLarge, WrongType
+
+Body = TypeVar("Body", bound=BaseModel)
+JSON, NPY, NPZ = "application/json", "application/x-npy", "application/x-npz"
+# Parsing this much takes well under a millisecond, which is less than handing it to a thread.
+SMALL_BYTES = 1 << 15
+# A parsed value takes over 50 bytes however short its text, so bytes alone do not bound memory.
+JSON_VALUES, JSON_FIELDS = 12_000_000, 10_000
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+
+
+def media_type(request: Request, *accepted: str) -> str:
+    found = request.headers.get("content-type", JSON).partition(";")[0].strip().lower()
+    if found not in accepted:
+        raise WrongType(f"Content-Type: send {' or '.join(accepted)}, not {found[:60]!r}")
+    return found
+
+
+def accepts(request: Request, wanted: str) -> bool:
+    return wanted in request.headers.get("accept", "")
+
+
+def check_size(body: bytes) -> None:
+    if len(body) > SMALL_BYTES and (
+        body.count(b",") + body.count(b"[") > JSON_VALUES or body.count(b'":') > JSON_FIELDS
+    ):
+        raise TooLarge(
+            f"a JSON body may hold {JSON_VALUES} values and {JSON_FIELDS} fields: send fewer"
+        )
+
+
+def parse(kind: type[Body], body: bytes) -> Body:
+    check_size(body)
+    try:
+        return kind.model_validate_json(body)
+    except ValidationError as error:
+        if error.error_count() > JSON_FIELDS:
+            raise InvalidInput("most of this body's fields are unknown: see /docs") from None
+        raise InvalidInput(explain(error.errors(include_input=False))) from None
+
+
+class _Parsed(Request):
+    """A request whose JSON is already a validated model, which FastAPI then takes as it is."""
+
+    def __init__(self, request: Request, body: bytes, parsed: BaseModel | None) -> None:
+        super().__init__(request.scope, request.receive)
+        self._raw, self._parsed = body, parsed
+
+    async def body(self) -> bytes:
+        return self._raw
+
+    async def json(self) -> Any:
+        return self._parsed
+
+
+class StrictRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        if self.body_field is None:
+            return handle
+        annotation = self.body_field.field_info.annotation
+        kind: Any = (get_args(annotation) or [annotation])[0]
+
+        async def parsing(request: Request) -> Response:
+            body, parsed = await request.body(), None
+            if body:
+                media_type(request, JSON)
+                small = len(body) <= SMALL_BYTES
+                parsed = parse(kind, body) if small else await run_in_threadpool(parse, kind, body)
+            return await handle(_Parsed(request, body, parsed))
+
+        return parsing
+
+
+def router(prefix: str, tag: str) -> APIRouter:
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=StrictRoute,
+        responses=problems.DOCUMENTED,
+        strict_content_type=False,
+        generate_unique_id_function=lambda route: route.name,
+    )

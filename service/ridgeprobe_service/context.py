@@ -1,0 +1,56 @@
+"""What a route is given: the caller's account, and the service's long-lived parts."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Header, Query, Request
+from prometheus_client import CollectorRegistry
+from pydantic import BaseModel
+
+from ridgeprobe_service.shelf import Shelf, Shelved
+from ridgeprobe_service.sweeper import Sweeper
+from ridgeprobe_service.watcher import Watcher
+from ridgeprobe_store.database import Database
+from ridgeprobe_store.replies import Retry
+from ridgeprobe_store.rows import Account
+from ridgeprobe_store.settings import Settings
+
+
+@dataclass(frozen=True)
+class Parts:
+    settings: Settings
+    database: Database
+    watcher: Watcher
+    sweeper: Sweeper
+    shelf: Shelf
+    registry: CollectorRegistry
+
+
+class Context:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.parts: Parts = request.app.state.parts
+        self.account = Account(self.parts.database, request.scope["owner"])
+
+    def retry(self, key: str | None, body: BaseModel) -> Retry | None:
+        if not key:
+            return None
+        given = body.model_dump_json(exclude_unset=True)
+        return Retry.of(self.account.owner, self.request.scope["path"], key, given)
+
+    async def model(self, model_id: str) -> Shelved:
+        return await self.parts.shelf.get(self.account, model_id)
+
+
+async def _context(request: Request) -> Context:
+    return Context(request)
+
+
+Call = Annotated[Context, Depends(_context)]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(max_length=255, description="Send the same key again to get the first reply again."),
+]
+Cursor = Annotated[
+    str | None, Query(pattern=r"^[0-9]{1,9}$", description="The `next` of the page before.")
+]

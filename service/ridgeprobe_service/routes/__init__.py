@@ -1,0 +1,1 @@
+"""Routes: each parses, calls the store or a model, and answers."""

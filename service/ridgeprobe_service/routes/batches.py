@@ -1,0 +1,67 @@
+"""Handing points out."""
+
+import time
+
+import numpy as np
+import orjson
+from fastapi import Response
+from starlette.concurrency import run_in_threadpool
+
+from ridgeprobe import archive
+from ridgeprobe_service import bodies
+from ridgeprobe_service.bodies import BINARY, JSON, NPZ
+from ridgeprobe_service.context import Call, IdempotencyKey
+from ridgeprobe_service.schemas import Batch, BatchRequest, Lease, RenewRequest
+from ridgeprobe_service.watcher import has_a_point
+from ridgeprobe_store import batches
+from ridgeprobe_store.views import moment
+
+router = bodies.router("/v1/jobs/{job}/batches", "ask and tell")
+
+
+@router.post("", response_model=Batch, responses={200: {"content": {NPZ: BINARY}}})
+async def ask(
+    job: str, call: Call, body: BatchRequest | None = None, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Lease points, waiting up to `wait` seconds for some. An ended job answers at once."""
+    terms, watcher = body or BatchRequest(), call.parts.watcher
+    retry, deadline = call.retry(idempotency_key, terms), time.monotonic() + terms.wait
+
+    def attempt() -> tuple[Response, bool]:
+        batch = batches.lease(call.account, job, terms.max_points, terms.lease_seconds, retry)
+        settled = batch.id is not None or batch.state not in ("sampling", "learning")
+        return _encode(batch, bodies.accepts(call.request, NPZ)), settled
+
+    while True:
+        reply, settled = await run_in_threadpool(attempt)
+        if settled or watcher.closing or (left := deadline - time.monotonic()) <= 0:
+            return reply
+        await watcher.until(job, has_a_point, left)
+        # Points leased to a client that has gone would sit idle for a whole lease.
+        if await call.request.is_disconnected():
+            return reply
+
+
+def _encode(batch: batches.Batch, as_arrays: bool) -> Response:
+    expires_at = batch.expires_at and f"{moment(batch.expires_at):%Y-%m-%dT%H:%M:%S.%fZ}"
+    texts = {"state": batch.state, "batch": batch.id, "expires_at": expires_at}
+    arrays = {"ids": np.array(batch.points.ids, np.int64), "points": batch.points.expand()}
+    if as_arrays:
+        arrays |= {name: np.array(text or "") for name, text in texts.items()}
+        return Response(archive.write_npz(arrays), media_type=NPZ)
+    return Response(
+        orjson.dumps(texts | arrays, option=orjson.OPT_SERIALIZE_NUMPY), media_type=JSON
+    )
+
+
+@router.post("/{batch}/renew")
+def renew(job: str, batch: str, call: Call, body: RenewRequest | None = None) -> Lease:
+    """Start the lease again, and list the ids that it still holds: none, once it has lapsed."""
+    ids, expires_at = batches.renew(call.account, job, batch, body.lease_seconds if body else None)
+    return Lease(ids=ids, expires_at=None if expires_at is None else moment(expires_at))
+
+
+@router.delete("/{batch}", status_code=204)
+def give_back(job: str, batch: str, call: Call) -> None:
+    """Return the points that have no result yet. This does not count towards `max_attempts`."""
+    batches.give_back(call.account, job, batch)

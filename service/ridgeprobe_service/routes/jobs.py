@@ -1,0 +1,118 @@
+"""Creating, reading and steering jobs."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+import structlog
+from fastapi import Query, Response
+from starlette.concurrency import run_in_threadpool
+
+from ridgeprobe.plans import Plan, PlanRequest, plan
+from ridgeprobe.spec import Spec
+from ridgeprobe_service import bodies
+from ridgeprobe_service.context import Call, Cursor, IdempotencyKey
+from ridgeprobe_service.schemas import (
+    LONGEST_WAIT,
+    ExtendRequest,
+    JobPage,
+    JobRequest,
+    ModelList,
+    RequeueRequest,
+)
+from ridgeprobe_store import jobs, models, results
+from ridgeprobe_store.rows import OpenJob
+from ridgeprobe_store.views import Job
+
+log = structlog.get_logger(__name__)
+router = bodies.router("/v1", "jobs")
+
+
+@router.post("/jobs", status_code=201)
+def create_job(
+    body: JobRequest, call: Call, response: Response, idempotency_key: IdempotencyKey = None
+) -> Job:
+    spec = Spec.model_construct(**{name: getattr(body, name) for name in Spec.model_fields})
+    retry, most = call.retry(idempotency_key, body), call.parts.settings.max_live_jobs
+    job = jobs.create(call.account, spec, body.observations, retry, most)
+    call.parts.sweeper.nudge()
+    log.info(
+        "job_created", job=job.id, owner=call.account.owner, inputs=job.inputs, budget=job.budget
+    )
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return job
+
+
+@router.get("/jobs")
+def list_jobs(
+    call: Call, cursor: Cursor = None, limit: Annotated[int, Query(ge=1, le=1000)] = 100
+) -> JobPage:
+    """List your jobs, newest first, without their specs."""
+    entries, before = jobs.page(call.account, int(cursor) if cursor else None, limit)
+    return JobPage(jobs=entries, next=None if before is None else str(before))
+
+
+@router.get("/jobs/{job}")
+async def get_job(
+    job: str,
+    call: Call,
+    after: int | None = None,
+    wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT)] = 0,
+) -> Job:
+    """With `after` and `wait`, answer once the revision has passed `after`, or at the time-out."""
+    found = await run_in_threadpool(jobs.get, call.account, job)
+    if after is None or found.revision > after or not wait:
+        return found
+    await call.parts.watcher.until(job, lambda row: row.revision > after, wait)
+    return await run_in_threadpool(jobs.get, call.account, job)
+
+
+@router.get("/jobs/{job}/models")
+def list_models(job: str, call: Call) -> ModelList:
+    """List every model so far, oldest first: the learning curve."""
+    return ModelList(models=models.of_job(call.account, job))
+
+
+def _steer(call: Call, job: str, event: str, action: Callable[[OpenJob], None]) -> Job:
+    changed = jobs.change(call.account, job, action, call.parts.settings.max_live_jobs)
+    call.parts.sweeper.nudge()
+    log.info(event, job=job)
+    return changed
+
+
+@router.post("/jobs/{job}/finish")
+def finish_job(job: str, call: Call) -> Job:
+    """Stop asking, and fit the best model from the runs so far."""
+    return _steer(call, job, "job_finishing", jobs.finish)
+
+
+@router.post("/jobs/{job}/extend")
+def extend_job(job: str, body: ExtendRequest, call: Call) -> Job:
+    """In any state: set the total budget and carry on, reusing every run."""
+    return _steer(call, job, "job_extended", partial(jobs.extend, budget=body.budget))
+
+
+@router.post("/jobs/{job}/requeue")
+def requeue_runs(job: str, body: RequeueRequest, call: Call) -> Job:
+    """Set these results aside, as replicates, and hand their points out again."""
+    return _steer(call, job, "runs_requeued", partial(results.requeue, ids=body.ids))
+
+
+@router.post("/jobs/{job}/cancel")
+def cancel_job(job: str, call: Call) -> Job:
+    """Stop, and keep the runs and models."""
+    return _steer(call, job, "job_cancelled", jobs.cancel)
+
+
+@router.delete("/jobs/{job}", status_code=204)
+async def delete_job(job: str, call: Call, force: bool = False) -> None:
+    """Remove the job, its runs and its models. One that is live or has runs needs `force`."""
+    await run_in_threadpool(jobs.remove, call.account, job, force)
+    call.parts.shelf.forget(job)
+    log.info("job_deleted", job=job)
+
+
+@router.post("/plans")
+def plan_job(body: PlanRequest) -> Plan:
+    """Say what each strategy would cost, beside the bounds of Tyagi and Cevher."""
+    return plan(body)

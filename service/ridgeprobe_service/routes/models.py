@@ -1,0 +1,152 @@
+"""Reading and using a stored model."""
+
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.responses import HTMLResponse
+from pydantic import TypeAdapter, ValidationError
+from starlette.concurrency import run_in_threadpool
+
+from ridgeprobe.analysis import Distribution, Extremes, Sobol
+from ridgeprobe.errors import InvalidInput
+from ridgeprobe.model import Model
+from ridgeprobe_service import bodies, predictions
+from ridgeprobe_service.bodies import BINARY, JSON, NPY, NPZ, SMALL_BYTES
+from ridgeprobe_service.context import Call, Context
+from ridgeprobe_service.schemas import (
+    Prediction,
+    PredictRequest,
+    Preimage,
+    PreimageRequest,
+    StoredModel,
+)
+
+router = bodies.router("/v1/models/{model}", "models")
+# Points times inputs that one analysis may evaluate: about a minute's work.
+ANALYSIS_NUMBERS = 2_000_000_000
+# Parsing this much JSON holds the GIL for about a millisecond.
+THREAD_JSON_BYTES = 1 << 18
+# Up to this many points are predicted on the event loop itself.
+INLINE_POINTS = 8
+REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+Seed = Annotated[int, Query(ge=0, lt=2**32)]
+Samples = Annotated[int | None, Query(ge=64, le=1_000_000)]
+_FLAG = TypeAdapter(bool)
+
+
+def _flag(request: Request, name: str) -> bool:
+    try:
+        return bool(request.scope["query_string"]) and _FLAG.validate_python(
+            request.query_params.get(name, False)
+        )
+    except ValidationError:
+        raise InvalidInput(f"{name}: give true or false") from None
+
+
+# This route reads its own parameters: FastAPI's way costs more than a prediction does.
+@router.post(
+    "/predict",
+    response_model=Prediction,
+    responses={200: {"content": {NPY: BINARY, NPZ: BINARY}}},
+    openapi_extra={
+        "parameters": [
+            {"name": "model", "in": "path", "required": True, "schema": {"type": "string"}},
+            *(
+                {"name": name, "in": "query", "schema": {"type": "boolean"}}
+                for name in ("std", "gradient")
+            ),
+        ],
+        "requestBody": {
+            "required": True,
+            "content": {JSON: {"schema": PredictRequest.model_json_schema()}, NPY: BINARY},
+        },
+    },
+)
+async def predict(request: Request) -> Response:
+    """Predict at JSON points, or at an n × d `.npy` array.
+
+    `Accept: application/x-npy` returns the values alone, and `application/x-npz` every field.
+    The header `Ridgeprobe-Outside` counts the points beyond the domain.
+    """
+    call = Context(request)
+    shelved, sent_as = (
+        await call.model(request.path_params["model"]),
+        bodies.media_type(request, JSON, NPY),
+    )
+    answer_as = next((kind for kind in (NPZ, NPY) if bodies.accepts(request, kind)), JSON)
+    wanted = predictions.Wanted(
+        sent_as, answer_as, _flag(request, "std"), _flag(request, "gradient")
+    )
+    body = await request.body()
+    if len(body) <= SMALL_BYTES and _most_points(body, sent_as, shelved.model) <= INLINE_POINTS:
+        reply, outside = predictions.answer(shelved.model, body, wanted)
+    elif len(body) <= THREAD_JSON_BYTES or JSON not in (sent_as, answer_as):
+        reply, outside = await run_in_threadpool(predictions.answer, shelved.model, body, wanted)
+    else:
+        reply, outside = await call.parts.shelf.aside(predictions.answer, shelved, body, wanted)
+    return Response(reply, media_type=answer_as, headers={"Ridgeprobe-Outside": str(outside)})
+
+
+def _most_points(body: bytes, sent_as: str, model: Model) -> int:
+    return body.count(b"[") - 1 if sent_as == JSON else len(body) // (8 * model.domain.dim)
+
+
+@router.get("")
+async def get_model(model: str, call: Call) -> StoredModel:
+    shelved = await call.model(model)
+    return StoredModel.model_construct(id=model, job=shelved.job, **dict(shelved.model.summary))
+
+
+@router.get("/export", response_class=Response, responses={200: {"content": {NPZ: BINARY}}})
+async def export_model(model: str, call: Call) -> Response:
+    """Download a versioned `.npz`, with no pickle in it, for `ridgeprobe.load`."""
+    data = (await call.model(model)).data
+    headers = {"Content-Disposition": f'attachment; filename="{model}.npz"'}
+    return Response(data, media_type=NPZ, headers=headers)
+
+
+@router.get("/report", response_class=HTMLResponse)
+async def report(model: str, call: Call) -> HTMLResponse:
+    """Show the model as one self-contained page."""
+    page = await call.parts.shelf.aside(Model.report, await call.model(model))
+    return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
+
+
+def _samples(asked: int | None, usual: int, points_each: int, model: Model) -> int:
+    most = ANALYSIS_NUMBERS // (points_each * max(model.domain.dim, 100))
+    if (asked or 64) > most:
+        raise InvalidInput(
+            f"samples: the service can take {most} for this model: export it to use more"
+        )
+    return asked or min(usual, most)
+
+
+@router.get("/sobol")
+async def sobol(model: str, call: Call, samples: Samples = None, seed: Seed = 0) -> Sobol:
+    """Estimate the surrogate's Sobol indices, for inputs uniform in unit coordinates."""
+    shelved = await call.model(model)
+    count = _samples(samples, 4096, shelved.model.domain.dim + 2, shelved.model)
+    return await call.parts.shelf.aside(Model.sobol, shelved, count, seed)
+
+
+@router.get("/distribution")
+async def distribution(
+    model: str, call: Call, samples: Samples = None, seed: Seed = 0
+) -> Distribution:
+    """Describe the surrogate's values, for inputs uniform in unit coordinates."""
+    shelved = await call.model(model)
+    count = _samples(samples, 65_536, 1, shelved.model)
+    return await call.parts.shelf.aside(Model.distribution, shelved, count, seed)
+
+
+@router.get("/extremes")
+async def extremes(model: str, call: Call, seed: Seed = 0) -> Extremes:
+    """Search the domain for the surrogate's least and greatest values."""
+    return await call.parts.shelf.aside(Model.extremes, await call.model(model), seed)
+
+
+@router.post("/preimage")
+async def preimage(model: str, body: PreimageRequest, call: Call) -> Preimage:
+    """Find the most central valid inputs that have these reduced coordinates."""
+    points = await call.parts.shelf.aside(Model.preimage, await call.model(model), body.reduced)
+    return Preimage(points=points.tolist())

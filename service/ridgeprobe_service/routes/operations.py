@@ -1,0 +1,53 @@
+"""Health, metrics, and the page that lists jobs."""
+
+from pathlib import Path
+
+from fastapi import Request, Response
+from fastapi.responses import FileResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from ridgeprobe_service import bodies
+from ridgeprobe_service.context import Call, Parts
+from ridgeprobe_service.schemas import Readiness
+from ridgeprobe_store import claims
+from ridgeprobe_store.errors import Unavailable
+
+router = bodies.router("", "operations")
+STATIC = Path(__file__).parent.parent / "static"
+# A report opened from the page inherits this policy, hence inline styles and data images.
+PAGE_POLICY = "default-src 'self'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+
+
+@router.get("/healthz")
+def health(request: Request) -> dict[str, str]:
+    """Answer 200 once the service can take jobs."""
+    claims.workers_alive(request.app.state.parts.database)
+    return {"status": "ok"}
+
+
+@router.get("/readyz", responses={503: {"model": Readiness, "description": "A part is down."}})
+def readiness(request: Request, response: Response) -> Readiness:
+    """Say whether the database, the broker and a worker are alive."""
+    parts: Parts = request.app.state.parts
+    try:
+        database, worker = True, claims.workers_alive(parts.database) > 0
+    except Unavailable:
+        database = worker = False
+    broker = parts.sweeper.broker_answers()
+    response.status_code = 200 if worker and broker is not False else 503
+    return Readiness(database=database, broker=broker, worker=worker)
+
+
+@router.get("/metrics", include_in_schema=False)
+def metrics(call: Call) -> Response:
+    return Response(generate_latest(call.parts.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/", include_in_schema=False)
+def page() -> FileResponse:
+    return FileResponse(STATIC / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})
+
+
+@router.get("/jobs.js", include_in_schema=False)
+def script() -> FileResponse:
+    return FileResponse(STATIC / "jobs.js")

@@ -1,0 +1,82 @@
+"""Taking results in, and reading them back."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from fastapi import Query
+from fastapi.responses import StreamingResponse
+
+from ridgeprobe.results import Receipt, read_observations, read_results
+from ridgeprobe.spreadsheet import csv_text
+from ridgeprobe_service import bodies
+from ridgeprobe_service.context import Call, Cursor, IdempotencyKey
+from ridgeprobe_service.schemas import ObservationsRequest, Observed, ResultsRequest, RunPage
+from ridgeprobe_store import jobs, results, runs
+from ridgeprobe_store.rows import Account
+from ridgeprobe_store.views import Run
+
+router = bodies.router("/v1/jobs/{job}", "ask and tell")
+CSV, LARGEST_PAGE = "text/csv", 10_000
+
+
+@router.post("/results")
+def tell(job: str, body: ResultsRequest, call: Call) -> Receipt:
+    """Store results for any of the job's points. A 200 means that they are on disk."""
+    spec = jobs.spec_of(call.account, job)
+    told = read_results(spec, len(body.ids), body.values, body.gradients)
+    receipt, due = results.tell(call.account, job, body.ids, told, body.errors)
+    if due:
+        call.parts.sweeper.nudge()
+    return receipt
+
+
+@router.post("/observations")
+def observe(
+    job: str, body: ObservationsRequest, call: Call, idempotency_key: IdempotencyKey = None
+) -> Observed:
+    """Add runs made elsewhere. A job that is done or failed then fits again."""
+    points, told = read_observations(jobs.spec_of(call.account, job), body)
+    ids = results.observe(call.account, job, points, told, call.retry(idempotency_key, body))
+    call.parts.sweeper.nudge()
+    return Observed(accepted=len(ids), ids=ids)
+
+
+@router.get(
+    "/runs",
+    response_model=RunPage,
+    responses={200: {"content": {CSV: {"schema": {"type": "string"}}}}},
+)
+def list_runs(
+    job: str,
+    call: Call,
+    cursor: Cursor = None,
+    limit: Annotated[int, Query(ge=1, le=LARGEST_PAGE)] = 1000,
+    include_open: Annotated[bool, Query(description="Also list points without a result.")] = False,
+    format: Literal["json", "csv"] = "json",
+) -> RunPage | StreamingResponse:
+    """List runs by id, exact to the bit. A cursor is the first id. CSV comes whole, not paged."""
+    start = int(cursor or 0)
+    if format == "csv" or bodies.accepts(call.request, CSV):
+        spec = jobs.spec_of(call.account, job)
+        labels = spec.domain.labels
+        slopes = [f"d({y})/d({x})" for y in spec.outputs * spec.gradients for x in labels]
+        header = ["id", *labels, *spec.outputs, *slopes, "status", "error"]
+        return StreamingResponse(
+            _csv(call.account, job, start, include_open, header), media_type=CSV
+        )
+    found, following = runs.page(call.account, job, start, limit, include_open)
+    return RunPage(runs=found, next=None if following is None else str(following))
+
+
+def _csv(
+    account: Account, job: str, start: int | None, include_open: bool, header: list[str]
+) -> Iterator[str]:
+    def cells(run: Run) -> list[object]:
+        slopes = [slope for gradient in run.gradients or [] for slope in gradient]
+        known = [run.id, *run.point, *(run.values or []), *slopes]
+        return [*known, *[None] * (len(header) - 2 - len(known)), run.status, run.error]
+
+    yield csv_text([header])
+    while start is not None:
+        found, start = runs.page(account, job, start, LARGEST_PAGE, include_open)
+        yield csv_text(map(cells, found))

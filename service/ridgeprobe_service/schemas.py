@@ -1,0 +1,141 @@
+"""The bodies of requests and replies that the library and the store do not already define."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, Strict
+
+from ridgeprobe.fields import WHOLE, Budget, Flag, LeaseSeconds, Number, Points, Record
+from ridgeprobe.results import Gradients, Observations, Values
+from ridgeprobe.spec import Spec
+from ridgeprobe.summary import Stated, Summary
+from ridgeprobe_store.views import JobEntry, ModelEntry, Run, State
+
+LONGEST_WAIT = 3600
+Ids = Annotated[list[Annotated[int, Strict(), Field(ge=0), WHOLE]], Field(fail_fast=True)]
+
+
+def _example(**fields: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [fields]})
+
+
+class JobRequest(Spec):
+    model_config = _example(
+        name="wing",
+        domain={
+            "kind": "box",
+            "lower": [0.1, 1e3],
+            "upper": [0.4, 1e6],
+            "names": ["chord", "reynolds"],
+            "scales": ["linear", "log"],
+        },
+        budget=60,
+    )
+
+    observations: Observations | None = None
+
+
+class ObservationsRequest(Observations):
+    model_config = _example(points=[[0.2, 5e4]], values=[0.71])
+
+
+class Observed(Stated):
+    accepted: int
+    ids: list[int]
+
+
+class JobPage(Stated):
+    jobs: list[JobEntry]
+    next: str | None = Field(description="The `cursor` of the next page.")
+
+
+class RunPage(Stated):
+    runs: list[Run]
+    next: str | None = Field(description="The `cursor` of the next page.")
+
+
+class ModelList(Stated):
+    models: list[ModelEntry]
+
+
+class ExtendRequest(Record):
+    model_config = _example(budget=120)
+
+    budget: Budget = Field(description="The new total, not an increment.")
+
+
+class RequeueRequest(Record):
+    model_config = _example(ids=[3, 4])
+
+    ids: Ids
+
+
+class RenewRequest(Record):
+    model_config = _example(lease_seconds=3600)
+
+    lease_seconds: LeaseSeconds | None = None
+
+
+class BatchRequest(RenewRequest):
+    model_config = _example(max_points=64, lease_seconds=3600, wait=0)
+
+    max_points: Annotated[int, Strict(), Field(ge=1), WHOLE] | None = Field(
+        None, description="By default, the job's `parallelism`. A batch may be smaller."
+    )
+    wait: Annotated[Number, Field(ge=0, le=LONGEST_WAIT)] = 0
+
+
+class Lease(Stated):
+    ids: list[int]
+    expires_at: datetime | None
+
+
+class Batch(Lease):
+    state: State
+    batch: str | None
+    points: list[list[float]]
+
+
+class ResultsRequest(Record):
+    model_config = _example(ids=[0, 1], values=[0.71, None], errors=[None, "mesh failed"])
+
+    ids: Ids
+    values: Values
+    errors: Annotated[list[Annotated[str, Strict()] | None], Field(fail_fast=True)] | None = None
+    gradients: Gradients | None = None
+
+
+class StoredModel(Summary):
+    id: str
+    job: str
+
+
+class PredictRequest(Record):
+    model_config = _example(points=[[0.2, 5e4]], std=True)
+
+    points: Points
+    std: Flag = False
+    gradient: Flag = False
+
+
+class Prediction(Stated):
+    values: list[float]
+    std: list[float] | None = Field(None, description="Of f̂ about the noise-free f, on request.")
+    gradients: list[list[float]] | None = None
+    outside: list[int] = Field(description="The rows that lie beyond the domain.")
+
+
+class PreimageRequest(Record):
+    model_config = _example(reduced=[[0.25]])
+
+    reduced: Annotated[Points, Field(max_length=1000)]
+
+
+class Preimage(Stated):
+    points: list[list[float]]
+
+
+class Readiness(Stated):
+    database: bool
+    broker: bool | None = Field(description="Null where there is no broker to check.")
+    worker: bool
