@@ -1,0 +1,1 @@
+"""The command line, which joins the service, the workers and the client."""

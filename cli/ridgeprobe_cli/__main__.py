@@ -1,0 +1,3 @@
+from ridgeprobe_cli.main import main
+
+main()
