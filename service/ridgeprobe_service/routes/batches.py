@@ -25,7 +25,9 @@ async def ask(
 ) -> Response:
     """Lease points, waiting up to `wait` seconds for some. An ended job answers at once."""
     terms, watcher = body or BatchRequest(), call.parts.watcher
-    retry, deadline = call.retry(idempotency_key, terms), time.monotonic() + terms.wait
+    # A retry may wait for less time, and still be the same request.
+    retry = call.retry(idempotency_key, terms.model_copy(update={"wait": 0}))
+    deadline = time.monotonic() + terms.wait
 
     def attempt() -> tuple[Response, bool]:
         batch = batches.lease(call.account, job, terms.max_points, terms.lease_seconds, retry)

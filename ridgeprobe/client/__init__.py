@@ -1,0 +1,1 @@
+"""The HTTP client, and the adapters that run simulators for it. Nothing here loads SciPy."""

@@ -1,0 +1,170 @@
+"""The loop that asks for points, runs them and tells the results, losing none."""
+
+import logging
+import secrets
+import threading
+import time
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from contextlib import suppress
+from pathlib import Path
+
+from ridgeprobe.client.jobs import Batch, RemoteJob
+from ridgeprobe.client.journal import Journal, unfinished
+from ridgeprobe.client.simulators import Signature, Simulator, outcome
+from ridgeprobe.client.transport import Json
+from ridgeprobe.errors import ServiceError
+
+log = logging.getLogger("ridgeprobe")
+# Leases are renewed while runs last, so a short one only frees a dead evaluator's points sooner.
+LEASE_SECONDS = 600
+WAIT_SECONDS = 20
+# Batches grow until one takes about this long, and no result waits longer to be posted.
+BATCH_SECONDS = 1.0
+BATCH_GROWTH, BATCH_NUMBERS = 4, 1_000_000
+PARTING_PATIENCE = 2.0
+
+
+def recover(job: RemoteJob, directory: Path) -> None:
+    """Post what interrupted evaluators left in their journals, and free their points."""
+    for journal in Journal.abandoned(directory, job.id):
+        settled = False
+        try:
+            _settle(job, journal, crashed=True)
+            settled = True
+        finally:
+            journal.close(keep=not settled)
+
+
+def _tell(job: RemoteJob, runs: list[Json]) -> None:
+    ids, values, errors, gradients = (
+        [run[field] for run in runs] for field in ("id", "value", "error", "gradient")
+    )
+    job.tell(ids, values, errors, gradients if any(g is not None for g in gradients) else None)
+
+
+def _settle(job: RemoteJob, journal: Journal, crashed: bool) -> None:
+    runs, asks = unfinished(journal.entries())
+    if runs:
+        _tell(job, runs)
+    for ask in asks:
+        if crashed and "batch" in ask:
+            # A lease that lapses counts against a point that may have caused the crash.
+            job.renew(ask["batch"], 1)
+        elif batch := ask.get("batch") or job.ask(**ask["terms"], key=ask["ask"]).id:
+            job.give_back(batch)
+
+
+class Evaluator:
+    """Serves one job with ``slots`` runs at once, until the job ends."""
+
+    def __init__(self, job: RemoteJob, simulator: Simulator, directory: Path, slots: int) -> None:
+        spec = job.status()["spec"]
+        self._job, self._simulator, self._directory, self._slots = job, simulator, directory, slots
+        self._signature = Signature.of(spec)
+        self._lease_seconds = min(spec["lease_seconds"], LEASE_SECONDS)
+        self._shared = slots > 1 or spec["parallelism"] > 1
+        self._stop = threading.Event()
+        self._held: set[str] = set()
+        self._runs = 0
+
+    def run(self) -> int:
+        """Return how many runs were made."""
+        self._simulator.check(self._signature)
+        recover(self._job, self._directory)
+        self._journal = Journal.start(self._directory, self._job.id)
+        threading.Thread(target=self._renew, daemon=True).start()
+        try:
+            if self._slots == 1:
+                # Many simulators work only in the thread that set them up.
+                self._serve()
+            else:
+                slots = [self._start_slot() for _ in range(self._slots)]
+                for ended in wait(slots, return_when=FIRST_EXCEPTION).done:
+                    ended.result()
+        finally:
+            self._part()
+        return self._runs
+
+    def _start_slot(self) -> Future[None]:
+        """Unlike an executor's threads, a daemon does not hold up the exit after Ctrl-C."""
+        future: Future[None] = Future()
+
+        def serve() -> None:
+            try:
+                self._serve()
+                future.set_result(None)
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=serve, daemon=True).start()
+        return future
+
+    def _part(self) -> None:
+        self._stop.set()
+        settled = False
+        try:
+            self._simulator.stop()
+            _settle(self._job.hurried(PARTING_PATIENCE), self._journal, crashed=False)
+            settled = True
+        except ServiceError as error:
+            log.warning("%s; %s keeps the rest for the next start", error, self._journal.path)
+        finally:
+            self._journal.close(keep=not settled)
+
+    def _serve(self) -> None:
+        size, ended = 1, False
+        while not (ended or self._stop.is_set()):
+            key = secrets.token_hex(16)
+            terms = {"max_points": size, "lease_seconds": self._lease_seconds}
+            self._journal.write({"ask": key, "terms": terms})
+            batch = self._job.ask(size, self._lease_seconds, WAIT_SECONDS, key)
+            if batch.id:
+                self._journal.write({"ask": key, "batch": batch.id})
+                size = self._next_size(size, self._work(batch, batch.id) / len(batch.ids))
+            if not self._stop.is_set():
+                self._journal.write({"closed": key})
+            ended = batch.ended
+
+    def _next_size(self, size: int, seconds_each: float) -> int:
+        # Where others share the job, smaller batches leave them points.
+        seconds = BATCH_SECONDS / 4 if self._shared else BATCH_SECONDS
+        most = min(size * BATCH_GROWTH, BATCH_NUMBERS // len(self._signature.inputs))
+        return max(1, int(min(most, seconds / max(seconds_each, 1e-9))))
+
+    def _work(self, batch: Batch, lease: str) -> float:
+        """Run a batch's points, post their results, and return the seconds spent running."""
+        self._held.add(lease)
+        runs: list[Json] = []
+        spent, posted_at = 0.0, time.monotonic()
+        for id_, point in zip(batch.ids.tolist(), batch.points, strict=True):
+            if self._stop.is_set():
+                break
+            start = time.monotonic()
+            run = outcome(self._simulator, id_, point, self._signature)
+            spent += time.monotonic() - start
+            # A run that the stop cut short has not failed.
+            if not (self._stop.is_set() and run["error"]):
+                self._journal.write(run)
+                runs.append(run)
+            if time.monotonic() - posted_at > BATCH_SECONDS:
+                self._post(runs)
+                runs, posted_at = [], time.monotonic()
+        self._post(runs)
+        self._held.discard(lease)
+        if self._stop.is_set():
+            self._job.give_back(lease)
+        return spent
+
+    def _post(self, runs: list[Json]) -> None:
+        if runs:
+            self._journal.sync()
+            _tell(self._job, runs)
+            self._journal.write({"posted": [run["id"] for run in runs]})
+            self._runs += len(runs)
+
+    def _renew(self) -> None:
+        job = self._job.hurried(0)
+        while not self._stop.wait(self._lease_seconds / 4):
+            for lease in self._held.copy():
+                with suppress(ServiceError):
+                    job.renew(lease, self._lease_seconds)

@@ -1,0 +1,212 @@
+"""The client of a ridgeprobe service."""
+
+import hashlib
+import io
+import logging
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import orjson
+from numpy.typing import ArrayLike
+
+from ridgeprobe.arrays import Array, Vector
+from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download
+from ridgeprobe.client.simulators import Function, Signature, Simulator
+from ridgeprobe.client.transport import Json, Transport, encode, route
+from ridgeprobe.errors import InvalidInput, JobFailed, ServiceError
+
+if TYPE_CHECKING:
+    from ridgeprobe.domain import Domain
+    from ridgeprobe.model import Model
+
+log = logging.getLogger("ridgeprobe")
+PREDICT_BYTES = 1 << 26
+Runnable = Callable[[Vector], Any] | Simulator
+
+
+class Client:
+    """A connection to the service at ``url``.
+
+    ``key`` defaults to ``RIDGEPROBE_KEY``. Results are written under ``journal`` before they are
+    posted. An outage is waited out for ``patience`` seconds.
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        key: str | None = None,
+        *,
+        journal: str | os.PathLike[str] = ".ridgeprobe/journal",
+        patience: float = 86_400,
+    ) -> None:
+        self._transport = Transport(url, key or os.environ.get("RIDGEPROBE_KEY"), patience)
+        self._journals = Path(journal).absolute()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._transport.http.close()
+
+    def learn(
+        self,
+        simulator: Runnable,
+        domain: "Domain | Json",
+        budget: int,
+        *,
+        workers: int = 1,
+        progress: bool = True,
+        resume: bool = True,
+        **options: Any,
+    ) -> Any:
+        """Run a job to its end. Return its model, or with several outputs a dict of them.
+
+        ``simulator`` takes one point, of shape (d,). ``workers`` threads call it at once.
+        ``options`` are fields of ``POST /v1/jobs``, such as ``outputs`` and ``tolerance``.
+        Called again after an interruption, it carries on with the same job.
+        """
+        job = self.run(
+            simulator, domain, budget, workers=workers, progress=progress, resume=resume, **options
+        )
+        models = {output: job.model(output) for output in job.status()["spec"]["outputs"]}
+        return models if len(models) > 1 else models.popitem()[1]
+
+    def run(
+        self,
+        simulator: Runnable,
+        domain: "Domain | Json",
+        budget: int,
+        *,
+        workers: int = 1,
+        progress: bool = True,
+        resume: bool = True,
+        **options: Any,
+    ) -> RemoteJob:
+        """As :meth:`learn`, but return the ended job, and leave its models on the service."""
+        adapter = _adapter(simulator, workers)
+        request = {"domain": domain, "budget": budget, "parallelism": workers, **options}
+        request = orjson.loads(encode(request))
+        if isinstance(simulator, Simulator):
+            simulator.check(Signature.of(request))
+        with self._resumable(request, adapter, resume) as job:
+            self.evaluate(job.id, adapter, workers=workers, progress=progress)
+            status = job.wait()
+        if status["state"] != "done":
+            cause = f": {status['error']['message']}" if status["error"] else ""
+            raise JobFailed(f"job {job.id} {status['state']}{cause}")
+        return job
+
+    @contextmanager
+    def _resumable(self, request: Json, simulator: Simulator, resume: bool) -> Iterator[RemoteJob]:
+        """Yield the job of an interrupted call like this one, or else a new job."""
+        from ridgeprobe.client.journal import Journal
+
+        same = {k: v for k, v in request.items() if k not in ("budget", "parallelism")}
+        # A name is the user's word that this is the same simulator, even after an edit.
+        identity = request.get("name") or simulator.identity
+        name = "learn-" + hashlib.sha256(encode([sorted(same.items()), identity])).hexdigest()[:24]
+        job = None
+        for marker in Journal.abandoned(self._journals, name):
+            try:
+                job = self._find(marker.entries(), request) if resume else None
+            finally:
+                if not job:
+                    marker.close(keep=resume)
+            if job:
+                break
+        else:
+            marker = Journal.start(self._journals, name)
+        ended = False
+        try:
+            if not job:
+                job = self.create(**request)
+                marker.write({"job": job.id})
+                marker.sync()
+            yield job
+            ended = True
+        finally:
+            marker.close(keep=job is not None and not ended)
+
+    def _find(self, entries: list[Json], request: Json) -> RemoteJob | None:
+        """Return the marked job, unless it was deleted or cancelled, or is another service's."""
+        try:
+            job = self.job(entries[0]["job"] if entries else "")
+            status = job.status()
+        except ServiceError as error:
+            if error.status != 404:
+                raise
+            return None
+        if status["state"] == "cancelled":
+            return None
+        log.warning("Resuming job %s, which has %d runs.", job.id, status["runs"]["done"])
+        if status["budget"] != request["budget"]:
+            job.extend(request["budget"])
+        return job
+
+    def evaluate(
+        self, job: str, simulator: Runnable, *, workers: int = 1, progress: bool = True
+    ) -> int:
+        """Make runs for an existing job until it ends, and return how many were made."""
+        from ridgeprobe.client.evaluator import Evaluator
+        from ridgeprobe.client.progress import showing
+
+        remote = self.job(job)
+        evaluator = Evaluator(remote, _adapter(simulator, workers), self._journals, workers)
+        with showing(remote) if progress else nullcontext():
+            return evaluator.run()
+
+    def create(self, domain: "Domain | Json", budget: int, **options: Any) -> RemoteJob:
+        """Create a job, and leave its runs to you or to other evaluators."""
+        body = {"domain": domain, "budget": budget, **options}
+        created = self._transport.call("POST", route("jobs"), body, key=secrets.token_hex(16))
+        return self.job(created["id"])
+
+    def job(self, job: str) -> RemoteJob:
+        return RemoteJob(self._transport, job)
+
+    def jobs(self) -> Iterator[Json]:
+        cursor = None
+        while True:
+            page = self._transport.call("GET", route("jobs"), cursor=cursor)
+            yield from page["jobs"]
+            if not (cursor := page["next"]):
+                return
+
+    def model(self, model: str) -> "Model":
+        """Download a model by its id. It then predicts without the service."""
+        return download(self._transport, model)
+
+    def predict(
+        self, model: str, points: ArrayLike, *, std: bool = False, gradient: bool = False
+    ) -> dict[str, Array]:
+        """Predict on the service. Return ``values``, ``outside`` and what else was asked for."""
+        rows = np.atleast_2d(np.asarray(points, dtype=float))
+        step, parts = max(PREDICT_BYTES // max(rows[:1].nbytes, 1), 1), []
+        for start in range(0, max(len(rows), 1), step):
+            np.save(body := io.BytesIO(), rows[start : start + step])
+            reply = self._transport.send(
+                "POST",
+                route("models", model, "predict"),
+                body.getvalue(),
+                headers={"Content-Type": NPY, "Accept": NPZ},
+                std=std,
+                gradient=gradient,
+            )
+            with np.load(io.BytesIO(reply.content)) as arrays:
+                parts.append({**arrays, "outside": arrays["outside"] + start})
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _adapter(simulator: Runnable, workers: int) -> Simulator:
+    if workers < 1:
+        raise InvalidInput("workers: give 1 or more")
+    if isinstance(simulator, Simulator):
+        return simulator
+    if not callable(simulator):
+        raise InvalidInput("simulator: give a function of one point")
+    return Function(simulator)

@@ -1,0 +1,142 @@
+"""One job's routes."""
+
+import io
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ridgeprobe.arrays import Indices, Matrix
+from ridgeprobe.client.transport import Json, Transport, encode, route
+from ridgeprobe.errors import InvalidInput, JobFailed
+
+if TYPE_CHECKING:
+    from ridgeprobe.model import Model
+
+NPY, NPZ = "application/x-npy", "application/x-npz"
+ENDED = ("done", "failed", "cancelled")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Leased points. ``id`` is None if there were none to hand out."""
+
+    id: str | None
+    ids: Indices
+    points: Matrix
+    ended: bool
+
+
+def download(transport: Transport, model: str) -> "Model":
+    from ridgeprobe.model import load
+
+    return load(transport.send("GET", route("models", model, "export")).content)
+
+
+@dataclass(frozen=True)
+class RemoteJob:
+    """A job on a service. Get one from :meth:`Client.create` or :meth:`Client.job`."""
+
+    _transport: Transport
+    id: str
+    _patience: float | None = None
+
+    def __repr__(self) -> str:
+        return f"<RemoteJob {self.id}>"
+
+    def _call(self, method: str, *parts: str, body: object = None, **options: Any) -> Json:
+        path = route("jobs", self.id, *parts)
+        return self._transport.call(method, path, body, patience=self._patience, **options)
+
+    def hurried(self, patience: float) -> Self:
+        """Return this job with its own limit, in seconds, on waiting out an outage."""
+        return replace(self, _patience=patience)
+
+    def status(self) -> Json:
+        return self._call("GET")
+
+    def wait(self) -> Json:
+        """Return the status once the job has ended."""
+        status = self.status()
+        while status["state"] not in ENDED:
+            status = self._call("GET", after=status["revision"], wait=30)
+        return status
+
+    def ask(
+        self,
+        max_points: int | None = None,
+        lease_seconds: float | None = None,
+        wait: float = 0,
+        key: str | None = None,
+    ) -> Batch:
+        """Lease points, waiting up to ``wait`` seconds for some. ``key`` makes a repeat safe."""
+        reply = self._transport.send(
+            "POST",
+            route("jobs", self.id, "batches"),
+            encode({"max_points": max_points, "lease_seconds": lease_seconds, "wait": wait}),
+            headers={"Accept": NPZ},
+            key=key or secrets.token_hex(16),
+            patience=self._patience,
+        )
+        with np.load(io.BytesIO(reply.content)) as arrays:
+            ended = str(arrays["state"]) in ENDED
+            return Batch(str(arrays["batch"]) or None, arrays["ids"], arrays["points"], ended)
+
+    def renew(self, batch: str, lease_seconds: float | None = None) -> list[int]:
+        """Start a lease again, and return the ids that it still holds."""
+        body = {"lease_seconds": lease_seconds}
+        return list(self._call("POST", "batches", batch, "renew", body=body)["ids"])
+
+    def give_back(self, batch: str) -> None:
+        self._call("DELETE", "batches", batch)
+
+    def tell(self, ids: Any, values: Any, errors: Any = None, gradients: Any = None) -> Json:
+        """Store results, with NaN or None for a failure."""
+        body = {"ids": ids, "values": values, "errors": errors, "gradients": gradients}
+        return self._call("POST", "results", body=body)
+
+    def observe(self, points: Any, values: Any, gradients: Any = None) -> list[int]:
+        """Add runs made elsewhere, and return their ids."""
+        body = {"points": points, "values": values, "gradients": gradients}
+        return list(self._call("POST", "observations", body=body, key=secrets.token_hex(16))["ids"])
+
+    def runs(self, include_open: bool = False, start: int = 0) -> Iterator[Json]:
+        """Yield the runs by id, from ``start``."""
+        cursor: str | None = str(start)
+        while cursor:
+            page = self._call("GET", "runs", cursor=cursor, include_open=include_open)
+            yield from page["runs"]
+            cursor = page["next"]
+
+    def requeue(self, ids: Sequence[int]) -> Json:
+        return self._call("POST", "requeue", body={"ids": ids})
+
+    def finish(self) -> Json:
+        return self._call("POST", "finish")
+
+    def extend(self, budget: int) -> Json:
+        return self._call("POST", "extend", body={"budget": budget})
+
+    def cancel(self) -> Json:
+        return self._call("POST", "cancel")
+
+    def delete(self, force: bool = False) -> None:
+        self._call("DELETE", force=force)
+
+    def model(self, output: str | None = None) -> "Model":
+        """Download the latest model of ``output``, which a job with several must name."""
+        return download(self._transport, model_id(self.status(), output))
+
+
+def model_id(status: Json, output: str | None) -> str:
+    outputs = status["spec"]["outputs"]
+    if output is None and len(outputs) == 1:
+        output = outputs[0]
+    if output not in outputs:
+        raise InvalidInput(f"output: name one of {', '.join(outputs)}")
+    if output not in status["models"]:
+        cause = status["error"]["message"] if status["error"] else f"it is {status['state']}"
+        raise JobFailed(f"job {status['id']} has no model of {output!r}: {cause}")
+    return str(status["models"][output])

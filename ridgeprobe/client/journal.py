@@ -1,0 +1,85 @@
+"""What an evaluator writes to its own disk, so that a crash costs no finished run.
+
+A journal is a file of JSON lines, locked while its writer lives. One that is not locked was left
+by an interrupted evaluator. Each line has one of these forms:
+
+- ``{"ask": KEY, "terms": {…}}`` before a batch is asked for, ``{"ask": KEY, "batch": ID}`` once it
+  is held, and ``{"closed": KEY}`` when all its results are posted;
+- ``{"id": 7, "value": […], "error": null, "gradient": null}`` for a run, and
+  ``{"posted": [7]}`` once the service has it;
+- ``{"job": ID}`` in the file that lets ``learn`` find its job again.
+"""
+
+import os
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import orjson
+from filelock import FileLock, Timeout
+
+from ridgeprobe.client.transport import Json, encode
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        """Lock ``path``, or raise ``filelock.Timeout`` if a live process has it."""
+        self.path, self._writing = path, threading.Lock()
+        self._lock = FileLock(path.with_suffix(".lock"), thread_local=False)
+        self._lock.acquire(blocking=False)
+        self._file = path.open("ab", buffering=0)
+
+    @classmethod
+    def start(cls, directory: Path, name: str) -> "Journal":
+        directory.mkdir(parents=True, exist_ok=True)
+        return cls(directory / f"{name}-{secrets.token_hex(6)}.jsonl")
+
+    @classmethod
+    def abandoned(cls, directory: Path, name: str) -> Iterator["Journal"]:
+        for path in sorted(directory.glob(f"{name}-*.jsonl")):
+            with suppress(Timeout):
+                yield cls(path)
+
+    def entries(self) -> list[Json]:
+        found = []
+        for line in self.path.read_bytes().splitlines():
+            # A crash can tear a line, but never one that had been reported as written.
+            with suppress(orjson.JSONDecodeError):
+                found.append(orjson.loads(line))
+        return found
+
+    def write(self, entry: Json) -> None:
+        with self._writing:
+            if not self._file.closed:
+                # The newline comes first, to end any torn line.
+                self._file.write(b"\n" + encode(entry))
+
+    def sync(self) -> None:
+        with self._writing:
+            if not self._file.closed:
+                os.fsync(self._file.fileno())
+
+    def close(self, keep: bool) -> None:
+        with self._writing:
+            self._file.close()
+        if not keep:
+            self.path.unlink(missing_ok=True)
+            Path(self._lock.lock_file).unlink(missing_ok=True)
+        self._lock.release()
+
+
+def unfinished(entries: list[Json]) -> tuple[list[Json], list[Json]]:
+    """Return the runs that were not posted, and the asks that were not closed."""
+    runs: dict[int, Json] = {}
+    asks: dict[str, Json] = {}
+    for entry in entries:
+        if "id" in entry:
+            runs[entry["id"]] = entry
+        elif "ask" in entry:
+            asks[entry["ask"]] = asks.get(entry["ask"], {}) | entry
+        for id_ in entry.get("posted", ()):
+            runs.pop(id_, None)
+        asks.pop(entry.get("closed", ""), None)
+    return list(runs.values()), list(asks.values())
