@@ -21,7 +21,9 @@ def showing(job: RemoteJob) -> Iterator[None]:
         yield
         return
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    bar = Progress("runs", *columns, TextColumn("{task.description}", markup=False), console=console)
+    bar = Progress(
+        "runs", *columns, TextColumn("{task.description}", markup=False), console=console
+    )
     task = bar.add_task("starting", total=None)
 
     def update() -> None:

@@ -1,0 +1,61 @@
+"""The processes that runs are made in. Each leads a process group, which ends with it."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ridgeprobe.client.simulators import RunFailed
+
+STDERR_BYTES = 1200
+# A scheduler signals the evaluator and its simulators together, in no set order.
+SIGNAL_GRACE = 2.0
+
+
+def tail(path: Path, size: int) -> str:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - size, 0))
+        return file.read().decode("utf-8-sig", errors="replace")
+
+
+def failure(cause: str, stderr: Path) -> RunFailed:
+    last = tail(stderr, STDERR_BYTES).strip() if stderr.exists() else ""
+    return RunFailed(f"{cause}; stderr ends: {last}" if last else cause)
+
+
+def kill(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+class Children:
+    def __init__(self) -> None:
+        self._leaders: set[int] = set()
+        self._stopped = threading.Event()
+
+    @contextmanager
+    def tracking(self, leader: int) -> Iterator[None]:
+        self._leaders.add(leader)
+        try:
+            if self._stopped.is_set():
+                kill(leader)
+            yield
+        except BaseException:
+            kill(leader)
+            raise
+        finally:
+            self._leaders.discard(leader)
+
+    def explain(self, code: int) -> str:
+        if code >= 0:
+            return f"exited with code {code}"
+        if -code in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            self._stopped.wait(SIGNAL_GRACE)
+        return f"ended by signal {-code} ({signal.strsignal(-code)})"
+
+    def stop(self) -> None:
+        self._stopped.set()
+        for leader in self._leaders.copy():
+            kill(leader)

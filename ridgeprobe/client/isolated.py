@@ -1,0 +1,147 @@
+"""A Python function in processes of its own, so that it can be timed out and may crash."""
+
+import faulthandler
+import importlib
+import multiprocessing
+import os
+import queue
+import sys
+import tempfile
+from contextlib import suppress
+from functools import reduce
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from ridgeprobe.arrays import Vector
+from ridgeprobe.client.children import Children, failure, kill
+from ridgeprobe.client.simulators import (
+    RunFailed,
+    Signature,
+    Simulator,
+    SimulatorUnavailable,
+    describe,
+)
+from ridgeprobe.errors import InvalidInput
+
+
+def _load(target: str) -> Any:
+    module, _, name = target.rpartition(":")
+    sys.path.insert(0, str(Path.cwd()))
+    if module.endswith(".py"):
+        sys.path.insert(0, str(Path(module).absolute().parent))
+        module = Path(module).stem
+    function = reduce(getattr, name.split("."), importlib.import_module(module))
+    if not callable(function):
+        raise TypeError(f"{name} is not a function")
+    return function
+
+
+def _serve(target: str, pipe: Connection, log: Path) -> None:
+    """Answer each point with (error, result). The first answer says whether the import worked."""
+    os.setsid()
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    faulthandler.enable()
+    try:
+        function = _load(target)
+    except (Exception, SystemExit) as error:
+        pipe.send((describe(error), None))
+        return
+    with suppress(EOFError, ConnectionError):
+        pipe.send((None, None))
+        while True:
+            point = pipe.recv()
+            os.truncate(log, 0)
+            try:
+                pipe.send((None, function(point)))
+            except (Exception, SystemExit) as error:
+                sys.stderr.flush()
+                pipe.send((describe(error), None))
+
+
+class _Child:
+    def __init__(self, target: str) -> None:
+        context = multiprocessing.get_context("spawn")
+        handle, name = tempfile.mkstemp(prefix="ridgeprobe-", suffix=".log")
+        os.close(handle)
+        self.log, (self.pipe, theirs) = Path(name), context.Pipe()
+        self.process = context.Process(target=_serve, args=(target, theirs, self.log))
+        self.process.start()
+        self.pid = self.process.pid or 0
+        theirs.close()
+
+    def end(self) -> None:
+        if self.process.exitcode is None:
+            kill(self.pid)
+            self.process.kill()
+        self.process.join()
+        self.log.unlink(missing_ok=True)
+
+
+class Isolated(Simulator):
+    def __init__(self, target: str, timeout: float | None = None) -> None:
+        if not all(target.rpartition(":")):
+            raise InvalidInput(
+                f"--python: write {target!r} as module:function, or file.py:function"
+            )
+        self._target, self._timeout = target, timeout
+        self._idle: queue.SimpleQueue[_Child] = queue.SimpleQueue()
+        self._all: set[_Child] = set()
+        self._children = Children()
+
+    @property
+    def identity(self) -> object:
+        return [str(Path.cwd()), self._target]
+
+    def check(self, signature: Signature) -> None:
+        self._idle.put(self._take())
+
+    def _take(self) -> _Child:
+        with suppress(queue.Empty):
+            return self._idle.get_nowait()
+        self._all.add(child := _Child(self._target))
+        try:
+            self._answer(child, None, None)
+        except RunFailed as error:
+            self._discard(child)
+            raise SimulatorUnavailable(f"cannot load {self._target}: {error}") from None
+        return child
+
+    def _answer(self, child: _Child, point: Vector | None, timeout: float | None) -> Any:
+        try:
+            with self._children.tracking(child.pid):
+                if point is not None:
+                    child.pipe.send(point)
+                if not child.pipe.poll(timeout):
+                    raise failure(f"timed out after {timeout:g} s", child.log)
+                error, result = child.pipe.recv()
+        except (EOFError, ConnectionError):
+            child.process.join()
+            raise failure(self._children.explain(child.process.exitcode or 0), child.log) from None
+        except RunFailed:
+            self._discard(child)
+            raise
+        if error:
+            raise failure(error, child.log)
+        return result
+
+    def run(self, id_: int, point: Vector, signature: Signature) -> Any:
+        child = self._take()
+        try:
+            return self._answer(child, point, self._timeout)
+        finally:
+            if child.process.is_alive():
+                self._idle.put(child)
+            else:
+                self._discard(child)
+
+    def _discard(self, child: _Child) -> None:
+        self._all.discard(child)
+        child.end()
+
+    def stop(self) -> None:
+        self._children.stop()
+        for child in self._all.copy():
+            self._discard(child)

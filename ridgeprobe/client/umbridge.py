@@ -1,0 +1,105 @@
+"""A simulator behind a UM-Bridge server (protocol 1.0)."""
+
+import json
+import re
+from typing import Any
+
+import httpx
+import numpy as np
+import tenacity
+
+from ridgeprobe.arrays import Vector
+from ridgeprobe.client.simulators import RunFailed, Signature, Simulator, SimulatorUnavailable
+from ridgeprobe.client.transport import Json, open_http
+from ridgeprobe.errors import InvalidInput
+
+FIRST_PATIENCE, PATIENCE = 5, 120
+# The reference server writes Python's own words for numbers that JSON lacks.
+_BARE = re.compile(r"(?<=[\[,\s])-?(?:nan|inf)(?=[\],\s])")
+
+
+class UMBridge(Simulator):
+    def __init__(
+        self,
+        url: str,
+        name: str | None = None,
+        config: Json | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        self._http, self._timeout = open_http(url, timeout), timeout
+        try:
+            offered = self._reach(FIRST_PATIENCE)["models"]
+            if name is None and len(offered) == 1:
+                name = offered[0]
+            if name not in offered:
+                raise InvalidInput(f"--umbridge-model: name one of {', '.join(offered)}")
+            self._about = {"name": name, "config": config or {}}
+            self._input_sizes = self._post("InputSizes")["inputSizes"]
+            self._output_sizes = self._post("OutputSizes")["outputSizes"]
+            self._support = self._post("ModelInfo")["support"]
+        except (RunFailed, KeyError, TypeError) as error:
+            raise InvalidInput(f"{url} does not answer as a UM-Bridge server: {error}") from None
+
+    @property
+    def identity(self) -> object:
+        return [str(self._http.base_url), self._about]
+
+    def check(self, signature: Signature) -> None:
+        for kind, sizes, names in (
+            ("inputs", self._input_sizes, signature.inputs),
+            ("outputs", self._output_sizes, signature.outputs),
+        ):
+            if sum(sizes) != len(names):
+                raise InvalidInput(
+                    f"the UM-Bridge model has {sum(sizes)} {kind} and the job {len(names)}: "
+                    f"name each of its {kind}"
+                )
+        if signature.gradients and not self._support.get("Gradient"):
+            raise InvalidInput("the UM-Bridge model gives no gradients: leave --gradients out")
+
+    def run(self, id_: int, point: Vector, signature: Signature) -> Any:
+        vectors = [part.tolist() for part in np.split(point, np.cumsum(self._input_sizes)[:-1])]
+        values = np.concatenate(self._post("Evaluate", input=vectors)["output"])
+        if not signature.gradients:
+            return values
+        return values, [
+            slope
+            for out, size in enumerate(self._output_sizes)
+            for sens in np.eye(size).tolist()
+            for wrt in range(len(vectors))
+            for slope in self._post("Gradient", input=vectors, outWrt=out, inWrt=wrt, sens=sens)[
+                "output"
+            ]
+        ]
+
+    def _reach(self, patience: float) -> Json:
+        retrying = tenacity.Retrying(
+            stop=tenacity.stop_after_delay(patience), wait=tenacity.wait_fixed(0.5), reraise=True
+        )
+        try:
+            return _parse(retrying(self._http.get, "Info"))
+        except httpx.TransportError as error:
+            raise SimulatorUnavailable(f"no answer from {self._http.base_url}: {error}") from None
+
+    def _post(self, path: str, **fields: Any) -> Json:
+        while True:
+            try:
+                return _parse(self._http.post(path, json=self._about | fields))
+            except (httpx.ConnectError, httpx.ConnectTimeout):
+                self._reach(PATIENCE)
+            except httpx.TimeoutException:
+                raise RunFailed(f"timed out after {self._timeout} s") from None
+            except httpx.TransportError as error:
+                # The point is to blame only if the server lives to take others.
+                self._reach(PATIENCE)
+                raise RunFailed(f"the UM-Bridge server dropped this run: {error}") from None
+
+
+def _parse(reply: httpx.Response) -> Json:
+    try:
+        body = dict(json.loads(_BARE.sub("NaN", reply.text)))
+    except (TypeError, ValueError):
+        raise RunFailed(f"it answered {reply.status_code}: {reply.text[:200]}") from None
+    if "error" in body or not reply.is_success:
+        raise RunFailed(f"it answered {reply.status_code}: {body.get('error', body)}")
+    return body

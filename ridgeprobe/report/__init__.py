@@ -1,0 +1,1 @@
+"""Showing a model: its plots, its page, and how far to trust it."""

@@ -1,0 +1,191 @@
+"""The plots of a model. They use no global matplotlib state, so a service can draw them."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ridgeprobe import geometry
+from ridgeprobe.arrays import Indices, Vector
+from ridgeprobe.model import Evidence, Model
+from ridgeprobe.report.verdict import verdict
+
+BLUE, ORANGE, RED, GREY = "#1f6fb2", "#e08a1e", "#c0392b", "#66707a"
+PANEL_INCHES, DOTS = (5.2, 3.7), 150
+NAMED_INPUTS, LABEL_LENGTH, BAND = 12, 24, 1.96
+
+
+class NotebookFigure(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(stream := io.BytesIO(), format="png", dpi=DOTS)
+        return stream.getvalue()
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    caption: str
+    draw: Callable[[Axes, Model, Evidence], None]
+
+
+def _label(name: str) -> str:
+    short = name if len(name) <= LABEL_LENGTH else f"{name[: LABEL_LENGTH - 1]}…"
+    return short.replace("$", r"\$")
+
+
+def leading(sizes: Vector, count: int = NAMED_INPUTS) -> Indices:
+    return np.argsort(-np.abs(sizes), kind="stable")[:count]
+
+
+def _ridge(axes: Axes, model: Model, evidence: Evidence) -> None:
+    along, domain = evidence.reduced[:, 0], model.domain
+    grid = np.linspace(along.min(), along.max(), 80)
+    path = geometry.preimage(domain, model.directions[:1, domain.free], grid[:, None])
+    values, std = model.predict(points := domain.from_unit(path)), model.std(points)
+    axes.scatter(along, evidence.values, s=10, color=GREY, alpha=0.55, lw=0, label="runs")
+    axes.fill_between(
+        grid,
+        values - BAND * std,
+        values + BAND * std,
+        color=BLUE,
+        alpha=0.2,
+        lw=0,
+        label="95% band",
+    )
+    axes.plot(grid, values, color=BLUE, label="model")
+    axes.set(xlabel="direction 1", ylabel=_label(model.summary.output))
+    axes.legend(frameon=False)
+
+
+def _plane(axes: Axes, model: Model, evidence: Evidence) -> None:
+    dots = axes.scatter(*evidence.reduced.T, c=evidence.values, s=16, lw=0)
+    axes.figure.colorbar(dots, ax=axes, label=_label(model.summary.output))
+    axes.set(xlabel="direction 1", ylabel="direction 2")
+
+
+def _spectrum(axes: Axes, model: Model, _: Evidence) -> None:
+    shares = np.maximum(model.summary.spectrum, 1e-16)
+    axes.semilogy(np.arange(1, len(shares) + 1), shares, "o-", color=BLUE)
+    axes.set(xlabel="direction", ylabel="share of the squared gradient")
+    axes.set(xlim=(0.5, len(shares) + 0.5), ylim=(min(shares.min() / 3, 0.01), 1.5))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def _name_rows(axes: Axes, model: Model, shown: Indices) -> None:
+    axes.set_yticks(range(len(shown)), [_label(model.domain.labels[index]) for index in shown])
+    axes.invert_yaxis()
+    if len(shown) < model.domain.dim:
+        axes.set_ylabel(f"the leading {len(shown)} of {model.domain.dim:,} inputs")
+
+
+def _weights(axes: Axes, model: Model, _: Evidence) -> None:
+    rows, spreads = model.directions[:2], model.summary.directions_std
+    shown, height = leading(model.sensitivity), 0.8 / len(rows)
+    for place, (row, colour) in enumerate(zip(rows, (BLUE, ORANGE), strict=False)):
+        axes.barh(
+            np.arange(len(shown)) + height * (place - (len(rows) - 1) / 2),
+            row[shown],
+            height,
+            xerr=BAND * np.array(spreads[place])[shown] if spreads else None,
+            color=colour,
+            error_kw={"lw": 0.8},
+            label=f"direction {place + 1}",
+        )
+    axes.axvline(0, color=GREY, lw=0.8)
+    axes.set_xlabel("weight, in unit coordinates")
+    if len(rows) > 1:
+        axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.98))
+    _name_rows(axes, model, shown)
+
+
+def _sensitivity(axes: Axes, model: Model, _: Evidence) -> None:
+    shown, spreads = leading(model.sensitivity), model.summary.sensitivity_std
+    spread = BAND * np.array(spreads)[shown] if spreads else None
+    shares = model.sensitivity[shown]
+    axes.barh(range(len(shown)), shares, xerr=spread, color=BLUE, error_kw={"lw": 0.8})
+    axes.set(xlabel="share of the squared gradient", xlim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    _name_rows(axes, model, shown)
+
+
+def _held_out(axes: Axes, _: Model, evidence: Evidence) -> None:
+    span = [evidence.held_out.min(), evidence.held_out.max()]
+    axes.plot(span, span, color=GREY, lw=0.8)
+    axes.scatter(evidence.held_out, evidence.predicted, s=16, color=BLUE, lw=0, alpha=0.8)
+    axes.set(xlabel="simulator", ylabel="predicted")
+
+
+def _curve(axes: Axes, model: Model, _: Evidence) -> None:
+    curve, forecast = model.summary.learning_curve, model.summary.forecast
+    runs, errors = [point.runs for point in curve], [max(point.nrmse, 1e-16) for point in curve]
+    axes.semilogy(runs, errors, "o-", color=BLUE, label="measured")
+    if forecast:
+        ahead = [runs[-1], forecast.runs], [errors[-1], forecast.nrmse]
+        axes.semilogy(*ahead, "o--", color=BLUE, mfc="white", markevery=[1], label="forecast")
+        axes.legend(frameon=False)
+    axes.set(xlabel="runs", ylabel="RMSE ÷ standard deviation", xlim=(0, None))
+    if max(errors) < 10 * min(errors):
+        axes.set_yscale("linear")
+        axes.set_ylim(0, 1.15 * max(errors))
+
+
+def _failures(axes: Axes, _: Model, evidence: Evidence) -> None:
+    axes.scatter(*evidence.reduced.T, s=10, color=GREY, alpha=0.5, lw=0, label="succeeded")
+    axes.scatter(*evidence.failed.T, s=24, color=RED, marker="x", lw=1, label="failed")
+    axes.set(xlabel="direction 1", ylabel="direction 2")
+    axes.legend(frameon=False)
+
+
+def panels(model: Model, evidence: Evidence) -> list[Panel]:
+    """Return the plots that this model has something to show in."""
+    rank, summary = model.rank, model.summary
+    offered = [
+        (
+            rank,
+            "Output along the first direction",
+            "The model is drawn through the middle of the domain. Runs scatter about it as far as "
+            "other directions matter.",
+            _ridge,
+        ),
+        (rank > 1, "Output over two directions", "Each dot is a run.", _plane),
+        (rank, "Input weights", "What the directions are made of, with 95% intervals.", _weights),
+        (rank, "Sensitivity", "Which inputs move the output, with 95% intervals.", _sensitivity),
+        (rank, "Spectrum", "A sharp drop means that later directions hardly matter.", _spectrum),
+        (
+            len(evidence.held_out),
+            "Predicted against held-out runs",
+            "The fit did not see these runs. A perfect model puts them on the line.",
+            _held_out,
+        ),
+        (summary.learning_curve, "Learning curve", "Held-out error as runs were added.", _curve),
+        (len(evidence.failed), "Where runs failed", summary.failures.region or "", _failures),
+    ]
+    return [Panel(title, caption, draw) for shown, title, caption, draw in offered if shown]
+
+
+def _draw(panel: Panel, axes: Axes, model: Model, evidence: Evidence) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    panel.draw(axes, model, evidence)
+
+
+def picture(panel: Panel, model: Model, evidence: Evidence) -> bytes:
+    figure = NotebookFigure(PANEL_INCHES, layout="constrained")
+    _draw(panel, figure.add_subplot(), model, evidence)
+    return figure._repr_png_()
+
+
+def overview(model: Model, evidence: Evidence) -> Figure:
+    shown = panels(model, evidence)
+    rows = max((len(shown) + 1) // 2, 1)
+    figure = NotebookFigure((2 * PANEL_INCHES[0], rows * PANEL_INCHES[1]), layout="constrained")
+    figure.suptitle(f"{_label(model.summary.output)}: {verdict(model.summary).headline}")
+    for place, panel in enumerate(shown, 1):
+        _draw(panel, axes := figure.add_subplot(rows, 2, place), model, evidence)
+        axes.set_title(panel.title, loc="left", fontweight="bold", pad=20)
+    return figure

@@ -1,0 +1,52 @@
+"""How far to trust a model, in words."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ridgeprobe.summary import Summary
+
+# An error measured on fewer runs than this can be off by a factor of 1.5.
+FEW_RUNS = 15
+GRADES: tuple[tuple[float, Literal["good", "fair", "poor"], str], ...] = (
+    (0.02, "good", "Accurate: it can stand in for the simulator inside the domain."),
+    (0.10, "good", "Good for trends and uncertainty studies. Confirm optima with the simulator."),
+    (0.35, "fair", "Rough: use it to rank inputs and see trends, not for exact values."),
+    (0.70, "poor", "Weak: it shows only the broadest trend."),
+    (float("inf"), "poor", "Do not use it: it is little better than the mean of the runs."),
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    grade: Literal["good", "fair", "poor"]
+    headline: str
+    details: list[str]
+
+
+def verdict(summary: Summary) -> Verdict:
+    error = summary.error
+    if error is None:
+        cause = "There were too few runs to hold any out, so its error is unknown."
+        return Verdict("poor", "Not validated: do not rely on it yet.", [cause])
+    if not summary.rank:
+        return Verdict("fair", "No input was seen to change the output.", [])
+    grade, headline = next((g, text) for limit, g, text in GRADES if error.nrmse <= limit)
+    details = [
+        f"On {error.runs} runs that the fit did not see, the error (RMSE) was {error.rmse:.3g}, "
+        f"or {_percent(error.nrmse)} of the output's standard deviation. The largest was "
+        f"{error.max:.3g}."
+    ]
+    if error.runs < FEW_RUNS:
+        details.append("With so few held-out runs, that figure is itself rough.")
+    if summary.forecast and error.nrmse > GRADES[0][0]:
+        details.append(
+            f"If the learning curve holds, {summary.forecast.runs} runs would bring it to about "
+            f"{_percent(summary.forecast.nrmse)}."
+        )
+    if not summary.final:
+        details.append("This is an interim model.")
+    return Verdict(grade, headline, details)
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.0f}%" if share >= 0.1 else f"{100 * share:.2g}%"
