@@ -1,11 +1,49 @@
-"""Writing tables that spreadsheets will open: numbers exact to the bit, and text that stays text."""
+"""Tables for spreadsheets: numbers exact to the bit, and text that stays text."""
 
 import csv
 import io
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
+from ridgeprobe.spec import Spec
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def gradient_name(output: str, input_: str) -> str:
+    return f"d({output})/d({input_})"
+
+
+@dataclass(frozen=True)
+class RunColumns:
+    """The names in a table of runs. Ours take underscores until they differ from the user's."""
+
+    id: str
+    inputs: list[str]
+    outputs: list[str]
+    gradients: list[str]
+    status: str
+    error: str
+
+    @classmethod
+    def of(cls, spec: Spec) -> "RunColumns":
+        inputs = spec.domain.labels
+        taken = set(inputs)
+
+        def distinct(name: str) -> str:
+            while name in taken:
+                name += "_"
+            taken.add(name)
+            return name
+
+        outputs = list(map(distinct, spec.outputs))
+        gradients = [gradient_name(y, x) for y in outputs * spec.gradients for x in inputs]
+        return cls(distinct("id"), inputs, outputs, gradients, distinct("status"), distinct("error"))
+
+    @property
+    def header(self) -> list[str]:
+        return [self.id, *self.inputs, *self.outputs, *self.gradients, self.status, self.error]
 
 
 def _needs_guard(text: str) -> bool:

@@ -7,7 +7,7 @@ from fastapi import Query
 from fastapi.responses import StreamingResponse
 
 from ridgeprobe.results import Receipt, read_observations, read_results
-from ridgeprobe.spreadsheet import csv_text
+from ridgeprobe.spreadsheet import RunColumns, csv_text
 from ridgeprobe_service import bodies
 from ridgeprobe_service.context import Call, Cursor, IdempotencyKey
 from ridgeprobe_service.schemas import ObservationsRequest, Observed, ResultsRequest, RunPage
@@ -57,10 +57,7 @@ def list_runs(
     """List runs by id, exact to the bit. A cursor is the first id. CSV comes whole, not paged."""
     start = int(cursor or 0)
     if format == "csv" or bodies.accepts(call.request, CSV):
-        spec = jobs.spec_of(call.account, job)
-        labels = spec.domain.labels
-        slopes = [f"d({y})/d({x})" for y in spec.outputs * spec.gradients for x in labels]
-        header = ["id", *labels, *spec.outputs, *slopes, "status", "error"]
+        header = RunColumns.of(jobs.spec_of(call.account, job)).header
         return StreamingResponse(
             _csv(call.account, job, start, include_open, header), media_type=CSV
         )

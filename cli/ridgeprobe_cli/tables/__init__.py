@@ -1,0 +1,1 @@
+"""Tables as people save them: bounds, points, results and runs."""

@@ -1,0 +1,34 @@
+"""A table of points to predict at."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ridgeprobe.arrays import Matrix
+from ridgeprobe.domain import Box, Domain
+from ridgeprobe_cli.tables.table import Reading, Table, read_table
+
+
+def input_columns(table: Table, domain: Domain, candidates: Sequence[int]) -> list[int]:
+    """Find the inputs by name or, where the table or the domain has no names, by position."""
+    found = table.find_each(domain.labels)
+    columns = [column for column in found if column is not None]
+    if len(columns) == domain.dim:
+        return columns
+    unnamed = not (isinstance(domain, Box) and domain.names)
+    if table.header and not unnamed and not "".join(table.header).isdecimal():
+        missing = domain.labels[found.index(None)]
+        raise table.refuse(f"there is no column {missing!r}: add it, or correct its name")
+    numeric = [column for column in candidates if table.has_numbers(column)]
+    if len(numeric) > domain.dim:
+        numeric = [column for column in numeric if not table.is_index(column)]
+    if len(numeric) != domain.dim:
+        raise table.refuse(
+            f"it has {len(numeric)} columns of numbers for {domain.dim} inputs: "
+            "give one for each, or a header with their names"
+        )
+    return numeric
+
+
+def read_points(path: Path, reading: Reading, domain: Domain) -> Matrix:
+    table = read_table(path, reading, domain.labels)
+    return table.numbers(input_columns(table, domain, range(table.width)))
