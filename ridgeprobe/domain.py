@@ -5,17 +5,17 @@ Unit coordinates cover the free inputs alone: a box's are [-1, 1] each, a ball's
 
 from collections.abc import Collection
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.dataclasses import dataclass
 
 from ridgeprobe import limits
 from ridgeprobe.arrays import Array, Indices, Mask, Matrix, Vector
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.fields import Bound, Dimension, Name, Number, explain, first_repeat, plain
+from ridgeprobe.fields import Bound, Dimension, Name, Number, first_repeat, plain, validated
 
 _CONFIG = ConfigDict(extra="forbid", hide_input_in_errors=True)
 _PER_INPUT = Field(min_length=1, max_length=limits.INPUTS, fail_fast=True)
@@ -75,7 +75,7 @@ class Box:
 
     @cached_property
     def logarithmic(self) -> Mask:
-        return np.array(self.scales or ["linear"] * self.dim) == "log"
+        return np.equal(self.scales or ["linear"] * self.dim, "log")
 
     @cached_property
     def free(self) -> Indices:
@@ -211,11 +211,5 @@ def enclosing(
 ) -> Box:
     """Return the smallest box that holds ``points``, with the inputs named on a log scale."""
     scales = [("linear", "log")[name in logarithmic] for name in names] if names else None
-    return make_box(lower=points.min(axis=0), upper=points.max(axis=0), names=names, scales=scales)
-
-
-def make_box(**fields: Any) -> Box:
-    try:
-        return Box(**fields)
-    except ValidationError as error:
-        raise InvalidInput(explain(error.errors())) from None
+    bounds = {"lower": points.min(axis=0), "upper": points.max(axis=0)}
+    return validated(Box, {**bounds, "names": names, "scales": scales})

@@ -1,14 +1,24 @@
 """Strict field types shared by every validated record, and readable validation messages."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, Strict
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    Strict,
+    ValidationError,
+)
 
 from ridgeprobe import limits
+from ridgeprobe.errors import InvalidInput
 
 PROBLEMS_SHOWN = 5
+Made = TypeVar("Made")
 
 
 class Record(BaseModel):
@@ -75,6 +85,14 @@ def first_repeat(names: Sequence[str]) -> str | None:
             return name
         seen.add(name)
     return None
+
+
+def validated(kind: Callable[..., Made], fields: Mapping[str, Any]) -> Made:
+    """Build a record from a user's fields, or raise :class:`InvalidInput`."""
+    try:
+        return kind(**fields)
+    except ValidationError as error:
+        raise InvalidInput(explain(error.errors())) from None
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 
 from ridgeprobe.arrays import Indices, Matrix
 from ridgeprobe.blocks import Block, Dense
 from ridgeprobe.domain import Domain, as_points, check_mappable
 from ridgeprobe.errors import InvalidInput, JobFailed
-from ridgeprobe.fields import Notice, explain, plain
+from ridgeprobe.fields import Notice, plain, validated
 from ridgeprobe.model import Model
 from ridgeprobe.plans import admit
 from ridgeprobe.results import Receipt, Results, merge, read_results
@@ -29,10 +28,7 @@ class Learner:
 
     def __init__(self, domain: Domain, budget: int, **options: Any) -> None:
         given = options.pop("observations", None)
-        try:
-            spec = Spec.model_validate({"domain": domain, "budget": budget, **plain(options)})
-        except ValidationError as error:
-            raise InvalidInput(explain(error.errors())) from None
+        spec = validated(Spec, {"domain": domain, "budget": budget, **plain(options)})
         self._spec, self.warnings = admit(spec, len(given["points"]) if given else 0)
         self._groups: list[Group] = []
         self._values = np.empty((0, len(spec.outputs)))

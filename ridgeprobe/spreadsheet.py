@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,11 +39,20 @@ class RunColumns:
 
         outputs = list(map(distinct, spec.outputs))
         gradients = [gradient_name(y, x) for y in outputs * spec.gradients for x in inputs]
-        return cls(distinct("id"), inputs, outputs, gradients, distinct("status"), distinct("error"))
+        return cls(
+            distinct("id"), inputs, outputs, gradients, distinct("status"), distinct("error")
+        )
 
     @property
     def header(self) -> list[str]:
         return [self.id, *self.inputs, *self.outputs, *self.gradients, self.status, self.error]
+
+    def cells(self, run: Mapping[str, Any]) -> list[object]:
+        """Return the row of a run as ``GET /v1/jobs/{id}/runs`` lists it."""
+        slopes = [slope for gradient in run["gradients"] or [] for slope in gradient]
+        results = [*(run["values"] or []), *slopes]
+        blanks = [None] * (len(self.outputs) + len(self.gradients) - len(results))
+        return [run["id"], *run["point"], *results, *blanks, run["status"], run["error"]]
 
 
 def _needs_guard(text: str) -> bool:

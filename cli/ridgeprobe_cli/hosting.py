@@ -12,7 +12,7 @@ from ridgeprobe.fields import explain
 from ridgeprobe_store import keys
 from ridgeprobe_store.database import Database
 from ridgeprobe_store.migrations import open_database
-from ridgeprobe_store.processes import follow_parent, start_logging
+from ridgeprobe_store.processes import start_logging
 from ridgeprobe_store.settings import Settings
 
 log = structlog.get_logger(__name__)
@@ -60,12 +60,12 @@ def secured(settings: Settings, host: str) -> Settings:
     return settings.model_copy(update={"require_keys": True})
 
 
-def host(settings: Settings, listener: socket.socket) -> None:
-    """Serve until told to stop. Without a broker, run the workers too."""
+def host(settings: Settings, listener: socket.socket, working: bool = True) -> None:
+    """Serve until told to stop. If ``working`` and there is no broker, run the workers too."""
     from ridgeprobe_worker.embedded import supervised
 
     start_logging(settings.log_level)
-    workers = nullcontext() if settings.broker_url else supervised(settings)
+    workers = supervised(settings) if working and not settings.broker_url else nullcontext()
     with database_of(settings) as database, workers:
         from ridgeprobe_service.app import create_app
         from ridgeprobe_service.server import serve
@@ -73,9 +73,3 @@ def host(settings: Settings, listener: socket.socket) -> None:
         address, port = listener.getsockname()[:2]
         log.info("listening", url=f"http://{f'[{address}]' if ':' in address else address}:{port}")
         serve(create_app(settings, database), listener)
-
-
-def host_for_parent(settings: Settings, listener: socket.socket) -> None:
-    """Serve as the child of a command, which alone decides when to stop."""
-    follow_parent()
-    host(settings, listener)

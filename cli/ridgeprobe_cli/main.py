@@ -1,12 +1,14 @@
 """The ``ridgeprobe`` program."""
 
+import logging
+import signal
 import sys
 from typing import Annotated
 
 from typer import Exit, Option, Typer, echo
 
 from ridgeprobe import RidgeprobeError, __version__
-from ridgeprobe_cli.commands import operating
+from ridgeprobe_cli.commands import jobs, learning, models, offline, operating
 
 app = Typer(
     no_args_is_help=True,
@@ -15,7 +17,7 @@ app = Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (operating,):
+for module in (learning, offline, jobs, models, operating):
     app.add_typer(module.app)
 
 
@@ -35,6 +37,9 @@ def _options(
 
 
 def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    # A scheduler's request to stop is handled as Ctrl-C is: results kept, leases given back.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="ridgeprobe")
     except RidgeprobeError as error:

@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -23,9 +23,72 @@ Data = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 Which = Annotated[str | None, Option("--output", help="Which output, of a job with several.")]
 Decimal = Annotated[
-    str | None,
-    Option(metavar="point|comma", help="The table's decimal mark, if its numbers leave it open."),
+    Literal["point", "comma"] | None,
+    Option(help="A table's decimal mark, where its numbers leave that open."),
 ]
+Sheet = Annotated[str | None, Option(help="Which sheet, of a workbook with several tables.")]
+Table = Annotated[Path, Argument(exists=True, dir_okay=False, help="A CSV, TSV or xlsx file.")]
+Save = Annotated[Path | None, Option(dir_okay=False, help="Write the model to this .npz file.")]
+Report = Annotated[Path | None, Option(dir_okay=False, help="Write the report to this HTML file.")]
+
+Bounds = Annotated[
+    Path,
+    Argument(
+        exists=True,
+        dir_okay=False,
+        help="A table with columns name, lower, upper and perhaps scale; or a SALib file.",
+    ),
+]
+Budget = Annotated[int, Option(min=0, help="The most runs to ask for.")]
+Outputs = Annotated[list[str] | None, Option("--output", help="An output's name; repeatable.")]
+Name = Annotated[str | None, Option(help="A name for the job.")]
+Tolerance = Annotated[float | None, Option(help="Stop once RMSE ÷ standard deviation is below it.")]
+Rank = Annotated[int | None, Option(help="The number of directions, if you know it.")]
+Noise = Annotated[float | None, Option(help="The output noise's standard deviation, if known.")]
+Strategy = Annotated[
+    Literal["auto", "anchor", "regression", "low_rank"], Option(help="See docs/methods.md.")
+]
+Gradients = Annotated[bool, Option("--gradients", help="The simulator returns gradients too.")]
+Seed = Annotated[int | None, Option(help="Makes the job repeatable.")]
+Slots = Annotated[int, Option("-j", "--jobs", min=1, help="How many runs to make at once.")]
+
+Python = Annotated[
+    str | None, Option(metavar="MODULE:FUNCTION", help="A function of one array of inputs.")
+]
+Program = Annotated[
+    str | None,
+    Option(
+        "--command",
+        metavar="PROGRAM",
+        help="A program, followed by its arguments (after -- if any starts with a dash). It gets "
+        "one input a line on stdin and in inputs.txt, and prints its outputs last.",
+    ),
+]
+Words = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[ARGUMENT]...",
+        help="The program's arguments. {inputs}, {outputs}, {id} and {NAME} are filled in.",
+    ),
+]
+Templates = Annotated[
+    list[Path] | None,
+    Option("--template", exists=True, dir_okay=False, help="A file to copy with {NAME} filled in."),
+]
+Copies = Annotated[
+    list[Path] | None, Option("--copy", exists=True, help="A file or folder that each run needs.")
+]
+Result = Annotated[str | None, Option(help="The file that the program writes its outputs to.")]
+Dakota = Annotated[bool, Option("--dakota", help="Call it as `PROGRAM params.in results.out`.")]
+Keep = Annotated[bool, Option("--keep", help="Keep every run's directory, not just failed ones.")]
+UMBridge = Annotated[str | None, Option("--umbridge", metavar="URL", help="A UM-Bridge server.")]
+UMBridgeModel = Annotated[
+    str | None, Option("--umbridge-model", help="Which model, of a server with several.")
+]
+UMBridgeConfig = Annotated[
+    str | None, Option("--umbridge-config", metavar="JSON", help="The model's configuration.")
+]
+Timeout = Annotated[float | None, Option(min=0.001, help="Fail a run after this many seconds.")]
 
 
 def examples(*lines: str) -> str:

@@ -166,6 +166,10 @@ class Client:
         created = self._transport.call("POST", route("jobs"), body, key=secrets.token_hex(16))
         return self.job(created["id"])
 
+    def plan(self, inputs: int, **options: Any) -> Json:
+        """Say what each strategy would cost. ``options`` are fields of ``POST /v1/plans``."""
+        return self._transport.call("POST", route("plans"), {"inputs": inputs, **options})
+
     def job(self, job: str) -> RemoteJob:
         return RemoteJob(self._transport, job)
 

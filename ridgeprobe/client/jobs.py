@@ -2,7 +2,7 @@
 
 import io
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ridgeprobe.model import Model
 
 NPY, NPZ = "application/x-npy", "application/x-npz"
-ENDED = ("done", "failed", "cancelled")
+LIVE = ("sampling", "learning")
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,10 @@ class RemoteJob:
     def status(self) -> Json:
         return self._call("GET")
 
-    def wait(self) -> Json:
-        """Return the status once the job has ended."""
+    def wait(self, states: Collection[str] = LIVE) -> Json:
+        """Return the status once the job is in none of ``states``: by default, has ended."""
         status = self.status()
-        while status["state"] not in ENDED:
+        while status["state"] in states:
             status = self._call("GET", after=status["revision"], wait=30)
         return status
 
@@ -81,7 +81,7 @@ class RemoteJob:
             patience=self._patience,
         )
         with np.load(io.BytesIO(reply.content)) as arrays:
-            ended = str(arrays["state"]) in ENDED
+            ended = str(arrays["state"]) not in LIVE
             return Batch(str(arrays["batch"]) or None, arrays["ids"], arrays["points"], ended)
 
     def renew(self, batch: str, lease_seconds: float | None = None) -> list[int]:

@@ -147,7 +147,7 @@ def _warnings(
         )
     elif error.nrmse > ROUGH:
         yield notice("rough_fit", f"is fitted only roughly (error {error.nrmse:.2f}): add runs.")
-    if error is not None and 0 < error.nrmse and error.runs < FEW_HELD_OUT:
+    if error is not None and error.nrmse > 0 and error.runs < FEW_HELD_OUT:
         yield notice("few_held_out", f"has its error from only {error.runs} runs: it is uncertain.")
     if fit.ridge and len(shape.energies) and conditioning < SMALL_CONDITIONING * shape.energies[0]:
         yield notice(

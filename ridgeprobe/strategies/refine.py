@@ -10,7 +10,7 @@ from ridgeprobe.arrays import Matrix
 from ridgeprobe.blocks import Dense
 from ridgeprobe.domain import Ball
 from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.failures import Region, find_region
+from ridgeprobe.fitting.failures import find_region
 from ridgeprobe.fitting.fit import Fit, Ridge, fit
 from ridgeprobe.fitting.structure import probe_points
 from ridgeprobe.model import Model

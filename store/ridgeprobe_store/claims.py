@@ -20,7 +20,7 @@ def due(database: Database, limit: int) -> dict[str, int]:
     query = select(jobs.c.id, jobs.c.fence).where(DUE, jobs.c.claimed_until <= database.now)
     with database.read() as connection:
         found = connection.execute(query.order_by(jobs.c.updated_at).limit(limit))
-        return {job: fence for job, fence in found}
+        return dict(found)
 
 
 def take(database: Database, job: str, seconds: float) -> Claim | None:

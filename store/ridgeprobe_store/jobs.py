@@ -103,7 +103,7 @@ def totals(database: Database) -> tuple[dict[str, int], dict[str, int]]:
     sums = (func.coalesce(func.sum(jobs.c[status]), 0) for status in statuses)
     with database.read() as connection:
         states = connection.execute(select(jobs.c.state, func.count()).group_by(jobs.c.state))
-        by_state = {state: count for state, count in states}
+        by_state = dict(states)
         return by_state, dict(zip(statuses, connection.execute(select(*sums)).one(), strict=True))
 
 

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from ridgeprobe.domain import Box, make_box
+from ridgeprobe.domain import Box
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.fields import validated
 from ridgeprobe_cli.tables.table import Reading, Table, fold, read_table
 
 NAMES = ("name", "input", "parameter", "variable", "names", "param", "input name", "label")
@@ -32,7 +33,9 @@ def read_bounds(path: Path, reading: Reading) -> Box:
         if scales and scales[index] == "log" and bounds[index, 0] <= 0:
             raise table.refuse("an input on a log scale needs positive bounds", row)
     try:
-        return make_box(lower=bounds[:, 0], upper=bounds[:, 1], names=names, scales=scales)
+        return validated(
+            Box, {"lower": bounds[:, 0], "upper": bounds[:, 1], "names": names, "scales": scales}
+        )
     except InvalidInput as error:
         raise table.refuse(str(error)) from None
 
@@ -68,7 +71,9 @@ def _by_position(table: Table) -> tuple[int | None, int, int, int | None]:
 
 
 def _holds_scales(table: Table, column: int) -> bool:
-    return any(word.startswith("log") and word in LOGARITHMIC for word in map(fold, table.cells(column)))
+    return any(
+        word.startswith("log") and word in LOGARITHMIC for word in map(fold, table.cells(column))
+    )
 
 
 def _scales(table: Table, column: int) -> list[str]:

@@ -41,17 +41,23 @@ def write_points(path: Path, spec: Spec, points: Iterable[tuple[int, Sequence[fl
 def read_told(path: Path, reading: Reading, spec: Spec) -> Told:
     names = RunColumns.of(spec)
     table = read_table(path, reading, [names.id, *names.outputs, *names.inputs])
-    id_, inputs, outputs, slopes = _named(table, names) if table.header else _by_position(table, names)
+    id_, inputs, outputs, slopes = (
+        _named(table, names) if table.header else _by_position(table, names)
+    )
     ids = table.numbers([id_])[:, 0]
     if (faulty := (ids < 0) | (ids > 2**53) | (ids != np.round(ids))).any():
         raise table.refuse("an id is a whole number", table.rows[int(faulty.argmax())], id_)
-    notes = [table.find(name, taken=[*inputs.values(), *outputs]) for name in (names.error, names.status)]
+    notes = [
+        table.find(name, taken=[*inputs.values(), *outputs]) for name in (names.error, names.status)
+    ]
     errors, states = ([""] * len(ids) if c is None else table.texts(c) for c in notes)
     failed = [fold(state) in ("failed", "fail", "error") for state in states]
     filled = zip(*map(table.texts, outputs), errors, failed, strict=True)
     values = table.numbers(outputs, gaps=True)
     values[np.array(failed)] = np.nan
-    gradients = table.numbers(slopes, gaps=True).reshape(len(ids), len(outputs), -1) if slopes else None
+    gradients = (
+        table.numbers(slopes, gaps=True).reshape(len(ids), len(outputs), -1) if slopes else None
+    )
     return Told(
         table,
         ids.astype(int).tolist(),
@@ -82,10 +88,17 @@ def _named(table: Table, names: RunColumns) -> tuple[int, dict[int, int], list[i
         if column is None:
             raise table.refuse(f"there is no column {name!r}: add it, or correct its name")
     given = {place: column for place, column in enumerate(inputs) if column is not None}
-    return id_[0], given, [c for c in outputs if c is not None], [c for c in slopes if c is not None]
+    return (
+        id_[0],
+        given,
+        [c for c in outputs if c is not None],
+        [c for c in slopes if c is not None],
+    )
 
 
-def _by_position(table: Table, names: RunColumns) -> tuple[int, dict[int, int], list[int], list[int]]:
+def _by_position(
+    table: Table, names: RunColumns
+) -> tuple[int, dict[int, int], list[int], list[int]]:
     wanted = len(names.outputs) + len(names.gradients)
     start = table.width - wanted
     if start not in (1, 1 + len(names.inputs)):

@@ -20,7 +20,20 @@ from ridgeprobe_cli.tables.numbers import Cell, Mark, is_failure, is_number
 
 log = logging.getLogger("ridgeprobe")
 HEAD_ROWS, MARK_CELLS = 50, 50_000
-INDEX_NAMES = {"", "id", "index", "idx", "run", "runid", "row", "no", "nr", "case", "sample", "evalid"}
+INDEX_NAMES = {
+    "",
+    "id",
+    "index",
+    "idx",
+    "run",
+    "runid",
+    "row",
+    "no",
+    "nr",
+    "case",
+    "sample",
+    "evalid",
+}
 TOTALS = {"total", "totals", "grandtotal", "subtotal", "sum", "average"}
 
 
@@ -54,7 +67,9 @@ class Table:
     width: int
     mark: Mark | None
 
-    def refuse(self, message: str, row: Row | None = None, column: int | None = None) -> InvalidInput:
+    def refuse(
+        self, message: str, row: Row | None = None, column: int | None = None
+    ) -> InvalidInput:
         place = [str(self.path)]
         if row:
             place.append(f"row {row.line}")
@@ -149,7 +164,11 @@ def read_table(path: Path, reading: Reading, expected: Collection[str] = ()) -> 
     body = [row for row in body if not header or row.cells != header.cells]
     while _filled(last := body[-1]) == 1 and " " in text_of(last.cells[-1]) and not _numeric(last):
         log.warning("%s, row %d: left out as a note", path, body.pop().line)
-    if names and all(len(r.cells) == len(names) + 1 for r in body) and _counts([r.cells[0] for r in body]):
+    if (
+        names
+        and all(len(r.cells) == len(names) + 1 for r in body)
+        and _counts([r.cells[0] for r in body])
+    ):
         names = ["", *names]  # R writes no header over its row names.
     cells = islice((cell for row in body for cell in row.cells), MARK_CELLS)
     mark = reading.decimal or numbers.mark_of(cells, None if separator == ";" else "point")

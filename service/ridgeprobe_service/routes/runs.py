@@ -13,7 +13,6 @@ from ridgeprobe_service.context import Call, Cursor, IdempotencyKey
 from ridgeprobe_service.schemas import ObservationsRequest, Observed, ResultsRequest, RunPage
 from ridgeprobe_store import jobs, results, runs
 from ridgeprobe_store.rows import Account
-from ridgeprobe_store.views import Run
 
 router = bodies.router("/v1/jobs/{job}", "ask and tell")
 CSV, LARGEST_PAGE = "text/csv", 10_000
@@ -57,23 +56,18 @@ def list_runs(
     """List runs by id, exact to the bit. A cursor is the first id. CSV comes whole, not paged."""
     start = int(cursor or 0)
     if format == "csv" or bodies.accepts(call.request, CSV):
-        header = RunColumns.of(jobs.spec_of(call.account, job)).header
+        columns = RunColumns.of(jobs.spec_of(call.account, job))
         return StreamingResponse(
-            _csv(call.account, job, start, include_open, header), media_type=CSV
+            _csv(call.account, job, start, include_open, columns), media_type=CSV
         )
     found, following = runs.page(call.account, job, start, limit, include_open)
     return RunPage(runs=found, next=None if following is None else str(following))
 
 
 def _csv(
-    account: Account, job: str, start: int | None, include_open: bool, header: list[str]
+    account: Account, job: str, start: int | None, include_open: bool, columns: RunColumns
 ) -> Iterator[str]:
-    def cells(run: Run) -> list[object]:
-        slopes = [slope for gradient in run.gradients or [] for slope in gradient]
-        known = [run.id, *run.point, *(run.values or []), *slopes]
-        return [*known, *[None] * (len(header) - 2 - len(known)), run.status, run.error]
-
-    yield csv_text([header])
+    yield csv_text([columns.header])
     while start is not None:
         found, start = runs.page(account, job, start, LARGEST_PAGE, include_open)
-        yield csv_text(map(cells, found))
+        yield csv_text(columns.cells(vars(run)) for run in found)

@@ -1,0 +1,225 @@
+"""Commands that make a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option, Typer, echo
+
+from ridgeprobe_cli import options as o
+
+app = Typer()
+Columns = list[str] | None
+
+
+def job_options(**given: Any) -> dict[str, Any]:
+    """Return the fields of a job that the user set."""
+    if "strategy" in given:
+        given["strategy"] = {"kind": given["strategy"]}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+@app.command(epilog=o.examples("demo"))
+def demo(
+    report: o.Report = Path("ridgeprobe-demo.html"),
+    budget: o.Budget = 300,
+    seed: o.Seed = 0,
+    server: o.Server = None,
+    json: o.Json = False,
+) -> None:
+    """Learn a 100-input flow solver over HTTP, in about a minute."""
+    from ridgeprobe_cli.demo.walkthrough import run
+
+    run(report, budget, seed, server, json)
+
+
+@app.command(
+    epilog=o.examples(
+        "learn inputs.csv --budget 300 --python solver:drag --report drag.html",
+        "learn inputs.csv --budget 300 -j 8 --timeout 3600 --command ./solve {inputs}",
+        "learn inputs.csv --budget 300 --template deck.inp.tmpl --command solver -- -i deck.inp",
+        "learn inputs.csv --budget 300 --output lift --output drag --dakota --command ./driver",
+        "learn inputs.csv --budget 300 --umbridge http://localhost:4242",
+    )
+)
+def learn(
+    bounds: o.Bounds,
+    budget: o.Budget,
+    words: o.Words = None,
+    python: o.Python = None,
+    program: o.Program = None,
+    umbridge: o.UMBridge = None,
+    slots: o.Slots = 1,
+    timeout: o.Timeout = None,
+    outputs: o.Outputs = None,
+    save: o.Save = None,
+    report: o.Report = None,
+    name: o.Name = None,
+    tolerance: o.Tolerance = None,
+    rank: o.Rank = None,
+    noise: o.Noise = None,
+    strategy: o.Strategy = "auto",
+    gradients: o.Gradients = False,
+    seed: o.Seed = None,
+    fresh: Annotated[bool, Option("--fresh", help="Do not resume an interrupted job.")] = False,
+    templates: o.Templates = None,
+    copies: o.Copies = None,
+    result: o.Result = None,
+    dakota: o.Dakota = False,
+    keep: o.Keep = False,
+    umbridge_model: o.UMBridgeModel = None,
+    umbridge_config: o.UMBridgeConfig = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    server: o.Server = None,
+    data: o.Data = None,
+    json: o.Json = False,
+) -> None:
+    """Run a simulator and learn a model of it.
+
+    After an interruption, the same command carries on with the same job.
+    """
+    from ridgeprobe_cli import connecting, printing, simulating
+    from ridgeprobe_cli.tables.bounds import read_bounds
+    from ridgeprobe_cli.tables.table import Reading
+
+    domain = read_bounds(bounds, Reading(decimal, sheet))
+    printing.check_writable(save, report)
+    flags = simulating.Flags(
+        python, program, words, templates, copies, result, dakota, keep,
+        umbridge, umbridge_model, umbridge_config, timeout,
+    )  # fmt: skip
+    fields = job_options(
+        outputs=outputs, name=name, tolerance=tolerance, rank=rank, noise=noise,
+        strategy=strategy, gradients=gradients, seed=seed,
+    )  # fmt: skip
+    with (
+        simulating.started(flags, data) as simulator,
+        connecting.connected(server, data, working=True) as client,
+    ):
+        job = client.run(simulator, domain, budget, workers=slots, resume=not fresh, **fields)
+        printing.show_job(job, json, save, report)
+
+
+@app.command(epilog=o.examples("evaluate JOB --server http://head:8000 -j 16 --command ./solve"))
+def evaluate(
+    job: o.Job,
+    words: o.Words = None,
+    python: o.Python = None,
+    program: o.Program = None,
+    umbridge: o.UMBridge = None,
+    slots: o.Slots = 1,
+    timeout: o.Timeout = None,
+    templates: o.Templates = None,
+    copies: o.Copies = None,
+    result: o.Result = None,
+    dakota: o.Dakota = False,
+    keep: o.Keep = False,
+    umbridge_model: o.UMBridgeModel = None,
+    umbridge_config: o.UMBridgeConfig = None,
+    server: o.Server = None,
+    data: o.Data = None,
+    json: o.Json = False,
+) -> None:
+    """Make runs for an existing job, from any machine, until it ends."""
+    from ridgeprobe_cli import connecting, printing, simulating
+
+    flags = simulating.Flags(
+        python, program, words, templates, copies, result, dakota, keep,
+        umbridge, umbridge_model, umbridge_config, timeout,
+    )  # fmt: skip
+    with (
+        simulating.started(flags, data) as simulator,
+        connecting.connected(server, data, working=True) as client,
+    ):
+        runs = client.evaluate(job, simulator, workers=slots)
+        status = client.job(job).status()
+    made = f"{printing.job_fields(status)}\nMade {runs} runs here."
+    echo(printing.as_json(status | {"evaluated": runs}) if json else made)
+    printing.exit_if_failed(status)
+
+
+@app.command(
+    epilog=o.examples(
+        "fit runs.csv --output drag --ignore lift --report drag.html",
+        "fit runs.xlsx --output Pmax --bounds inputs.csv --gradients 'd*'",
+        "fit plain.txt --input 1..7 --output 8",
+    )
+)
+def fit(
+    runs: o.Table,
+    outputs: Annotated[Columns, Option("--output", help="By default, the last column.")] = None,
+    inputs: Annotated[Columns, Option("--input", help="By default, the other numbers.")] = None,
+    ignore: Annotated[Columns, Option(help="Columns to leave out, such as other outputs.")] = None,
+    gradients: Annotated[Columns, Option(help="Gradient columns, in the inputs' order.")] = None,
+    unit_gradients: Annotated[
+        bool, Option("--unit-gradients", help="The gradients are for inputs scaled to [-1, 1].")
+    ] = False,
+    log: Annotated[Columns, Option(help="Inputs on a log scale.")] = None,
+    bounds: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="The inputs' bounds; by default, the runs' own."),
+    ] = None,
+    save: o.Save = None,
+    report: o.Report = None,
+    name: o.Name = None,
+    rank: o.Rank = None,
+    noise: o.Noise = None,
+    seed: o.Seed = 0,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    server: o.Server = None,
+    data: o.Data = None,
+    json: o.Json = False,
+) -> None:
+    """Fit a model to runs that you already have.
+
+    Give a column by name or by position from 1, and several as a,b or first..last or 'x*'.
+    """
+    from ridgeprobe.client.progress import showing
+    from ridgeprobe_cli import connecting, printing
+    from ridgeprobe_cli.tables.bounds import read_bounds
+    from ridgeprobe_cli.tables.runs import Choice, read_runs
+    from ridgeprobe_cli.tables.table import Reading
+
+    choice = Choice(
+        outputs or (), inputs or (), ignore or (), gradients or (), log or (), unit_gradients
+    )
+    box = read_bounds(bounds, Reading(decimal)) if bounds else None
+    fields = read_runs(runs, Reading(decimal, sheet), choice, box)
+    fields |= job_options(name=name, rank=rank, noise=noise, seed=seed)
+    printing.check_writable(save, report)
+    with connecting.connected(server, data, working=True) as client:
+        job = client.create(budget=0, **fields)
+        with showing(job):
+            status = job.wait()
+        printing.show_job(job, json, save, report)
+    printing.exit_if_failed(status)
+
+
+@app.command(epilog=o.examples("plan --inputs 200 --rank 2", "plan --inputs 100 --noise 0.01"))
+def plan(
+    inputs: Annotated[int, Option(help="How many inputs the simulator has.")],
+    rank: Annotated[int, Option(help="How many directions matter.")] = 1,
+    noise: Annotated[float, Option(help="The noise's standard deviation over the output's.")] = 0,
+    conditioning: Annotated[float | None, Option(help="The paper's α.")] = None,
+    smoothness: Annotated[float | None, Option(help="The paper's C₂.")] = None,
+    error: Annotated[float | None, Option(help="The paper's δ.")] = None,
+    server: o.Server = None,
+    json: o.Json = False,
+) -> None:
+    """Say what each strategy would cost, before any run is spent."""
+    from ridgeprobe import plans
+    from ridgeprobe.client.http import Client
+    from ridgeprobe.fields import validated
+    from ridgeprobe_cli import printing
+
+    request = job_options(
+        inputs=inputs, rank=rank, noise=noise,
+        conditioning=conditioning, smoothness=smoothness, error=error,
+    )  # fmt: skip
+    if server:
+        with Client(server) as client:
+            found = client.plan(**request)
+    else:
+        found = plans.plan(validated(plans.PlanRequest, request)).model_dump()
+    echo(printing.as_json(found) if json else printing.plan_text(found))

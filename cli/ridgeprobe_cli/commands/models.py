@@ -1,0 +1,87 @@
+"""Commands that use a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer, echo
+
+from ridgeprobe.errors import InvalidInput
+from ridgeprobe_cli import options as o
+
+app = Typer()
+To = Option("-o", "--to", dir_okay=False, help="The file to write.")
+
+
+@app.command(
+    epilog=o.examples("predict JOB points.csv --std", "predict drag.npz points.xlsx -o drag.csv")
+)
+def predict(
+    source: o.Source,
+    points: o.Table,
+    file: Annotated[Path | None, To] = None,
+    std: Annotated[bool, Option("--std", help="Add the standard deviation.")] = False,
+    gradient: Annotated[bool, Option("--gradient", help="Add the gradient.")] = False,
+    output: o.Which = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    server: o.Server = None,
+    data: o.Data = None,
+    json: o.Json = False,
+) -> None:
+    """Predict at each row of a table, in its order."""
+    import numpy as np
+
+    from ridgeprobe.spreadsheet import gradient_name
+    from ridgeprobe_cli import connecting, printing
+    from ridgeprobe_cli.tables.points import read_points
+    from ridgeprobe_cli.tables.table import Reading
+
+    if file and file.exists() and file.samefile(points):
+        raise InvalidInput(f"-o: that would overwrite {points}: name another file")
+    model = connecting.find_model(source, output, server, data)
+    rows, name = read_points(points, Reading(decimal, sheet), model.domain), model.summary.output
+    found, header = {"values": model.predict(rows)}, [name]
+    if std:
+        found["std"] = model.std(rows)
+        header.append(f"{name}_std")
+    if gradient:
+        found["gradients"] = model.gradient(rows)
+        header += [gradient_name(name, label) for label in model.domain.labels]
+    if len(outside := np.flatnonzero(model.outside(rows))):
+        untested = f"{len(outside)} points lie outside the domain, where the model is untested"
+        echo(f"warning: {untested}; the first is point {outside[0] + 1}.", err=True)
+    if json:
+        echo(printing.as_json({k: v.tolist() for k, v in (found | {"outside": outside}).items()}))
+    if file or not json:
+        printing.show_rows([header, *np.column_stack([*found.values()]).tolist()], file)
+
+
+@app.command(epilog=o.examples("export JOB -o drag.npz --output drag"))
+def export(
+    source: o.Source,
+    file: Annotated[Path, To] = Path("model.npz"),
+    output: o.Which = None,
+    server: o.Server = None,
+    data: o.Data = None,
+) -> None:
+    """Write a model to a file that predicts without the service."""
+    from ridgeprobe_cli import connecting
+
+    connecting.find_model(source, output, server, data).save(file)
+    echo(f"Wrote {file}.")
+
+
+@app.command(epilog=o.examples("report JOB", "report drag.npz -o drag.html"))
+def report(
+    source: o.Source,
+    file: Annotated[Path, To] = Path("report.html"),
+    output: o.Which = None,
+    server: o.Server = None,
+    data: o.Data = None,
+) -> None:
+    """Write a model's report, as one HTML page."""
+    from ridgeprobe_cli import connecting
+
+    page = connecting.find_model(source, output, server, data).report()
+    file.write_text(page, encoding="utf-8")
+    echo(f"Wrote {file}.")

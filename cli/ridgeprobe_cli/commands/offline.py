@@ -1,0 +1,114 @@
+"""Commands for simulators that no network reaches: points and results travel as files."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer, echo
+
+from ridgeprobe_cli import options as o
+from ridgeprobe_cli.commands.learning import job_options
+
+app = Typer()
+
+
+@app.command(epilog=o.examples("create inputs.csv --budget 500 --output drag --parallelism 100"))
+def create(
+    bounds: o.Bounds,
+    budget: o.Budget,
+    outputs: o.Outputs = None,
+    parallelism: Annotated[int | None, Option(help="How many runs you can make at once.")] = None,
+    name: o.Name = None,
+    tolerance: o.Tolerance = None,
+    rank: o.Rank = None,
+    noise: o.Noise = None,
+    strategy: o.Strategy = "auto",
+    gradients: o.Gradients = False,
+    seed: o.Seed = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    server: o.Server = None,
+    data: o.Data = None,
+    json: o.Json = False,
+) -> None:
+    """Create a job for `evaluate`, or `ask` and `tell`, and print its id."""
+    from ridgeprobe_cli import connecting, printing
+    from ridgeprobe_cli.tables.bounds import read_bounds
+    from ridgeprobe_cli.tables.table import Reading
+
+    domain = read_bounds(bounds, Reading(decimal, sheet))
+    fields = job_options(
+        outputs=outputs, parallelism=parallelism, name=name, tolerance=tolerance, rank=rank,
+        noise=noise, strategy=strategy, gradients=gradients, seed=seed,
+    )  # fmt: skip
+    with connecting.connected(server, data) as client:
+        status = client.create(domain, budget, **fields).status()
+    for warning in status["warnings"]:
+        echo(f"warning: {warning['message']}", err=True)
+    echo(printing.as_json(status) if json else status["id"])
+
+
+@app.command(epilog=o.examples("ask JOB -o points.csv", "ask JOB -o points.xlsx --max-points 50"))
+def ask(
+    job: o.Job,
+    file: Annotated[Path, Option("-o", "--to", dir_okay=False, help="A .csv, .tsv or .xlsx file.")],
+    max_points: Annotated[int | None, Option(min=1, help="By default, all that wait.")] = None,
+    lease_days: Annotated[
+        float, Option(min=0.001, max=366, help="After this, untold points are handed out again.")
+    ] = 30,
+    again: Annotated[
+        bool, Option("--again", help="Also write the points that are already out.")
+    ] = False,
+    server: o.Server = None,
+    data: o.Data = None,
+    json: o.Json = False,
+) -> None:
+    """Write the next points to a file, with an empty column for each output."""
+    from ridgeprobe_cli import connecting, ferrying, printing
+
+    printing.check_writable(file)
+    with connecting.connected(server, data, working=True) as client:
+        count = ferrying.ask(client.job(job), file, max_points, lease_days * 86_400, again)
+        status = client.job(job).status()
+    if json:
+        echo(printing.as_json({"points": count, "state": status["state"], "runs": status["runs"]}))
+    elif count:
+        echo(f"Wrote {count} points to {file}.")
+    elif status["state"] == "sampling":
+        out = status["runs"]["leased"]
+        echo(f"No new points: {out} are out. Tell their results, or list them with --again.")
+    else:
+        echo(f"No more points.\n{printing.job_fields(status)}")
+    printing.exit_if_failed(status)
+
+
+@app.command(epilog=o.examples("tell JOB results.csv"))
+def tell(
+    job: o.Job,
+    results: o.Table,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    server: o.Server = None,
+    data: o.Data = None,
+    json: o.Json = False,
+) -> None:
+    """Store results from a table of ids and outputs.
+
+    A blank result is not run yet; `nan` or `failed` is a failed run. Telling twice does no harm.
+    """
+    from ridgeprobe_cli import connecting, ferrying, printing
+    from ridgeprobe_cli.tables.table import Reading
+
+    with connecting.connected(server, data, working=True) as client:
+        receipt = ferrying.tell(client.job(job), results, Reading(decimal, sheet))
+        if not server:
+            # The command's own workers stop when it does.
+            client.job(job).wait(["learning"])
+    if json:
+        echo(printing.as_json(receipt))
+        return
+    echo(
+        "Stored {accepted} results ({failed} failed runs in the file); {repeated} were stored "
+        "before, and {blank} rows are blank.".format(**receipt)
+    )
+    if conflicts := receipt["conflicts"]:
+        echo(f"These ids already had other values, which stay in use: {conflicts}", err=True)

@@ -1,0 +1,80 @@
+"""A client of the user's service, or of one that the command starts for itself."""
+
+import multiprocessing
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ridgeprobe.client.http import Client
+from ridgeprobe.errors import InvalidInput, RidgeprobeError, ServiceError
+
+if TYPE_CHECKING:
+    from ridgeprobe.model import Model
+
+OWN_PATIENCE, STOP_SECONDS = 60, 10
+
+
+def data_directory(data: Path | None) -> Path:
+    return (data or Path(os.environ.get("RIDGEPROBE_DATA") or ".ridgeprobe")).absolute()
+
+
+def _host(data: Path, working: bool, pipe: Connection) -> None:
+    # Out of reach of Ctrl-C, so that an interrupted command can still post its results.
+    os.setsid()
+    from ridgeprobe_cli import hosting
+    from ridgeprobe_store.processes import follow_parent
+
+    follow_parent()
+    try:
+        settings = hosting.settings_with(data=data, log_level="warning")
+        with hosting.database_of(settings):
+            listener = hosting.listen("127.0.0.1", 0)
+    except (RidgeprobeError, OSError) as error:
+        pipe.send(str(error))
+        return
+    pipe.send(listener.getsockname()[1])
+    hosting.host(settings, listener, working)
+
+
+@contextmanager
+def connected(server: str | None, data: Path | None, working: bool = False) -> Iterator[Client]:
+    """``working`` says whether a service of the command's own needs workers."""
+    directory = data_directory(data)
+    if server:
+        with Client(server, journal=directory / "journal") as client:
+            yield client
+        return
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    child = context.Process(target=_host, args=(directory, working, theirs))
+    child.start()
+    try:
+        theirs.close()
+        if isinstance(port := ours.recv(), str):
+            raise RidgeprobeError(port)
+        url = f"http://127.0.0.1:{port}"
+        with Client(url, journal=directory / "journal", patience=OWN_PATIENCE) as client:
+            yield client
+    finally:
+        child.terminate()
+        child.join(STOP_SECONDS)
+        child.kill()
+
+
+def find_model(source: str, output: str | None, server: str | None, data: Path | None) -> "Model":
+    """Return a model, given its file, its id or its job's id."""
+    from ridgeprobe.model import load
+
+    if Path(source).is_file() or not source.isalnum():
+        return load(source)
+    with connected(server, data) as client:
+        for fetch in (lambda: client.job(source).model(output), lambda: client.model(source)):
+            try:
+                return fetch()
+            except ServiceError as error:
+                if error.status != 404:
+                    raise
+    raise InvalidInput(f"{source!r} is no file, job or model: see `ridgeprobe jobs`")

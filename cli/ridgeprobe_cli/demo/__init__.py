@@ -1,0 +1,1 @@
+"""The demonstration: a small flow solver, learnt through the service."""

@@ -1,0 +1,134 @@
+"""What commands print."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from typer import Exit, echo
+
+from ridgeprobe.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from ridgeprobe.client.jobs import RemoteJob
+    from ridgeprobe.model import Model
+
+LEADING_INPUTS = 5
+
+
+def as_json(data: object) -> str:
+    return json.dumps(data, indent=2, default=str)
+
+
+def printable(text: object) -> str:
+    """Keep a simulator's or a colleague's text from driving the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(text))
+
+
+def table(rows: Sequence[Mapping[str, object]], if_empty: str = "") -> str:
+    if not rows:
+        return if_empty
+    cells = [list(rows[0]), *([printable(value) for value in row.values()] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
+
+
+def fields(rows: Sequence[tuple[str, object]]) -> str:
+    return "\n".join(f"{name:<16}{printable(value)}" for name, value in rows if value != "")
+
+
+def job_fields(status: Mapping[str, Any]) -> str:
+    runs, live = status["runs"], status["state"] in ("sampling", "learning")
+    counts = [f"{runs[kind]} {kind}" for kind in ("failed", "leased", "waiting") if runs[kind]]
+    rows = [
+        ("job", status["id"]),
+        ("name", status["name"] or ""),
+        ("state", f"{status['state']} ({status['phase']})" if live else status["state"]),
+        ("runs", ", ".join([f"{runs['done']} done", *counts])),
+        ("budget", status["budget"] or ""),
+        *(("warning", warning["message"]) for warning in status["warnings"]),
+        ("error", status["error"]["message"] if status["error"] else ""),
+    ]
+    return fields(rows)
+
+
+def model_fields(model: "Model") -> str:
+    from ridgeprobe.report.verdict import verdict
+
+    leading = (-model.sensitivity).argsort(kind="stable")[:LEADING_INPUTS]
+    shares = [(model.domain.labels[index], model.sensitivity[index]) for index in leading]
+    error = model.error
+    held_out = error and f"{error.nrmse:.2g} of the output's spread, on {error.runs} held-out runs"
+    rows = [
+        ("output", model.summary.output),
+        ("rank", model.rank),
+        ("leading inputs", ", ".join(f"{name} {s:.0%}" for name, s in shares if s >= 0.005)),
+        ("error", held_out or "unknown"),
+        ("verdict", verdict(model.summary).headline),
+    ]
+    return fields(rows)
+
+
+def check_writable(*paths: Path | None) -> None:
+    """Fail before the runs are made, not after."""
+    for path in paths:
+        if path and not path.absolute().parent.is_dir():
+            raise InvalidInput(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def show_job(
+    job: "RemoteJob", json: bool, save: Path | None = None, report: Path | None = None
+) -> None:
+    """Print a job with its latest models, and write the files that were asked for."""
+    status = job.status()
+    models = {output: job.model(output) for output in status["models"]}
+    written = []
+    for output, model in models.items():
+        place = status["spec"]["outputs"].index(output) + 1
+        tag = f"-{output if output.isidentifier() else place}" if len(models) > 1 else ""
+        if save:
+            written.append(path := save.with_stem(save.stem + tag))
+            model.save(path)
+        if report:
+            written.append(path := report.with_stem(report.stem + tag))
+            path.write_text(model.report(), encoding="utf-8")
+    if json:
+        summaries = {name: model.summary.model_dump(mode="json") for name, model in models.items()}
+        echo(as_json(status | {"summaries": summaries}))
+        return
+    echo("\n\n".join([job_fields(status), *map(model_fields, models.values())]))
+    if written:
+        echo(f"\nWrote {', '.join(map(str, written))}.")
+
+
+def exit_if_failed(status: Mapping[str, Any]) -> None:
+    if status["state"] == "failed":
+        raise Exit(1)
+
+
+def plan_text(plan: Mapping[str, Any]) -> str:
+    paper = plan["paper"]
+    caveat = "" if paper["applies"] else " At this size that is more than full gradients cost."
+    return (
+        f"{table(plan['strategies'])}\n\n"
+        f"Without sparsity, no method needs fewer than k(d − k) = {plan['floor']:,} runs.\n"
+        f"Tyagi and Cevher's eq. 5.1 guarantees recovery at m_X = {paper['centres']:,} and "
+        f"m_Φ = {paper['measurements']:,}, or {paper['runs']:,} runs.{caveat}\n"
+        f"Their largest step ε is {paper['step_for_subspace']:.2g} by Lemma 2, and "
+        f"{paper['step_for_error']:.2g} by Theorem 2."
+    )
+
+
+def show_status(status: Mapping[str, Any], json: bool) -> None:
+    echo(as_json(status) if json else job_fields(status))
+
+
+def show_rows(rows: Sequence[Sequence[object]], file: Path | None) -> None:
+    from ridgeprobe.spreadsheet import csv_text
+    from ridgeprobe_cli.tables.files import write_rows
+
+    if file:
+        write_rows(file, rows)
+    else:
+        echo(csv_text(rows), nl=False)

@@ -1,0 +1,77 @@
+"""The simulator that a command's flags describe."""
+
+import json
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ridgeprobe.client.command import Command
+from ridgeprobe.client.isolated import Isolated
+from ridgeprobe.client.simulators import Simulator
+from ridgeprobe.client.umbridge import UMBridge
+from ridgeprobe.errors import InvalidInput
+from ridgeprobe_cli.connecting import data_directory
+
+
+@dataclass(frozen=True)
+class Flags:
+    python: str | None
+    program: str | None
+    words: Sequence[str] | None
+    templates: Sequence[Path] | None
+    copies: Sequence[Path] | None
+    result: str | None
+    dakota: bool
+    keep: bool
+    umbridge: str | None
+    umbridge_model: str | None
+    umbridge_config: str | None
+    timeout: float | None
+
+
+@contextmanager
+def started(flags: Flags, data: Path | None) -> Iterator[Simulator]:
+    simulator = _build(flags, data)
+    try:
+        yield simulator
+    finally:
+        simulator.stop()
+
+
+def _build(flags: Flags, data: Path | None) -> Simulator:
+    if sum(map(bool, (flags.python, flags.program, flags.umbridge))) != 1:
+        raise InvalidInput(
+            "give one of --python, --command and --umbridge; to make the runs yourself, "
+            "use `ridgeprobe create`, `ask` and `tell`"
+        )
+    if flags.program:
+        return Command(
+            [*_split(flags.program), *(flags.words or ())],
+            data_directory(data) / "runs",
+            flags.templates or (),
+            flags.copies or (),
+            flags.result,
+            flags.dakota,
+            flags.timeout,
+            flags.keep,
+        )
+    if flags.words or flags.templates or flags.copies or flags.result or flags.dakota:
+        raise InvalidInput("arguments, --template, --copy, --result and --dakota need --command")
+    if flags.python:
+        return Isolated(flags.python, flags.timeout)
+    try:
+        config = dict(json.loads(flags.umbridge_config or "{}"))
+    except (TypeError, ValueError):
+        raise InvalidInput('--umbridge-config: give a JSON object, such as {"level": 2}') from None
+    return UMBridge(flags.umbridge or "", flags.umbridge_model, config, flags.timeout)
+
+
+def _split(program: str) -> list[str]:
+    """Take ``--command "python run.py"`` as two words. No shell sees them."""
+    try:
+        return [program] if shutil.which(program) else shlex.split(program) or [program]
+    except ValueError as error:
+        raise InvalidInput(f"--command: {error}") from None
