@@ -139,7 +139,7 @@ def anchor_inputs(basis: ArrayLike) -> AnchorInputs:
 
 
 def _on_hyperplane(columns: Matrix) -> Matrix | None:
-    """Scale the rows onto a common hyperplane, so that a cone's edges become a simplex's vertices."""
+    """Scale the rows onto one hyperplane, so that a cone's edges become a simplex's vertices."""
     count, rank = columns.shape
     units = columns / np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), 1e-300)
     # Find the normal w, within a box, that maximises the least margin t ≤ w·column.

@@ -1,6 +1,6 @@
 """Where a simulator may be run, and the map between the user's units and unit coordinates.
 
-Unit coordinates cover the free inputs alone: a box's are [-1, 1] each, a ball's have norm at most 1.
+Unit coordinates cover the free inputs alone: a box's are [-1, 1] each, a ball's have norm ≤ 1.
 """
 
 from collections.abc import Collection

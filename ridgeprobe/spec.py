@@ -56,7 +56,7 @@ class Spec(Record):
 
     name: Name | None = None
     domain: Domain
-    outputs: Annotated[list[Name], Field(min_length=1, max_length=limits.OUTPUTS)] = ["y"]
+    outputs: Annotated[list[Name], Field(min_length=1, max_length=limits.OUTPUTS)] = Field(["y"])
     budget: Budget = Field(description="The most points that the job may ask for.")
     tolerance: Tolerance | dict[Name, Tolerance] | None = Field(
         None, description="Stop once the validated normalised RMSE is below this."

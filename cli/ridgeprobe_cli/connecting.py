@@ -64,6 +64,15 @@ def connected(server: str | None, data: Path | None, working: bool = False) -> I
         child.kill()
 
 
+@contextmanager
+def _unless_missing() -> Iterator[None]:
+    try:
+        yield
+    except ServiceError as error:
+        if error.status != 404:
+            raise
+
+
 def find_model(source: str, output: str | None, server: str | None, data: Path | None) -> "Model":
     """Return a model, given its file, its id or its job's id."""
     from ridgeprobe.model import load
@@ -71,10 +80,8 @@ def find_model(source: str, output: str | None, server: str | None, data: Path |
     if Path(source).is_file() or not source.isalnum():
         return load(source)
     with connected(server, data) as client:
-        for fetch in (lambda: client.job(source).model(output), lambda: client.model(source)):
-            try:
-                return fetch()
-            except ServiceError as error:
-                if error.status != 404:
-                    raise
+        with _unless_missing():
+            return client.job(source).model(output)
+        with _unless_missing():
+            return client.model(source)
     raise InvalidInput(f"{source!r} is no file, job or model: see `ridgeprobe jobs`")

@@ -20,7 +20,7 @@ CONSTANT_ULPS = 16
 # A ridge that errs by more than this must beat fits over all the inputs, which replace it only
 # if they err by less than the share `CLEARLY` of it.
 RIDGE_GOOD_ENOUGH, CLEARLY = 0.02, 0.8
-# The share of the band's variance that is the same everywhere. Fits know only roughly where they err.
+# The share of the band's variance that is uniform. Fits know only roughly where they err.
 LEVEL_SHARE = 0.3
 
 

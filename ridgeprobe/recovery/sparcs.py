@@ -1,4 +1,4 @@
-"""SpaRCS: a low-rank matrix beside a few gross errors (Waters, Sankaranarayanan, Baraniuk, 2011)."""
+"""SpaRCS: a low-rank matrix beside gross errors (Waters, Sankaranarayanan, Baraniuk, 2011)."""
 
 import numpy as np
 

@@ -64,7 +64,9 @@ def _ridge(axes: Axes, model: Model, evidence: Evidence) -> None:
 
 
 def _plane(axes: Axes, model: Model, evidence: Evidence) -> None:
-    dots = axes.scatter(*evidence.reduced.T, c=evidence.values, s=16, lw=0)
+    dots = axes.scatter(
+        evidence.reduced[:, 0], evidence.reduced[:, 1], c=evidence.values, s=16, lw=0
+    )
     axes.figure.colorbar(dots, ax=axes, label=_label(model.summary.output))
     axes.set(xlabel="direction 1", ylabel="direction 2")
 
@@ -136,8 +138,24 @@ def _curve(axes: Axes, model: Model, _: Evidence) -> None:
 
 
 def _failures(axes: Axes, _: Model, evidence: Evidence) -> None:
-    axes.scatter(*evidence.reduced.T, s=10, color=GREY, alpha=0.5, lw=0, label="succeeded")
-    axes.scatter(*evidence.failed.T, s=24, color=RED, marker="x", lw=1, label="failed")
+    axes.scatter(
+        evidence.reduced[:, 0],
+        evidence.reduced[:, 1],
+        s=10,
+        color=GREY,
+        alpha=0.5,
+        lw=0,
+        label="succeeded",
+    )
+    axes.scatter(
+        evidence.failed[:, 0],
+        evidence.failed[:, 1],
+        s=24,
+        color=RED,
+        marker="x",
+        lw=1,
+        label="failed",
+    )
     axes.set(xlabel="direction 1", ylabel="direction 2")
     axes.legend(frameon=False)
 

@@ -143,7 +143,7 @@ def _gradients(
     ranks: dict[int, int],
     binding: bool,
 ) -> Array:
-    """Take the gradients at ``anchors``; add to them, and to ``ranks``, where the gap was slight."""
+    """Take the gradients at ``anchors``; add to them, and to ``ranks``, if the gap was slight."""
     session = differences.session
     steps, reserve = len(gradients.stepped_axes(differences, sketch)), costs.link_runs(len(anchors))
     slack = session.room - reserve - len(anchors) * steps

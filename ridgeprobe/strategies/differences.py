@@ -115,7 +115,7 @@ class Differences:
         for request, (_, values, _) in zip(requests, taken, strict=True):
             centre = request.centre
             wild = self._is_wild((values - centre.values) / self.step).any(axis=1)
-            if len(wild) > 2 and wild.mean() > 0.6:
+            if wild.size > 2 and wild.mean() > 0.6:
                 label, block = f"{CENTRE}/{centre.number}/again", session.dense(centre.unit[None])
                 with suppress(Unaffordable):
                     repeats[label] = centre, session.ask(label, lambda: block)  # noqa: B023

@@ -31,7 +31,7 @@ def choose_anchors(sketch: Sketch, ranks: dict[int, int]) -> list[int]:
 
 
 def farthest_row(table: Matrix, taken: list[int], rank: int) -> int:
-    """Return the row not yet ``taken`` that lies farthest from their ``rank`` leading directions."""
+    """Return the row not yet ``taken`` that is farthest off their ``rank`` leading directions."""
     span = np.linalg.svd(table[taken], full_matrices=False)[2][:rank]
     distances = np.linalg.norm(table - table @ span.T @ span, axis=1)
     distances[taken] = -1

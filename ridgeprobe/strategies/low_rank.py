@@ -53,7 +53,7 @@ def survey(session: Session, findings: Findings, options: LowRank) -> None:
         if not recovery.converged:
             findings.notices["not_converged"] = (
                 f"`{options.solver}` did not converge for {name!r} in {recovery.iterations} "
-                f"iterations (residual {recovery.residual:.2g}). Take more measurements, or use `als`."
+                f"iterations (residual {recovery.residual:.2g}). Measure more, or use `als`."
             )
         left, strengths, _ = np.linalg.svd(recovery.matrix, full_matrices=False)
         noise = recovery.residual * np.linalg.norm(strengths) / np.sqrt(measured.operator.size)

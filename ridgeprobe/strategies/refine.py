@@ -45,7 +45,8 @@ class Refinement:
         self.session, self.findings, self.spread = session, findings, Spread.of(session)
         self._rng = session.rng(f"round {len(session.values)}")
         self._have = len(session.runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID, OBSERVED))
-        self._region = find_region(self.spread.unit, np.isnan(self.spread.values).all(axis=1))
+        failed = np.all(np.isnan(self.spread.values), axis=1)
+        self._region = find_region(self.spread.unit, np.asarray(failed))
 
     @property
     def left(self) -> int:

@@ -86,7 +86,7 @@ def _secret(authorization: str) -> str:
 
 
 def _refuse_other_sites(headers: Headers) -> None:
-    """With no keys, a foreign Host means DNS rebinding, and a foreign Origin another site's page."""
+    """Without keys, a foreign Host is DNS rebinding, and a foreign Origin another site's page."""
     host = headers.get("host", "")
     try:
         local = is_loopback(urlsplit(f"//{host}").hostname or "")

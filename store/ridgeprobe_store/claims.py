@@ -20,7 +20,7 @@ def due(database: Database, limit: int) -> dict[str, int]:
     query = select(jobs.c.id, jobs.c.fence).where(DUE, jobs.c.claimed_until <= database.now)
     with database.read() as connection:
         found = connection.execute(query.order_by(jobs.c.updated_at).limit(limit))
-        return dict(found)
+        return dict(found.all())
 
 
 def take(database: Database, job: str, seconds: float) -> Claim | None:
@@ -44,7 +44,7 @@ def prolong(database: Database, claim: Claim, seconds: float) -> None:
 
 
 def abandon(database: Database, claim: Claim, cause: str | None) -> None:
-    """Free the job at once. Without a ``cause`` the step was not at fault, and the try is undone."""
+    """Free the job at once. Without a ``cause`` the step was blameless: the try is undone."""
     blame: dict[str, object] = {"cause": cause} if cause else {"tries": jobs.c.tries - 1}
     _update(database, claim, fence=claim.fence + 1, claimed_until=0, **blame)
 

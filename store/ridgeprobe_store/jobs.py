@@ -81,7 +81,7 @@ def get(account: Account, job_id: str) -> Job:
 
 
 def page(account: Account, before: int | None, limit: int) -> tuple[list[JobEntry], int | None]:
-    """Return the owner's jobs, newest first, and the ``before`` of the next page if there is one."""
+    """Return the owner's jobs, newest first, and the ``before`` of any next page."""
     query = select(jobs).filter_by(owner=account.owner).order_by(jobs.c.number.desc())
     if before is not None:
         query = query.where(jobs.c.number < before)
@@ -103,7 +103,7 @@ def totals(database: Database) -> tuple[dict[str, int], dict[str, int]]:
     sums = (func.coalesce(func.sum(jobs.c[status]), 0) for status in statuses)
     with database.read() as connection:
         states = connection.execute(select(jobs.c.state, func.count()).group_by(jobs.c.state))
-        by_state = dict(states)
+        by_state = dict(states.all())
         return by_state, dict(zip(statuses, connection.execute(select(*sums)).one(), strict=True))
 
 

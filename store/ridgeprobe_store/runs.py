@@ -64,8 +64,8 @@ def snapshot(job: OpenJob) -> Runs:
     groups = [read_group(job, first)[0] for first in job.execute(firsts).scalars().all()]
     values, out = np.full((row.points, outputs), np.nan), np.ones(row.points, bool)
     gradients, failure = {}, None
-    columns = (points.c[name] for name in ("id", "outputs", "gradients", "error"))
-    told = select(*columns).where(points.c.job == row.number, points.c.outputs.is_not(None))
+    told = select(points.c.id, points.c.outputs, points.c.gradients, points.c.error)
+    told = told.where(points.c.job == row.number, points.c.outputs.is_not(None))
     for id_, numbers, slopes, error in job.execute(told.order_by(points.c.id)):
         values[id_], out[id_], failure = from_bytes(numbers), False, error or failure
         if slopes is not None:

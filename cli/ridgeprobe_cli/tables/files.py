@@ -106,7 +106,7 @@ def _sheet_rows(path: Path, data: bytes, sheet: str | None) -> list[Row]:
         with warnings.catch_warnings(action="ignore"):
             sheets = {}
             for page in openpyxl.load_workbook(io.BytesIO(data), True, data_only=True).worksheets:
-                page.reset_dimensions()  # type: ignore[attr-defined]
+                page.reset_dimensions()
                 rows = (_row(line, values) for line, values in enumerate(page.values, 1))
                 sheets[page.title] = [row for row in rows if row]
     except InvalidInput:
