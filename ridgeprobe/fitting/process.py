@@ -25,7 +25,7 @@ LARGEST_BEND = 0.999
 SLOPE_STEP = 2e-3
 # A solve is cubic in its rows. These caps keep a fit's cost level however many runs there are.
 TUNING_ROWS, POLISHING_ROWS, CONDITIONING_ROWS = 450, 800, 2000
-EVALUATIONS = 100
+EVALUATIONS, SMALL_FIT_FACTOR = 100, 4
 
 
 class Evidence:
@@ -147,7 +147,9 @@ def _inverse(factor: Matrix) -> Matrix:
 
 def tune(data: Data, rng: Generator, effort: float = 1.0) -> Vector:
     evidence = Evidence(data.at_most(TUNING_ROWS, rng))
-    return evidence.tune(evidence.start(), round(EVALUATIONS * (1 + effort) / 2))
+    # Few runs are cheap to tune on, and a search cut short makes some folds far worse than others.
+    thrift = np.clip(TUNING_ROWS / len(evidence.stencil.points), 1, SMALL_FIT_FACTOR)
+    return evidence.tune(evidence.start(), round(EVALUATIONS * thrift**effort * (1 + effort) / 2))
 
 
 def condition(data: Data, raw: Vector, rng: Generator) -> Process:

@@ -15,7 +15,9 @@ from ridgeprobe.strategies.moves import AlongAxes
 from ridgeprobe.strategies.session import Session
 
 SHORTEST, LONGEST = 0.1, 0.6
-FIRST_ROUND, ROUND = 5, 3
+FIRST_ROUND, ROUND = 3, 2
+# Scouting ends after this many rounds with no new direction.
+PATIENCE = 4
 # Stop once the expected 1 − alignment is below this.
 MISALIGNMENT = 5e-4
 
@@ -28,7 +30,7 @@ def noisy_subspaces(
     affordable = runs // (2 * session.dim)
     gradients = np.empty((0, session.dim, len(outputs)))
     headings: list[Vector | None] = [None] * FIRST_ROUND
-    turn = 0
+    ranks: list[int] = []
     while True:
         numbered = enumerate(headings[: affordable - len(gradients)], len(gradients))
         asked = [_central(session, outputs, step, number, heading) for number, heading in numbered]
@@ -40,14 +42,18 @@ def noisy_subspaces(
             for rank in [session.spec.of(session.spec.rank, int(outputs[column]))]
         ]
         expected = [session.dim * np.mean(blur**2) for _, blur in found]
-        settled = turn > 1 and len(gradients) >= 2 * max(len(basis) for basis, _ in found) + 3
+        ranks.append(sum(len(basis) for basis, _ in found))
+        settled = len(ranks) > PATIENCE and ranks[-1 - PATIENCE] >= ranks[-1]
         if len(gradients) == affordable or (settled and max(expected) < MISALIGNMENT):
             return found
-        weakest = found[int(np.argmax(expected))][0][::-1] * (-1) ** turn
-        # One centre a round stays random, to find new directions, until that seems hopeless.
-        headings = list(weakest[: ROUND - (not settled)])
+        column = int(np.argmax(expected))
+        basis, scouted = found[column][0], gradients[-len(headings), :, column]
+        # What the last scout's gradient holds beyond the basis leans towards any direction that
+        # the basis lacks, and more so with each round.
+        lead = scouted - scouted @ basis.T @ basis
+        scouts = [] if settled else [lead / (np.linalg.norm(lead) or 1)]
+        headings = [*scouts, *basis[::-1] * (-1) ** len(ranks)][:ROUND]
         headings += [None] * (ROUND - len(headings))
-        turn += 1
 
 
 def _central(
@@ -73,7 +79,7 @@ def _central(
             values[failed] = session.ask(f"{label}/{len(failed)}", make).values[:, outputs]
         ends.append(values)
         lengths.append(moves.lengths(domain, centre, axes, answer.block))
-    return np.nan_to_num((ends[0] - ends[1]) / (lengths[0] - lengths[1])[:, None])
+    return np.asarray(np.nan_to_num((ends[0] - ends[1]) / (lengths[0] - lengths[1])[:, None]))
 
 
 def _significant(gradients: Matrix, error: float, rank: int | None) -> tuple[Matrix, Vector]:
