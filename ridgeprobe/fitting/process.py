@@ -4,11 +4,12 @@ Every raw hyperparameter is standard normal under the prior; the factors below a
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 from scipy.linalg import lapack
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from ridgeprobe.arrays import Indices, Matrix, Vector
 from ridgeprobe.fitting.data import Data, Stencil, Trial
@@ -26,6 +27,7 @@ SLOPE_STEP = 2e-3
 # A solve is cubic in its rows. These caps keep a fit's cost level however many runs there are.
 TUNING_ROWS, POLISHING_ROWS, CONDITIONING_ROWS = 450, 800, 2000
 EVALUATIONS, SMALL_FIT_FACTOR = 100, 4
+WORTH_A_RESTART = 1.0
 
 
 class Evidence:
@@ -113,11 +115,15 @@ class Evidence:
         return np.asarray(change * BEND_SPREAD * (LARGEST_BEND - bends**2 / LARGEST_BEND))
 
     def tune(self, start: Vector, evaluations: int) -> Vector:
-        options = {"maxfun": evaluations, "maxcor": 30, "ftol": 1e-6}
+        """Search, and search again from the result: one wild step can stall L-BFGS far from it."""
         # Bounds far out in the prior's tails keep a line search from overflowing.
-        bounds = [(-7, 7)] * len(start)
-        found = minimize(self, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)  # type: ignore[call-overload]
-        return np.asarray(found.x)
+        search = partial(minimize, self, jac=True, method="L-BFGS-B", bounds=Bounds(-7, 7))
+        cost, gain = np.inf, np.inf
+        while evaluations > 0 and gain > WORTH_A_RESTART:
+            found = search(start, options={"maxfun": evaluations, "maxcor": 30, "ftol": 1e-6})
+            start, cost, gain = found.x, found.fun, cost - found.fun
+            evaluations -= found.nfev
+        return start
 
     def _solve(self, raw: Vector) -> tuple[Process, Matrix, Vector]:
         kernel, noises = self._unpack(raw)

@@ -172,7 +172,13 @@ def panels(model: Model, evidence: Evidence) -> list[Panel]:
             _ridge,
         ),
         (rank > 1, "Output over two directions", "Each dot is a run.", _plane),
-        (rank, "Input weights", "What the directions are made of, with 95% intervals.", _weights),
+        (
+            rank,
+            "Input weights",
+            "What the directions are made of. The 95% intervals are for the space that they span: "
+            "directions of equal strength can turn freely within it.",
+            _weights,
+        ),
         (rank, "Sensitivity", "Which inputs move the output, with 95% intervals.", _sensitivity),
         (rank, "Spectrum", "A sharp drop means that later directions hardly matter.", _spectrum),
         (

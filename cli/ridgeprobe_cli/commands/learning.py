@@ -155,6 +155,7 @@ def fit(
         bool, Option("--unit-gradients", help="The gradients are for inputs scaled to [-1, 1].")
     ] = False,
     log: Annotated[Columns, Option(help="Inputs on a log scale.")] = None,
+    linear: Annotated[Columns, Option(help="Inputs not to put on one unasked.")] = None,
     bounds: Annotated[
         Path | None,
         Option(exists=True, dir_okay=False, help="The inputs' bounds; by default, the runs' own."),
@@ -182,7 +183,13 @@ def fit(
     from ridgeprobe_cli.tables.table import Reading
 
     choice = Choice(
-        outputs or (), inputs or (), ignore or (), gradients or (), log or (), unit_gradients
+        outputs or (),
+        inputs or (),
+        ignore or (),
+        gradients or (),
+        log or (),
+        linear or (),
+        unit_gradients,
     )
     box = read_bounds(bounds, Reading(decimal)) if bounds else None
     fields = read_runs(runs, Reading(decimal, sheet), choice, box)

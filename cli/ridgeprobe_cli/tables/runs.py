@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ridgeprobe.arrays import Vector
 from ridgeprobe.domain import Box, enclosing, widen
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.spreadsheet import gradient_name
@@ -17,7 +18,7 @@ from ridgeprobe_cli.tables.points import input_columns
 from ridgeprobe_cli.tables.table import Reading, Table, fold, read_table
 
 log = logging.getLogger("ridgeprobe")
-NAMES_SHOWN = 6
+NAMES_SHOWN, DECADES = 6, 300
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Choice:
     ignored: Sequence[str] = ()
     gradients: Sequence[str] = ()
     logarithmic: Sequence[str] = ()
+    linear: Sequence[str] = ()
     unit_gradients: bool = False
 
 
@@ -78,10 +80,14 @@ def read_runs(path: Path, reading: Reading, choice: Choice, bounds: Box | None) 
         raise table.refuse("choose different columns with --input and --output")
     names, output_names = _names(table, inputs, "x"), _names(table, outputs, "y")
     points = table.numbers(inputs)
-    if bounds and choice.logarithmic:
-        raise InvalidInput("--log: with --bounds, give the scale in that table")
-    logarithmic = _names(table, select(table, choice.logarithmic), "x")
-    domain = bounds or enclosing(points, names, logarithmic)
+    if bounds and (choice.logarithmic or choice.linear):
+        raise InvalidInput("--log, --linear: with --bounds, give the scale in that table")
+    logs, linear = select(table, choice.logarithmic), select(table, choice.linear)
+    for column, values in zip(inputs, points.T, strict=True):
+        if not bounds and column not in (*logs, *linear) and _spread_by_decades(values):
+            logs.append(column)
+            log.warning("%s is taken on a log scale, unless --linear names it", table.label(column))
+    domain = bounds or enclosing(points, names, _names(table, logs, "x"))
     observations = {"points": points, "values": table.numbers(outputs, gaps=True)}
     slopes = slopes or _own_gradients(table, output_names, domain.labels)
     if slopes:
@@ -115,11 +121,27 @@ def _likely_inputs(table: Table, columns: Sequence[int], outputs: Sequence[int])
         return numeric
     names = {fold(table.header[column]): column for column in numeric}
     slopes = {c for name, c in names.items() if re.fullmatch(r"d.+/d.+", name)}
-    for prefix in ("d", *(f"d{fold(table.header[output])}d" for output in outputs)):
-        # `dp` beside `p` may be an input; a `d` column for several inputs is a gradient.
-        marked = {names[prefix + name] for name in names if prefix + name in names}
-        slopes |= marked if 2 * len(marked) >= len(numeric) - len(slopes) - 1 > 1 else set()
-    return [column for column in numeric if column not in slopes]
+    # `dp` beside `p` may be an input; several such columns are a gradient.
+    stems = {*names, *(fold(table.header[output]) for output in outputs)}
+    marked = {column for name, column in names.items() if _is_derivative(name, stems)}
+    return [c for c in numeric if c not in slopes and (c not in marked or len(marked) < 3)]
+
+
+def _is_derivative(name: str, stems: set[str]) -> bool:
+    """Whether ``name`` reads as dx, dy01 or dydx, for columns x and y."""
+    if not name.startswith("d"):
+        return False
+    rest = name[1:]
+    cuts = (place for place, letter in enumerate(rest) if letter == "d")
+    return bool({rest, rest.rstrip("0123456789")} & stems) or any(
+        {rest[:cut], rest[cut + 1 :]} <= stems for cut in cuts
+    )
+
+
+def _spread_by_decades(values: Vector) -> bool:
+    """Whether an input was plainly sampled on a log scale: most runs crowd its lower bound."""
+    low, middle, high = np.quantile(values, [0, 0.5, 1])
+    return len(values) >= 20 and 0 < DECADES * low < high and middle < high / 10
 
 
 def _own_gradients(table: Table, outputs: Sequence[str], inputs: Sequence[str]) -> list[int]:

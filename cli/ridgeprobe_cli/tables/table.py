@@ -203,12 +203,17 @@ def _split(rows: list[Row], expected: set[str]) -> tuple[Row | None, list[Row]]:
     header = max(heads, key=likeness, default=None)
     if header and (header.comment or _numeric(header)) and expected and not likeness(header)[0]:
         header = None
-    labels = first.cells[1:] if first.cells[0] == "" else first.cells
-    if not header and len(labels) > 2 and _counts(labels) and _has_fractions(data):
-        header = first  # pandas numbers the columns of a frame that has no names.
+    if not header and _has_fractions(data):
+        # pandas numbers the columns of a frame that has no names.
+        header = next((r for r in data[:HEAD_ROWS] if r.line <= first.line and _numbered(r)), None)
     below = [row for row in data if not header or row.line > header.line]
     # Above the first full row, what holds no number is a title, or units.
     return header, [row for row in below if row.line >= first.line or _numeric(row)]
+
+
+def _numbered(row: Row) -> bool:
+    labels = row.cells[1:] if row.cells[0] == "" else row.cells
+    return len(labels) > 2 and _counts(labels)
 
 
 def _has_fractions(rows: list[Row]) -> bool:

@@ -1,0 +1,1 @@
+"""Accuracy, speed and fault benchmarks. Run each as ``python -m benchmarks.NAME``."""

@@ -1,0 +1,71 @@
+"""The surrogates that an engineer would otherwise try.
+
+Each takes runs in unit coordinates, and returns the predictors of the settings worth trying.
+"""
+
+import warnings
+
+import numpy as np
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+from sklearn.linear_model import LassoCV
+
+SCREENED = (10, 25)
+
+
+def kpls_with(components, points, values):
+    from smt.surrogate_models import KPLS
+
+    model = KPLS(n_comp=components, print_global=False, eval_noise=False)
+    model.set_training_values(points, values)
+    model.train()
+    return lambda x: model.predict_values(x)[:, 0]
+
+
+def kpls(points, values):
+    return [kpls_with(components, points, values) for components in (1, 2, 3)]
+
+
+def _process(points, values):
+    dim = points.shape[1]
+    kernel = ConstantKernel(1, (1e-3, 1e5)) * RBF(np.full(dim, np.sqrt(dim)), (1e-2, 1e4))
+    kernel += WhiteKernel(1e-3, (1e-10, 1))
+    return GaussianProcessRegressor(kernel, normalize_y=True).fit(points, values).predict
+
+
+def gp(points, values):
+    return [_process(points, values)]
+
+
+def screened_with(count, points, values):
+    weights = LassoCV(cv=5).fit(_squared(points), values).coef_.reshape(2, -1)
+    kept = np.argsort(-np.abs(weights).sum(axis=0), kind="stable")[:count]
+    predict = _process(points[:, kept], values)
+    return lambda x: predict(x[:, kept])
+
+
+def screened_gp(points, values):
+    return [screened_with(count, points, values) for count in SCREENED]
+
+
+def _squared(points):
+    return np.hstack([points, points**2])
+
+
+def lasso(points, values):
+    plain, squared = (LassoCV(cv=5).fit(x, values) for x in (points, _squared(points)))
+    return [plain.predict, lambda x: squared.predict(_squared(x))]
+
+
+def fit(peer, points, values):
+    with warnings.catch_warnings(action="ignore"):
+        return peer(points, values)
+
+
+# Each peer, and the largest runs² × inputs at which it fits in minutes and a few gigabytes.
+PEERS = {
+    "kpls": (kpls, 3.2e8),
+    "gp": (gp, 2e7),
+    "screened_gp": (screened_gp, np.inf),
+    "lasso": (lasso, np.inf),
+}
