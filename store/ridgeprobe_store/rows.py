@@ -96,7 +96,9 @@ class OpenJob:
         self.connection, self.row, self.now = connection, row, now
         self._saved = dict(vars(row))
 
-    def execute(self, statement: Executable, parameters: Any = None) -> CursorResult[Any]:
+    def execute(
+        self, statement: Executable, parameters: Any = None
+    ) -> CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, parameters)
 
     def save(self) -> None:

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# uv only makes the installs quick; the versions come from the lock files.
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+
+.PHONY: install demo test check openapi lock benchmarks
+
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/ridgeprobe demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile
+
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+openapi: .venv/installed
+	$(BIN)/python -c 'import json; from ridgeprobe_service.app import openapi; print(json.dumps(openapi(), indent=1))' > openapi/openapi.json
+
+lock: $(BIN)/uv
+	$(LOCK) --all-extras -o requirements/all.txt
+	$(LOCK) -c requirements/all.txt -o requirements/run.txt
+
+# Installs the simulators and peers that benchmarks/ needs.
+benchmarks: .venv/installed-benchmarks
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/installed: pyproject.toml requirements/all.txt | $(BIN)/uv
+	$(INSTALL) -c requirements/all.txt -e .
+	@touch $@
+
+.venv/installed-%: pyproject.toml requirements/all.txt | $(BIN)/uv
+	$(INSTALL) -c requirements/all.txt -e '.[$*]'
+	@touch $@

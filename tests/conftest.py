@@ -1,0 +1,88 @@
+import shutil
+from contextlib import closing
+
+import pytest
+from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
+
+from benchmarks.running import learn
+from ridgeprobe import Box
+from tests.support import jobs
+from tests.support.deployment import Deployment
+from tests.support.servers import PostgreSQL, postgres_programs
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+threadpool_limits(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail where a program is missing")
+
+
+@pytest.fixture(scope="session")
+def require(pytestconfig):
+    def check(found, name):
+        if not found:
+            stop = pytest.fail if pytestconfig.getoption("--no-skips") else pytest.skip
+            stop(f"{name} is not installed")
+        return found
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def postgres(require):
+    require(postgres_programs(), "PostgreSQL")
+    with closing(PostgreSQL()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def celery_backend(require, request):
+    require(shutil.which("redis-server"), "redis-server")
+    return request.getfixturevalue("postgres")
+
+
+@pytest.fixture(scope="module", params=["embedded", "celery"])
+def backend(request):
+    """What :class:`Deployment` needs to run each way."""
+    return request.getfixturevalue("celery_backend") if request.param == "celery" else None
+
+
+@pytest.fixture(scope="module")
+def either(backend, tmp_path_factory):
+    with Deployment(tmp_path_factory.mktemp("either"), backend) as deployment:
+        yield deployment
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    with Deployment(tmp_path_factory.mktemp("service")) as deployment:
+        yield deployment
+
+
+@pytest.fixture
+def client(service, tmp_path):
+    with service.client(journal=tmp_path / "journal") as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def stored_model(service):
+    """The id of a finished model of ``jobs.ridge`` on ``service``."""
+    with service.client() as client:
+        return jobs.serve(client.create(**jobs.QUICK))["models"]["y"]
+
+
+@pytest.fixture(scope="session")
+def model():
+    box = Box(jobs.BOX["lower"], jobs.BOX["upper"])
+    return learn(jobs.ridge, box, 100, strategy={"kind": "anchor"}, seed=1)[0].model

@@ -1,0 +1,28 @@
+"""Small jobs that many tests share."""
+
+import numpy as np
+
+DIM = 12
+WEIGHTS = np.linspace(1, -0.5, DIM) / np.linalg.norm(np.linspace(1, -0.5, DIM))
+BOX = {"kind": "box", "lower": [-1.0] * DIM, "upper": [1.0] * DIM}
+# An exact ridge, which takes a few short steps.
+QUICK = {"domain": BOX, "budget": 100, "strategy": {"kind": "anchor"}, "seed": 1}
+
+
+def ridge(points):
+    return np.tanh(np.sum(points * WEIGHTS, axis=-1) / 2) + 3
+
+
+def serve(job, f=ridge, size=500):
+    """Evaluate a remote job to its end, and return its status."""
+    while not (batch := job.ask(size, wait=10)).ended:
+        if batch.id:
+            job.tell(batch.ids, f(batch.points))
+    return job.status()
+
+
+def assert_learnt(model):
+    points = np.random.default_rng(0).uniform(-1, 1, (200, DIM))
+    assert model.rank == 1
+    assert abs(model.directions[0] @ WEIGHTS) > 0.9999
+    assert np.sqrt(np.mean((model.predict(points) - ridge(points)) ** 2)) < 0.01
