@@ -11,12 +11,14 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.linear_model import LassoCV
 
 SCREENED = (10, 25)
+# Length scales over √d, and noise variances.
+GP_STARTS = ((1, 0.1), (0.5, 0.01), (2, 0.1), (4, 0.01))
 
 
 def kpls_with(components, points, values):
     from smt.surrogate_models import KPLS
 
-    model = KPLS(n_comp=components, print_global=False, eval_noise=False)
+    model = KPLS(n_comp=components, n_start=1, print_global=False)
     model.set_training_values(points, values)
     model.train()
     return lambda x: model.predict_values(x)[:, 0]
@@ -26,15 +28,17 @@ def kpls(points, values):
     return [kpls_with(components, points, values) for components in (1, 2, 3)]
 
 
-def _process(points, values):
+def _process(points, values, length=1.0, noise=0.1):
     dim = points.shape[1]
-    kernel = ConstantKernel(1, (1e-3, 1e5)) * RBF(np.full(dim, np.sqrt(dim)), (1e-2, 1e4))
-    kernel += WhiteKernel(1e-3, (1e-10, 1))
+    kernel = ConstantKernel(1, (1e-3, 1e5)) * RBF(np.full(dim, length * np.sqrt(dim)), (1e-2, 1e4))
+    kernel += WhiteKernel(noise, (1e-10, 1))
     return GaussianProcessRegressor(kernel, normalize_y=True).fit(points, values).predict
 
 
 def gp(points, values):
-    return [_process(points, values)]
+    """The search often ends in a poor optimum, so with few inputs it is started four ways."""
+    starts = GP_STARTS if points.shape[1] <= 30 else GP_STARTS[:1]
+    return [_process(points, values, *start) for start in starts]
 
 
 def screened_with(count, points, values):

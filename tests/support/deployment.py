@@ -45,6 +45,7 @@ class Deployment:
             if self.postgres:
                 self.start_worker()
             self.start_service()
+            until(lambda: self.http.get("/readyz").is_success)
         except BaseException:
             self.__exit__()
             raise

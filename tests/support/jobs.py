@@ -1,5 +1,7 @@
 """Small jobs that many tests share."""
 
+import time
+
 import numpy as np
 
 DIM = 12
@@ -15,7 +17,9 @@ def ridge(points):
 
 def serve(job, f=ridge, size=500):
     """Evaluate a remote job to its end, and return its status."""
+    deadline = time.monotonic() + 300
     while not (batch := job.ask(size, wait=10)).ended:
+        assert time.monotonic() < deadline, "the job is stuck"
         if batch.id:
             job.tell(batch.ids, f(batch.points))
     return job.status()

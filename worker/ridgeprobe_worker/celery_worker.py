@@ -15,7 +15,11 @@ def run(settings: Settings, broker_url: str) -> None:
     app = broker.connect(broker_url, patient=True)
     # Each pool process makes its own, so that no connection crosses a fork.
     worker = cache(lambda: Worker(settings))
-    app.task(name=broker.ADVANCE, typing=False)(lambda job: worker().advance(job))
+
+    def advance(job: str) -> None:
+        worker().advance(job)
+
+    app.task(name=broker.ADVANCE)(advance)
     signals.worker_process_init.connect(lambda **_: worker(), weak=False)
     signals.setup_logging.connect(lambda **_: start_logging(settings.log_level), weak=False)
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
