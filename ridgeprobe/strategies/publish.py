@@ -23,6 +23,8 @@ NO_STRUCTURE, ROUGH = 0.75, 0.35
 FEW_HELD_OUT = 12
 # Below this share of the leading eigenvalue, α is of the kind that falls as 1/d (Proposition 2).
 SMALL_CONDITIONING = 0.02
+# A good fit of the values leaves less than this share of the first few gradients unexplained.
+GRADIENT_MISFIT, COMPARED = 0.7, 200
 
 
 def publish(
@@ -155,6 +157,16 @@ def _warnings(
             f"has a small conditioning α, {conditioning / shape.energies[0]:.1g} of its leading "
             "eigenvalue: its last direction is the least certain, and noise would hide it first.",
         )
+    if (
+        error is not None
+        and error.nrmse < ROUGH
+        and _gradient_misfit(dataset, fit) > GRADIENT_MISFIT
+    ):
+        yield notice(
+            "gradients_disagree",
+            "has gradients that its values contradict. Check their order, and that they are in "
+            "the inputs' own units.",
+        )
     if wild := sorted({*findings.wild, *dataset.wild}):
         yield notice(
             "wild_values", f"had wild values, asked again and left out: ids {_some(wild)}."
@@ -165,6 +177,17 @@ def _warnings(
             "has values that the other runs contradict and no repeat has confirmed. They are left "
             f"out of the fit and of its error: ids {_some(dataset.suspects)}.",
         )
+
+
+def _gradient_misfit(dataset: Dataset, fit: Fit) -> float:
+    data, predictor = dataset.data, fit.predictor
+    given, points = data.gradients[:COMPARED], data.points[data.graded[:COMPARED]]
+    if len(given) < FEW_HELD_OUT or not given.any():
+        return 0.0
+    fitted = predictor.scale * predictor.surface.gradients(points)
+    return float(
+        np.linalg.norm(fitted - given) / max(np.linalg.norm(fitted), np.linalg.norm(given))
+    )
 
 
 def _some(ids: list[int]) -> str:

@@ -1,0 +1,157 @@
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ridgeprobe import Box, Client, InvalidInput, JobFailed, ServiceError
+from tests.support import jobs
+from tests.support.deployment import ENVIRONMENT, Deployment
+from tests.support.servers import family, send, spare_port, until
+
+CUBE, ANCHOR = Box(jobs.BOX["lower"], jobs.BOX["upper"]), {"strategy": {"kind": "anchor"}}
+SCRIPT = """
+import sys, time
+from pathlib import Path
+from ridgeprobe import Client
+from tests.support import jobs
+
+url, home = sys.argv[1], Path(sys.argv[2])
+
+def f(x):
+    while len(lines := (home / "calls").read_text().splitlines()) == 9 and (home / "hold").exists():
+        (home / "holding").touch()
+        time.sleep(0.02)
+    with open(home / "calls", "a") as calls:
+        print(x.tolist(), file=calls)
+    return jobs.ridge(x)
+
+jobs.assert_learnt(Client(url, journal=home / "journal").learn(f, **jobs.QUICK, name=home.name))
+"""
+
+
+def test_three_lines_give_a_model_and_leave_no_journal(client, tmp_path):
+    jobs.assert_learnt(client.learn(jobs.ridge, CUBE, budget=100, **ANCHOR))
+    assert list((tmp_path / "journal").iterdir()) == []
+
+
+def test_threads_serve_several_outputs_by_name(client):
+    threads = set()
+
+    def f(x):
+        threads.add(threading.get_ident())
+        time.sleep(0.01)
+        return {"drag": 2 * x[0], "lift": jobs.ridge(x)}
+
+    models = client.learn(f, CUBE, 120, outputs=["lift", "drag"], workers=4, **ANCHOR)
+    jobs.assert_learnt(models["lift"])
+    assert models["drag"].sensitivity[0] == pytest.approx(1)
+    assert len(threads) > 1
+
+
+def test_a_function_may_return_gradients(client):
+    def f(x):
+        return jobs.ridge(x), jobs.WEIGHTS / 2 / np.cosh(x @ jobs.WEIGHTS / 2) ** 2
+
+    jobs.assert_learnt(client.learn(f, CUBE, 40, gradients=True, seed=0))
+
+
+def test_an_exception_is_a_failed_run_with_its_message(client):
+    calls = iter(range(1000))
+
+    def f(x):
+        if next(calls) == 7:
+            raise RuntimeError("mesh failed")
+        return jobs.ridge(x)
+
+    job = client.run(f, CUBE, 100, **ANCHOR)
+    assert [run["error"] for run in job.runs() if run["error"]] == ["RuntimeError: mesh failed"]
+    jobs.assert_learnt(job.model())
+
+
+def test_a_function_of_the_wrong_shape_fails_the_job_with_the_cause(client):
+    with pytest.raises(JobFailed, match="returned 12 values, and the job wants 1"):
+        client.learn(lambda x: x, CUBE, 100)
+
+
+def test_a_lease_is_renewed_while_the_function_runs(client):
+    calls = []
+
+    def slow_at_first(x):
+        time.sleep(0 if calls else 5)
+        calls.append(x)
+        return x[0]
+
+    job = client.create(Box([0], [1]), 3, lease_seconds=2, max_attempts=1)
+    watched = []
+    watcher = threading.Timer(4, lambda: watched.append(job.status()["runs"]))
+    watcher.start()
+    assert client.evaluate(job.id, slow_at_first) == 3
+    assert watched[0]["failed"] == 0
+
+
+def test_mistakes_are_named():
+    with pytest.raises(InvalidInput, match="http://"):
+        Client("localhost:8000")
+    with pytest.raises(ServiceError, match="no answer"):
+        Client(f"http://127.0.0.1:{spare_port()}", patience=0).plan(3)
+
+
+def held_client(deployment, home):
+    """Start a client, and return it once it is inside its tenth run."""
+    (home / "calls").touch()
+    (home / "hold").touch()
+    process = start_client(deployment, home)
+    until((home / "holding").exists)
+    return process
+
+
+def start_client(deployment, home):
+    command = [sys.executable, "-c", SCRIPT, deployment.url, home]
+    return subprocess.Popen(command, cwd=Path(__file__).parents[2], env=ENVIRONMENT)
+
+
+def assert_no_run_was_made_twice(deployment, home):
+    (job,) = (job for job in deployment.client().jobs() if job["name"] == home.name)
+    calls = (home / "calls").read_text().splitlines()
+    assert len(calls) == len(set(calls)) == job["runs"]["done"]
+    assert job["runs"]["failed"] == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_client_resumes_and_repeats_nothing(service, tmp_path, number):
+    process = held_client(service, tmp_path)
+    process.send_signal(number)
+    assert process.wait() != 0
+    if number == signal.SIGINT:
+        counts = next(service.client().jobs())["runs"]
+        assert (counts["leased"], counts["done"]) == (0, 9)
+    (tmp_path / "hold").unlink()
+    assert start_client(service, tmp_path).wait() == 0
+    assert_no_run_was_made_twice(service, tmp_path)
+
+
+@pytest.mark.parametrize("client_dies", [False, True])
+def test_a_result_finished_during_an_outage_is_kept(tmp_path, client_dies):
+    with Deployment(tmp_path, workers=1) as deployment:
+        process = held_client(deployment, tmp_path)
+        send(family(deployment.service.pid))
+        (tmp_path / "hold").unlink()
+        until(lambda: len((tmp_path / "calls").read_text().splitlines()) > 9)
+        time.sleep(1)
+        if client_dies:
+            process.kill()
+            process.wait()
+        deployment.start_service()
+        assert (start_client(deployment, tmp_path) if client_dies else process).wait() == 0
+        assert_no_run_was_made_twice(deployment, tmp_path)
+
+
+def test_importing_the_client_and_the_commands_loads_nothing_heavy():
+    code = "import sys, ridgeprobe_cli.main; from ridgeprobe import Client; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"scipy", "cvxpy", "matplotlib", "pydantic", "sqlalchemy"} & set(loaded)

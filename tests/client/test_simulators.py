@@ -1,0 +1,169 @@
+"""Programs, isolated functions and UM-Bridge servers as simulators."""
+
+import subprocess
+import sys
+from contextlib import suppress
+
+import numpy as np
+import psutil
+import pytest
+
+from ridgeprobe import InvalidInput
+from ridgeprobe.client import exchange, umbridge
+from ridgeprobe.client.command import Command
+from ridgeprobe.client.isolated import Isolated
+from ridgeprobe.client.simulators import RunFailed, Signature, SimulatorUnavailable, outcome
+from tests.support.servers import spare_port, until
+
+POINT, ONE = np.array([0.1 + 0.2, -1e-7]), Signature(["span", "a b; rm x"], ["drag"], False)
+TWO = Signature(ONE.inputs, ["lift", "drag"], False)
+MODEL = """
+import math, sys, umbridge
+class Model(umbridge.Model):
+    def get_input_sizes(self, config): return [1, 1]
+    def get_output_sizes(self, config): return [1]
+    def supports_evaluate(self): return True
+    def supports_gradient(self): return True
+    def __call__(self, x, config):
+        return [[math.nan if x[0][0] > 1 else config["gain"] * x[0][0] * x[1][0]]]
+    def gradient(self, out_wrt, in_wrt, x, sens, config):
+        return [sens[0] * config["gain"] * x[1 - in_wrt][0]]
+# serve_models binds every interface; the test stays on loopback.
+import aiohttp.web, functools
+aiohttp.web.run_app = functools.partial(aiohttp.web.run_app, host="127.0.0.1")
+umbridge.serve_models([Model("forward")], int(sys.argv[1]))
+"""
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(code, *words, signature=ONE, **options):
+        (tmp_path / "sim.py").write_text(f"import sys\n{code}")
+        command = Command([sys.executable, "sim.py", *words], tmp_path / "runs", **options)
+        command.check(signature)
+        return outcome(command, 4, POINT, signature)
+
+    return run
+
+
+def test_inputs_arrive_exactly_by_stdin_file_and_argument(run, tmp_path):
+    for code, words in (
+        ("print(input())", []),
+        ("print(open(sys.argv[1]).readline())", ["{inputs}"]),
+        ("open(sys.argv[2], 'w').write(sys.argv[1])", ["{span}", "{outputs}"]),
+    ):
+        assert run(code, *words)["value"].tolist() == [POINT[0]]
+    assert list((tmp_path / "runs").iterdir()) == []
+
+
+def test_a_template_is_filled_and_its_other_bytes_kept(run, tmp_path):
+    (deck := tmp_path / "deck.inp.tmpl").write_bytes(b"\xb5 {keep}\r\n{span} {a b; rm x:9.2e}")
+    code = (
+        r"assert open('deck.inp', 'rb').read() == b'\xb5 {keep}\r\n0.30000000000000004 -1.00e-07'"
+    )
+    assert run(f"{code}; print(1)", templates=[deck])["error"] is None
+    deck.write_text("{span} {typo}")
+    with pytest.raises(InvalidInput, match="a b; rm x"):
+        run("", templates=[deck])
+
+
+def test_a_dakota_driver_works_unchanged(run):
+    code = """
+lines = [line.split() for line in open(sys.argv[1])]
+assert lines[0] == ['2', 'variables'] and lines[3] == ['2', 'functions'] and lines[1][1] == 'span'
+open(sys.argv[2], 'w').write(f'1.5D+03 drag\\n{lines[1][0]} lift\\n[ 1 2 ]\\n[ 3 4 ]\\n')
+"""
+    found = run(code, dakota=True, signature=Signature(TWO.inputs, TWO.outputs, True))
+    assert (found["value"].tolist(), found["gradient"].tolist()) == (
+        [POINT[0], 1500],
+        [[3, 4], [1, 2]],
+    )
+    assert "FAIL" in run("open(sys.argv[2], 'w').write('FAIL')", dakota=True)["error"]
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("sys.exit(3)", "code 3"),
+        ("import os; os.abort()", "signal 6"),
+        ("print('converged')", "'converged'"),
+        ("print('1,5')", "1 number"),
+    ],
+)
+def test_a_bad_run_keeps_its_cause_its_stderr_and_its_files(run, tmp_path, code, cause):
+    error = run(f"print('x' * 9999, 'no mesh', file=sys.stderr, flush=True); {code}")["error"]
+    assert cause in error
+    assert error.endswith("no mesh")
+    assert len(list((tmp_path / "runs").iterdir())) == 1
+
+
+def test_a_time_out_ends_the_programs_children_too(run, tmp_path):
+    code = "import subprocess; p = subprocess.Popen(['sleep', '99']); print(p.pid, file=sys.stderr, flush=True); p.wait()"
+    error = run(code, timeout=3)["error"]
+    assert "timed out" in error
+    with suppress(psutil.NoSuchProcess):
+        child = psutil.Process(int(error.split()[-1]))
+        until(lambda: child.status() == "zombie")
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("iteration 7\n1.5 -2\n\n", [1.5, -2]),
+        ("9\n1.0D+03\r\n2.5-100\r\n", [1e3, 2.5e-100]),
+        ("[1, 2]", [1, 2]),
+        ("drag = 9\nDrag: 2\nlift=1 N\ntook 3 s", [1, 2]),
+        ('{"drag": 2, "lift": 1e0}', [1, 2]),
+    ],
+)
+def test_outputs_as_programs_print_them(text, numbers):
+    assert exchange.plain_results(text, TWO) == numbers
+
+
+@pytest.mark.parametrize(
+    "text", ["", "1 2 3", "lift = 1", "lift = 1,5\ndrag = 2,5", "lift = 12,5\ndrag = 2"]
+)
+def test_doubtful_outputs_are_failures(text):
+    with pytest.raises(RunFailed):
+        exchange.plain_results(text, TWO)
+
+
+def test_an_isolated_function_may_crash_or_hang(tmp_path):
+    (tmp_path / "rough.py").write_text(
+        "import os, time\ndef f(x):\n    print('solving', flush=True)\n"
+        "    return [lambda: 7, os.abort, lambda: time.sleep(99), lambda: 1 / 0][int(x[0])]()"
+    )
+    simulator = Isolated("rough:f", timeout=3)
+    try:
+        found = [outcome(simulator, 0, np.array([kind, 0]), ONE) for kind in (1, 2, 3, 0)]
+    finally:
+        simulator.stop()
+    for run, cause in zip(found, ("signal 6", "timed out", "ZeroDivisionError"), strict=False):
+        assert cause in run["error"]
+        assert "solving" in run["error"]
+    assert found[-1]["value"] == 7
+    with pytest.raises(SimulatorUnavailable, match="no attribute 'g'"):
+        Isolated("rough.py:g").check(ONE)
+
+
+def test_a_umbridge_server_gives_values_gradients_and_failures(monkeypatch):
+    url = f"http://127.0.0.1:{(port := spare_port())}"
+    with subprocess.Popen([sys.executable, "-c", MODEL, str(port)]) as server:
+        try:
+            monkeypatch.setattr(umbridge, "FIRST_PATIENCE", 60)
+            simulator = umbridge.UMBridge(url, config={"gain": 2})
+            found = outcome(simulator, 0, np.array([0.5, 3]), Signature(ONE.inputs, ["y"], True))
+            assert (found["value"].tolist(), found["gradient"].tolist()) == ([3], [[6, 1]])
+            assert "nan" in outcome(simulator, 0, np.array([2, 3]), ONE)["error"]
+            with pytest.raises(InvalidInput, match="1 outputs and the job 2"):
+                simulator.check(TWO)
+        finally:
+            server.kill()
+    monkeypatch.setattr(umbridge, "PATIENCE", 0)
+    with pytest.raises(SimulatorUnavailable):
+        outcome(simulator, 0, POINT, ONE)
