@@ -130,8 +130,9 @@ def main():
     arguments = parser.parse_args()
     ledger = Ledger("compare", arguments.resume)
     chosen = [m for m in BUDGETS if m.__name__ in arguments.problems or not arguments.problems]
+    cases = [(make, runs) for make in chosen for runs in BUDGETS[make]]
     for seed in range(arguments.seeds):
-        for make, runs in ((make, runs) for make in chosen for runs in BUDGETS[make]):
+        for make, runs in cases:
             dim = _setting(make)[1].dim
             key = {"problem": make.__name__, "inputs": dim, "runs": runs, "seed": seed}
             for method in arguments.methods:

@@ -1,0 +1,138 @@
+import csv
+import signal
+
+import numpy as np
+import pytest
+import typer
+
+import ridgeprobe
+from ridgeprobe_cli.main import app
+from tests.support import jobs
+from tests.support.servers import until
+
+BOUNDS = "name,lower,upper\n" + "".join(f"p{index},-1,1\n" for index in range(jobs.DIM))
+SOLVER = f"""#!/bin/sh
+while [ -e "$1/hold" ] && [ "$(wc -l < "$1/calls")" -ge 9 ]; do touch "$1/holding"; sleep 0.05; done
+awk 'BEGIN {{ split("{" ".join(map(str, jobs.WEIGHTS))}", w) }} {{ s += w[NR] * $1 }}
+     END {{ printf "%.17g\\n", 4 - 2 / (exp(s) + 1) }}'
+echo run >> "$1/calls"
+"""
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path):
+    (tmp_path / "inputs.csv").write_text(BOUNDS)
+    (tmp_path / "solve").write_text(SOLVER)
+    (tmp_path / "solve").chmod(0o755)
+    (tmp_path / "calls").touch()
+
+
+def read_csv(path):
+    return list(csv.reader(path.read_text().splitlines()))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_learn_resumes_and_ends_with_a_model_and_a_report(alone, tmp_path, number):
+    learn = ["learn", "inputs.csv", "--budget", 100, "--strategy", "anchor", "-j", 2]
+    learn += ["--save", "y.npz", "--report", "y.html", "--command", "./solve", tmp_path]
+    (tmp_path / "hold").touch()
+    first = alone.start("ridgeprobe", *learn)
+    until((tmp_path / "holding").exists)
+    first.send_signal(number)
+    assert "Traceback" not in first.communicate()[1]
+    (tmp_path / "hold").unlink()
+    status = alone.json(*learn)
+    assert "Resuming job" in alone.err
+    assert status["runs"]["failed"] == 0
+    # The interruption may catch one run between its end and its record.
+    assert 0 <= len((tmp_path / "calls").read_text().split()) - status["runs"]["done"] <= 1
+    jobs.assert_learnt(ridgeprobe.load(tmp_path / "y.npz"))
+    assert "p11" in (tmp_path / "y.html").read_text()
+    assert [job["id"] for job in alone.json("jobs")] == [status["id"]]
+
+
+def test_ask_and_tell_by_file_then_use_the_model(served, tmp_path):
+    job = served(
+        "create", "inputs.csv", "--budget", 100, "--strategy", "anchor", "--parallelism", 30
+    ).strip()
+    path, told = tmp_path / "points.csv", {}
+    while served.json("ask", job, "-o", path)["points"]:
+        header, *rows = read_csv(path)
+        if not told:
+            assert "--again" in served("ask", job, "-o", path)
+            assert "not stored" in served("ask", job, "-o", path, "--again", code=1)
+            assert "no results yet" in served("tell", job, path, code=1)
+        for row in rows:
+            row[-1] = told[tuple(row[:-1])] = repr(float(jobs.ridge(np.array(row[1:-1], float))))
+        path.write_text("\n".join(";".join(row) for row in [header, *rows[::-1]]))
+        assert served.json("tell", job, path)["accepted"] == len(rows)
+    assert served.json("tell", job, path)["repeated"] == len(rows)
+    served("runs", job, "-o", "runs.csv")
+    assert {tuple(row[:-3]): row[-3] for row in read_csv(tmp_path / "runs.csv")[1:]} == told
+
+    assert "Accurate" in served("status", job)
+    served("export", job, "-o", "y.npz")
+    predicted = served.json("predict", "y.npz", "runs.csv", "--std")["values"]
+    assert predicted == pytest.approx(
+        [float(row[-3]) for row in read_csv(tmp_path / "runs.csv")[1:]], abs=0.01
+    )
+    assert served("predict", job, "runs.csv", "--gradient").startswith("y,d(y)/d(p0),")
+    served("report", served.json("status", job)["models"]["y"])
+    assert "Sensitivity" in (tmp_path / "report.html").read_text()
+
+
+def test_fit_finds_the_direction_in_a_bare_table(alone, tmp_path):
+    points = np.random.default_rng(0).uniform(-1, 1, (60, jobs.DIM))
+    np.savetxt(tmp_path / "runs.txt", np.c_[points, jobs.ridge(points)])
+    summary = alone.json("fit", "runs.txt", "--bounds", "inputs.csv")["summaries"]["y13"]
+    assert abs(summary["directions"][0] @ jobs.WEIGHTS) > 0.99
+
+
+def test_a_broken_evaluator_is_mended_by_requeue(served):
+    job = served("create", "inputs.csv", "--budget", 100, "--strategy", "anchor").strip()
+    served("evaluate", job, "--command", "sh", "--", "-c", "echo no licence >&2; exit 2", code=1)
+    assert "no licence" in served.out
+    served("requeue", job, "--failed")
+    assert served.json("evaluate", job, "--command", f"./solve {served.home}")["state"] == "done"
+    assert served.json("extend", job, "--budget", 120)["budget"] == 120
+    assert served.json("finish", job)["state"] == "done"
+    assert "force" in served("delete", job, code=1)
+    served("delete", job, "--force")
+
+
+def test_learn_from_a_umbridge_server(served, service, stored_model):
+    url = f"{service.url}/v1/models/{stored_model}/umbridge"
+    found = served.json("learn", "inputs.csv", "--budget", 30, "--umbridge", url, "--gradients")
+    assert abs(found["summaries"]["y"]["directions"][0] @ jobs.WEIGHTS) > 0.9999
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("learn inputs.csv --budget 9", "give one of"),
+        ("learn inputs.csv --budget 9 --command ./missing", "cannot run"),
+        ("learn inputs.csv --budget 9 --python nowhere:f", "No module named"),
+        ("learn inputs.csv --budget 9 --command ./solve --report no/r.html", "no folder"),
+        ("learn inputs.csv --budget 9 --command ./solve --rank 50", "rank"),
+        ("status ../jobs", "no job|not found"),
+        ("predict inputs.csv inputs.csv", "npz"),
+        ("report nothing", "no file, job or model"),
+        ("plan --inputs 3 --rank 4", "rank"),
+        ("worker", "RIDGEPROBE_BROKER_URL"),
+    ],
+)
+def test_mistakes_get_a_message_and_make_no_job(served, client, words, message):
+    before = len(list(client.jobs()))
+    error = served(*words.split(), code=1)
+    assert any(part.lower() in error.lower() for part in message.split("|"))
+    assert len(list(client.jobs())) == before
+
+
+def test_plan_needs_no_service(alone):
+    assert "396 runs" in alone("plan", "--inputs", 200, "--rank", 2)
+
+
+def test_every_command_has_examples():
+    commands = typer.main.get_command(app).commands
+    commands |= commands.pop("keys").commands
+    assert all("Examples:" in command.epilog for command in commands.values())

@@ -1,0 +1,43 @@
+import json
+import math
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support import jobs
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples"
+
+
+def test_the_tutorial(alone, tmp_path):
+    printed = alone.program("sh", EXAMPLES / "power_grid" / "run.sh")
+    predicted, simulated = map(
+        float, re.search(r"([\d.]+) MW predicted, ([\d.]+)", printed).groups()
+    )
+    assert predicted == pytest.approx(simulated, rel=0.1)
+    assert "bus8" in (tmp_path / "losses.html").read_text()
+
+
+def test_the_curl_script(alone, service, require):
+    require(shutil.which("curl") and shutil.which("jq"), "curl or jq")
+    reply = json.loads(alone.program("sh", EXAMPLES / "curl.sh", service.url))
+    assert reply["values"] == [pytest.approx(math.e, abs=0.02)]
+
+
+def test_the_slurm_script_as_a_plain_process(served, client):
+    job = client.create(jobs.BOX, 12)
+    served.program("sh", EXAMPLES / "evaluate.sbatch", job.id, "head", "-n", "1")
+    assert [run["values"][0] - run["point"][0] for run in job.runs()] == [0] * 12
+
+
+def test_the_readmes_client_and_curl_lines(alone, service, require):
+    require(shutil.which("curl") and shutil.which("jq"), "curl or jq")
+    readme = (ROOT / "README.md").read_text().replace("http://127.0.0.1:8000", service.url)
+    alone.environment["no_proxy"] = "127.0.0.1"
+    python = re.search(r"```python\n(.*?)```", readme, re.S)[1]
+    assert "rank 1" in alone.program("python", "-c", f"{python}print(model)")
+    curl = next(block for block in re.findall(r"```sh\n(.*?)```", readme, re.S) if "curl" in block)
+    assert '"accepted":1' in alone.program("sh", "-ec", curl)

@@ -1,0 +1,90 @@
+"""The wheel and the container files. No container engine is used."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from tests.support import jobs
+from tests.support.deployment import ENVIRONMENT, Deployment
+from tests.support.servers import until
+
+ROOT = Path(__file__).parents[2]
+COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+
+
+def test_the_demo_runs_from_a_wheel_built_from_what_the_image_copies(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    for line in re.findall(r"^COPY (.*)", (ROOT / "Dockerfile").read_text(), re.M):
+        for name in shlex.split(line)[:-1]:
+            assert f"!{Path(name).parts[0]}\n" in (ROOT / ".dockerignore").read_text()
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd=source, check=True
+    )
+    shutil.unpack_archive(next((source / "dist").glob("*.whl")), site, "zip")
+    assert (site / "ridgeprobe_service" / "static" / "jobs.js").exists()
+    command = [sys.executable, "-m", "ridgeprobe_cli", "demo", "--budget", "150", "--json"]
+    printed = subprocess.check_output(
+        command, cwd=tmp_path, env=ENVIRONMENT | {"PYTHONPATH": str(site)}
+    )
+    found = json.loads(printed)
+    assert found["runs"] == 150
+    assert found["error"] < found["linear_error"] / 2
+    assert "Sensitivity" in (tmp_path / "ridgeprobe-demo.html").read_text()
+
+
+def test_the_dockerfile_passes_its_linter_and_drops_root():
+    subprocess.run(["hadolint", ROOT / "Dockerfile"], env=ENVIRONMENT, check=True)
+    assert re.findall(r"^USER (.*)", (ROOT / "Dockerfile").read_text(), re.M) == ["10001"]
+
+
+def test_compose_is_valid_needs_a_secret_and_publishes_one_port(require):
+    plugin = (
+        shutil.which("docker")
+        and not subprocess.run(["docker", "compose", "version"], capture_output=True).returncode
+    )
+    compose = (
+        ["docker", "compose"]
+        if plugin
+        else [require(shutil.which("docker-compose"), "Docker Compose")]
+    )
+    for password, valid in (("secret", True), ("", False)):
+        environment = os.environ | {"POSTGRES_PASSWORD": password}
+        assert (
+            subprocess.run([*compose, "config", "-q"], cwd=ROOT, env=environment).returncode == 0
+        ) == valid
+    assert [name for name, service in COMPOSE.items() if "ports" in service] == ["service"]
+    assert all("healthcheck" in service for service in COMPOSE.values())
+
+
+def test_composes_commands_work_as_plain_processes(celery_backend, tmp_path):
+    """Only addresses change: the test binds loopback, so it asks for keys by the setting."""
+    deployment = Deployment(tmp_path, celery_backend, require_keys=True)
+
+    def local(words):
+        host = re.compile(r"0\.0\.0\.0|(?<=//)service")
+        return [host.sub("127.0.0.1", word).replace("8000", str(deployment.port)) for word in words]
+
+    def healthy(name):
+        check = local(COMPOSE[name]["healthcheck"]["test"][1:])
+        return not subprocess.run(check, env=deployment.environment, capture_output=True).returncode
+
+    assert set(COMPOSE["service"]["environment"]) - {"PGPASSWORD"} <= set(deployment.environment)
+    try:
+        key = deployment.run("keys", "create", "team").stdout
+        assert not healthy("service")
+        for name in ("service", "worker"):
+            deployment.spawn(*local(COMPOSE[name]["command"]))
+            until(lambda name=name: healthy(name))
+        jobs.serve(job := deployment.client(key).create(**jobs.QUICK))
+        jobs.assert_learnt(job.model())
+    finally:
+        deployment.__exit__()
