@@ -46,7 +46,7 @@ EXPERIMENTS = {
         ridges.logistic,
         0.99**2,
         {"centres": 20, "step": 1e-3},
-        {"als": (3000, 1.0), "dantzig": (500, 1.5), "svt": (500, 1.5), "admira": (500, 1.9)},
+        {"als": (3000, 1.2), "dantzig": (500, 1.5), "svt": (500, 1.5), "admira": (500, 1.9)},
         paper=lambda dim: 1.45 * dim,
     ),
     "gaussians": Experiment(

@@ -61,9 +61,9 @@ def lasso(points, values):
     return [plain.predict, lambda x: squared.predict(_squared(x))]
 
 
-def fit(peer, points, values):
+def fit(peer, *arguments):
     with warnings.catch_warnings(action="ignore"):
-        return peer(points, values)
+        return peer(*arguments)
 
 
 # Each peer, and the largest runs² × inputs at which it fits in minutes and a few gigabytes.
