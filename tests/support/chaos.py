@@ -40,6 +40,13 @@ def kill_worker(deployment, rng):
     deployment.start_worker()
 
 
+def _restart_ended_workers(deployment):
+    """As Compose would. Celery itself gives up if a child dies while the pool is starting."""
+    for worker in [worker for worker in deployment.workers if worker.poll() is not None]:
+        deployment.workers.remove(worker)
+        deployment.start_worker()
+
+
 def flush_redis(deployment, rng):
     deployment.redis.client.flushall()
 
@@ -80,13 +87,14 @@ class Audit:
     jobs: list = field(default_factory=list)
     lost: int = 0
     repeated_steps: int = 0
+    over: bool = False
 
 
 def _evaluate(client, audit, stop, seed):
     while not stop.is_set():
         job = client.create(**jobs.QUICK | {"seed": seed + len(audit.jobs)})
         audit.jobs.append(job)
-        while not (batch := job.ask(3, lease_seconds=600, wait=2)).ended:
+        while not (audit.over or (batch := job.ask(3, lease_seconds=600, wait=2)).ended):
             if batch.id:
                 job.tell(batch.ids, values := jobs.ridge(batch.points))
                 for id_, value in zip(batch.ids.tolist(), values.tolist(), strict=True):
@@ -99,18 +107,26 @@ def storm(deployment, seed, rounds, evaluators=3):
     rng, audit, stop = random.Random(seed), Audit(), threading.Event()
     faults = rounds * [*FAULTS, *(CELERY_FAULTS if deployment.postgres else ())]
     rng.shuffle(faults)
+
+    def await_(condition):
+        until(lambda: _restart_ended_workers(deployment) or condition(), 200)
+
     with deployment.client() as client, ThreadPoolExecutor(evaluators) as pool:
         running = [pool.submit(_evaluate, client, audit, stop, 1000 * n) for n in range(evaluators)]
         try:
             for fault in faults:
                 # Each fault meets a system that has got going again since the last.
                 before = len(audit.acknowledged)
-                until(lambda before=before: len(audit.acknowledged) > before)
+                await_(lambda before=before: len(audit.acknowledged) > before)
+                await_(deployment.stepping_processes)
                 time.sleep(rng.uniform(0, 1.5))
                 fault(deployment, rng)
                 audit.faults[fault.__name__] += 1
+            stop.set()
+            await_(lambda: all(evaluator.done() for evaluator in running))
         finally:
             stop.set()
+            audit.over = True
         for evaluator in running:
             evaluator.result()
         stored = {}

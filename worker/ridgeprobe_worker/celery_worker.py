@@ -12,6 +12,7 @@ from ridgeprobe_worker.advance import Worker
 
 def run(settings: Settings, broker_url: str) -> None:
     """Work until SIGTERM, which lets steps under way finish."""
+    start_logging(settings.log_level)
     app = broker.connect(broker_url, patient=True)
     # Each pool process makes its own, so that no connection crosses a fork.
     worker = cache(lambda: Worker(settings))
