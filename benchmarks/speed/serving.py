@@ -147,7 +147,8 @@ def large_jobs():
         yield (
             f"rank 2, d = 10,000, through the service ({runs:,} runs)",
             f"{seconds / sending:.1f}× the time of sending the points ({seconds:.0f} s); "
-            f"largest process {largest_peak(deployment):.2f} GiB; database {stored / 2**20:.0f} MiB",
+            f"largest process {largest_peak(deployment):.2f} GiB; "
+            f"database {stored / 2**20:.0f} MiB",
         )
     with deployed() as deployment:
         strategy = {"kind": "low_rank", "centres": 20, "measurements": 4350}

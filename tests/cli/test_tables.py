@@ -43,7 +43,7 @@ def saved(tmp_path):
         + CLEAN.replace("\n", "\n,,,\n")
         + "Source: the 2026 tests\n",
         ',Max,Parameter,Unit,MIN,Scale\n0,4.5D-01,länge,m,.1,\n1,1.0d+06,Re,-,"1,000.0",LOG\n',
-        "# name lower upper\nlänge 0.1 0.45 g1 unif\n# a comment, 3\nRe\t1000  1000000 g2 logunif\n",
+        "# name lower upper\nlänge 0.1 0.45 g1 unif\n# a note, 3\nRe\t1000  1000000 g2 logunif\n",
         "länge,0.1,0.45\nRe,1000,1e6,log\n",
     ],
 )

@@ -103,7 +103,8 @@ def test_a_bad_run_keeps_its_cause_its_stderr_and_its_files(run, tmp_path, code,
 
 
 def test_a_time_out_ends_the_programs_children_too(run, tmp_path):
-    code = "import subprocess; p = subprocess.Popen(['sleep', '99']); print(p.pid, file=sys.stderr, flush=True); p.wait()"
+    code = "import subprocess; p = subprocess.Popen(['sleep', '99']); "
+    code += "print(p.pid, file=sys.stderr, flush=True); p.wait()"
     error = run(code, timeout=3)["error"]
     assert "timed out" in error
     with suppress(psutil.NoSuchProcess):

@@ -111,7 +111,8 @@ def test_schemathesis_finds_no_500_and_no_reply_off_the_schema(tmp_path):
         # Random jobs could keep a worker fitting for hours, and an ended job answers asks at once.
         send(deployment.stepping_processes(), signal.SIGSTOP)
         job.cancel()
-        checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+        checks = "not_a_server_error,status_code_conformance,"
+        checks += "content_type_conformance,response_schema_conformance"
         command = ["schemathesis", "run", SPEC, "--url", deployment.url, "--checks", checks]
         command += [
             "--phases",

@@ -54,7 +54,8 @@ def test_idempotency_keys_return_the_first_reply(either):
 
 def test_nan_infinity_and_overflow_are_failed_runs(either, job):
     ids = job.ask(4, wait=60).ids.tolist()
-    body = f'{{"ids": {ids}, "values": [NaN, -Infinity, 1e999, null], "errors": ["a\\u0000", null, null, "b"]}}'
+    body = f'{{"ids": {ids}, "values": [NaN, -Infinity, 1e999, null], '
+    body += '"errors": ["a\\u0000", null, null, "b"]}'
     assert either.http.post(f"/v1/jobs/{job.id}/results", content=body).json()["accepted"] == 4
     assert [(run["status"], run["values"]) for run in job.runs()] == [("failed", [None])] * 4
 
