@@ -4,6 +4,9 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 
+# The service starts several processes, and each would compile every import again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test check openapi lock benchmarks
 
 install: .venv/installed

@@ -83,7 +83,7 @@ Dakota = Annotated[bool, Option("--dakota", help="Call it as `PROGRAM params.in 
 Keep = Annotated[bool, Option("--keep", help="Keep every run's directory, not just failed ones.")]
 UMBridge = Annotated[str | None, Option("--umbridge", metavar="URL", help="A UM-Bridge server.")]
 UMBridgeModel = Annotated[
-    str | None, Option("--umbridge-model", help="Which model, of a server with several.")
+    str | None, Option("--umbridge-model", help="Which model, of several; by default `forward`.")
 ]
 UMBridgeConfig = Annotated[
     str | None, Option("--umbridge-config", metavar="JSON", help="The model's configuration.")

@@ -73,16 +73,17 @@ class Evaluator:
         recover(self._job, self._directory)
         self._journal = Journal.start(self._directory, self._job.id)
         threading.Thread(target=self._renew, daemon=True).start()
+        slots: list[Future[None]] = []
         try:
             if self._slots == 1:
                 # Many simulators work only in the thread that set them up.
                 self._serve()
             else:
-                slots = [self._start_slot() for _ in range(self._slots)]
+                slots.extend(self._start_slot() for _ in range(self._slots))
                 for ended in wait(slots, return_when=FIRST_EXCEPTION).done:
                     ended.result()
         finally:
-            self._part()
+            self._part(slots)
         return self._runs
 
     def _start_slot(self) -> Future[None]:
@@ -99,13 +100,15 @@ class Evaluator:
         threading.Thread(target=serve, daemon=True).start()
         return future
 
-    def _part(self) -> None:
+    def _part(self, slots: list[Future[None]]) -> None:
         self._stop.set()
         settled = False
         try:
             self._simulator.stop()
             _settle(self._job.hurried(PARTING_PATIENCE), self._journal, crashed=False)
-            settled = True
+            # A slot that still waits for points may get those just given back. It then returns
+            # them itself, or else the journal has its request for the next start.
+            settled = not wait(slots, PARTING_PATIENCE).not_done
         except ServiceError as error:
             log.warning("%s; %s keeps the rest for the next start", error, self._journal.path)
         finally:

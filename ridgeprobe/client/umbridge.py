@@ -16,6 +16,8 @@ from ridgeprobe.errors import InvalidInput
 FIRST_PATIENCE, PATIENCE = 5, 120
 # The reference server writes Python's own words for numbers that JSON lacks.
 _BARE = re.compile(r"(?<=[\[,\s])-?(?:nan|inf)(?=[\],\s])")
+# The name that UM-Bridge's own benchmarks use.
+USUAL_NAME = "forward"
 
 
 class UMBridge(Simulator):
@@ -29,8 +31,8 @@ class UMBridge(Simulator):
         self._http, self._timeout = open_http(url, timeout), timeout
         try:
             offered = self._reach(FIRST_PATIENCE)["models"]
-            if name is None and len(offered) == 1:
-                name = offered[0]
+            if name is None:
+                name = offered[0] if len(offered) == 1 else USUAL_NAME
             if name not in offered:
                 raise InvalidInput(f"--umbridge-model: name one of {', '.join(offered)}")
             self._about = {"name": name, "config": config or {}}

@@ -11,7 +11,8 @@ from ridgeprobe.recovery.spectral import truncate
 
 # The ridge penalty starts where it keeps little but the leading direction, and falls by this
 # factor a sweep. Following that path avoids the local minima that a cold start falls into.
-DECAY = 0.75
+# Small problems have more of them, and can afford a slower path.
+DECAY, SLOW_DECAY, FEW_MEASUREMENTS = 0.75, 0.9, 1000
 SMALLEST_PENALTY = 1e-8
 
 
@@ -28,6 +29,7 @@ def als(
     It has converged when a sweep moves the matrix by less than ``tolerance`` of its norm.
     """
     check_rank(operator, rank)
+    decay = SLOW_DECAY if operator.size <= FEW_MEASUREMENTS else DECAY
 
     def solve(data: Vector, _: float) -> tuple[Matrix, int, bool]:
         left, values, right = truncate(operator.adjoint(data), rank)
@@ -46,7 +48,7 @@ def als(
             change = np.linalg.norm(matrix - previous) / np.linalg.norm(matrix)
             if change < tolerance and penalty < tolerance * values[0]:
                 return matrix, iteration, True
-            penalty = max(penalty * DECAY, SMALLEST_PENALTY * values[0])
+            penalty = max(penalty * decay, SMALLEST_PENALTY * values[0])
         return matrix, max_iterations, False
 
     return normalised(operator, measurements, solve)

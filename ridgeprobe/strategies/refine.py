@@ -107,7 +107,7 @@ class Refinement:
     def ask_round(self, outcomes: list[Outcome]) -> None:
         """Ask for the next round, shared among the ``outcomes``; with none, for the first."""
         session, spec = self.session, self.session.spec
-        repeats = self._ask_repeats(outcomes)
+        repeats = self.ask_repeats(outcomes)
         ridges = [o.fit.ridge for o in outcomes] or [f.ridge for f in self.findings.outputs]
         if not outcomes and any(ridges):
             ridges = [ridge for ridge in ridges if ridge]
@@ -135,7 +135,8 @@ class Refinement:
             self.ask_uniform(count)
         session.phase = "link" if all(ridges) else "regression"
 
-    def _ask_repeats(self, outcomes: list[Outcome]) -> int:
+    def ask_repeats(self, outcomes: list[Outcome]) -> int:
+        """Ask again for each suspect value that the budget allows, and return how many."""
         session = self.session
         suspects = sorted({id_ for outcome in outcomes for id_ in outcome.dataset.suspects})
         fresh = np.array(
@@ -144,6 +145,7 @@ class Refinement:
         fresh = fresh[~session.domain.outside(session.points(fresh))][: self.left]
         for id_, point in zip(fresh, session.points(fresh), strict=True):
             session.asks.append((f"{AGAIN}/{id_}", Dense(point[None])))
+            session.phase = "repeats"
         return len(fresh)
 
     def _ask_for_link(self, ridge: Ridge, count: int) -> None:

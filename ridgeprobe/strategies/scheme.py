@@ -9,6 +9,8 @@ from ridgeprobe.strategies.costs import link_runs
 
 # Affine measurements for each degree of freedom k(d + m_X − k) at which a solver is dependable.
 OVERSAMPLING = {"als": 1.3, "dantzig": 3, "nuclear": 3, "svt": 3.2, "admira": 6, "sparcs": 7}
+# In a small scheme, that factor alone leaves too few measurements to rule out a false minimum.
+LEAST_SPARE = 25
 # Single entries say less than sums do; solvers that expect outliers want most of the matrix.
 COMPLETION_FACTOR, ROBUST_SHARE = 2.5, 0.9
 ROBUST = ("sparcs", "rpca")
@@ -36,7 +38,7 @@ def margin(options: LowRank, dim: int, ball: bool) -> float:
 def sized(options: LowRank, dim: int, rank: int, centres: int) -> LowRank:
     freedom = rank * (dim + centres - rank)
     if options.sampling == "affine":
-        wanted = OVERSAMPLING[options.solver] * freedom
+        wanted = max(OVERSAMPLING[options.solver] * freedom, freedom + LEAST_SPARE)
     elif options.solver in ROBUST:
         wanted = ROBUST_SHARE * dim * centres
     else:

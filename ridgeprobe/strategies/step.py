@@ -107,7 +107,7 @@ def _fill_idle_slots(session: Session) -> None:
 def _refine(session: Session, findings: Findings, memory: Memory) -> Decision:
     spec, out = session.spec, 0 if session.finishing else int(session.runs.open.sum())
     refinement = Refinement(session, findings)
-    if not refinement.left:
+    if not refinement.left or np.isnan(session.values).all():
         memory.slack = 0
     if out > memory.slack:
         return _decision(session, memory)
@@ -134,16 +134,17 @@ def _refine(session: Session, findings: Findings, memory: Memory) -> Decision:
         models = [outcome.model for outcome in outcomes]
         warnings = _warnings(refinement, outcomes)
         wanting = [outcome for outcome in outcomes if extended or not _satisfied(spec, outcome)]
-        if not (refinement.left and wanting):
+        if refinement.left and wanting:
+            refinement.ask_round(wanting)
+        # An error that leaves suspect values out is no reason to stop until they are repeated.
+        elif not refinement.ask_repeats(outcomes):
             for model in models:
                 model.summary = model.summary.model_copy(update={"final": True})
             memory.budget, memory.phase, memory.slack = spec.budget, "ended", 0
             return replace(_decision(session, memory), models=models, warnings=warnings, done=True)
-        refinement.ask_round(wanting)
 
     asked = sum(len(block) for _, block in session.asks)
-    patient = session.phase == "pilot" or not session.left
-    memory.slack = 0 if patient else max(int(STRAGGLERS * asked), int(asked > PILOT))
+    memory.slack = max(int(STRAGGLERS * asked), int(asked > PILOT)) if session.left else 0
     memory.budget, memory.phase = spec.budget, session.phase
     return replace(_decision(session, memory), models=models, warnings=warnings)
 

@@ -51,6 +51,12 @@ def test_bounds_as_people_save_them(saved, content):
     assert read_bounds(saved(content), Reading()) == BOX
 
 
+@pytest.mark.parametrize("name", ["chord", "Δp", "温度", "é", "θ²"])
+def test_utf_8_is_never_taken_for_another_encoding(saved, name):
+    box = read_bounds(saved(f"name,lower,upper\n{name},−2.5,12.25\nb,0,1\n"), Reading())
+    assert (box.names, box.lower) == ([name, "b"], [-2.5, 0])
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -138,15 +138,15 @@ def test_rounds_fill_the_users_machines_and_leave_a_straggler_behind():
 
 def test_finish_fits_what_there_is_and_extend_reuses_it():
     learner = Learner(CUBE, 100, strategy={"kind": "regression"}, seed=0)
-    ids, points = learner.ask(25)
+    ids, points = learner.ask(8)
     learner.tell(ids, jobs.ridge(points))
-    assert learner.finish().summary.runs_used == 25
+    assert learner.finish().summary.runs_used == 8
     learner.extend(110)
     while not learner.done:
         more, points = learner.ask()
         assert not set(more) & set(ids)
         learner.tell(more, jobs.ridge(points))
-    assert 25 < learner.model.summary.runs_used <= 110
+    assert 8 < learner.model.summary.runs_used <= 110
     assert learner.model.error.nrmse < 0.05
 
 

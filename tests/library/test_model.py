@@ -41,7 +41,7 @@ def each_kind(request):
 def test_gradients_match_differences_in_the_users_units(each_kind):
     domain = each_kind.domain
     unit = np.random.default_rng(0).uniform(-0.25, 0.25, (5, len(domain.free)))
-    step = 1e-6 * np.random.default_rng(1).standard_normal(unit.shape)
+    step = 1e-4 * np.random.default_rng(1).standard_normal(unit.shape)
     up, down = domain.from_unit(unit + step), domain.from_unit(unit - step)
     expected = np.sum(each_kind.gradient(domain.from_unit(unit)) * (up - down), axis=1)
     assert each_kind.predict(up) - each_kind.predict(down) == pytest.approx(expected, rel=1e-2)

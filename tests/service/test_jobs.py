@@ -93,16 +93,14 @@ def test_a_lapsed_lease_is_first_in_line_and_its_late_result_is_kept(job):
 def test_finish_extend_cancel_and_delete(either):
     job = either.client().create(jobs.BOX, 60, strategy={"kind": "regression"}, seed=0)
     batch = job.ask(500, wait=60)
-    job.tell(batch.ids[:15], jobs.ridge(batch.points[:15]))
+    job.tell(batch.ids[:6], jobs.ridge(batch.points[:6]))
     job.finish()
     assert job.wait()["state"] == "done"
-    assert job.model().summary.runs_used == 15
+    assert job.model().summary.runs_used == 6
     assert job.extend(70)["state"] in ("sampling", "learning")
     assert job.cancel()["state"] == "cancelled"
     assert job.ask(wait=60).ended
-    assert (
-        job.tell(batch.ids[15:], jobs.ridge(batch.points[15:]))["accepted"] == len(batch.ids) - 15
-    )
+    assert job.tell(batch.ids[6:], jobs.ridge(batch.points[6:]))["accepted"] == len(batch.ids) - 6
     with pytest.raises(ServiceError, match="force") as refusal:
         job.delete()
     model = job.status()["models"]["y"]

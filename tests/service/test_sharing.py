@@ -47,7 +47,8 @@ def test_every_job_and_model_route_is_private_to_its_owner(shared):
     assert shared.http.get("/v1/jobs", headers=bearer(shared, "thermal")).json()["jobs"] == []
     keyed = shared.url.replace("//", f"//any:{shared.keys['aero']['key']}@")
     assert umbridge.supported_models(f"{keyed}/v1/models/{status['models']['y']}/umbridge") == [
-        "forward"
+        "forward",
+        "y",
     ]
 
 

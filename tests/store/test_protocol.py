@@ -52,7 +52,7 @@ class Protocol(RuleBasedStateMachine):
     @rule(most=st.integers(1, 3), key=st.sampled_from("abc"))
     def ask(self, most, key):
         name = f"{self.job} {key} {most}"
-        batch = batches.lease(self.account, self.job, most, 600, Retry("local", name, name))
+        batch = batches.lease(self.account, self.job, most, 600, Retry(name, name))
         first = self.keys.get(name)
         if first and batch.id == first.id:
             assert batch.points.ids == first.points.ids

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.spreadsheet import csv_text, unguard
@@ -18,7 +18,7 @@ from ridgeprobe_cli.tables.numbers import Cell, is_number
 
 FILE_BYTES, WORKBOOK_COLUMNS = 1 << 28, 16_384
 WORKBOOKS, OTHER_WORKBOOKS = (".xlsx", ".xlsm"), (".xls", ".ods", ".numbers")
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "windows-1252"]
 # Ties go to the earlier: a comma may be a decimal mark, and a space part of a name.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 SAMPLE_ROWS, SAMPLE_CELLS = 40, 200
@@ -43,8 +43,8 @@ def read_rows(path: Path, sheet: str | None) -> tuple[list[Row], str | None]:
         raise InvalidInput(f"{path} is over {FILE_BYTES >> 20} MiB: split it")
     if path.suffix.lower() in WORKBOOKS:
         return _sheet_rows(path, data, sheet), None
-    text = str(from_bytes(data, cp_isolation=ENCODINGS, threshold=1).best() or "")
-    if data and (not text or "\0" in text):
+    text = UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
+    if "\0" in text:
         raise InvalidInput(f"{path} is not text: save it as CSV in UTF-8, or name it .xlsx")
 
     def numbers_found(separator: str) -> int:

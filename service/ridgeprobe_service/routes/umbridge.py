@@ -20,7 +20,7 @@ from ridgeprobe_service.context import Call
 from ridgeprobe_store.errors import NotFound
 
 router = APIRouter(prefix="/v1/models/{model}/umbridge", include_in_schema=False)
-# The name that UM-Bridge's own benchmarks use. The output's name is accepted too.
+# What most UM-Bridge clients ask for. The output's name is accepted too.
 NAME = "forward"
 SUPPORT = {"Evaluate": True, "Gradient": True, "ApplyJacobian": True, "ApplyHessian": False}
 
