@@ -20,16 +20,20 @@ FARTHEST = 1e6
 @stored("predictor")
 @dataclass(frozen=True)
 class Predictor:
-    """f̂ = offset + scale·surface, with std = scale·√(variance_gain·variance + variance_floor)."""
+    """f̂ = offset + scale·surface, with std = scale·√(variance_gain·variance + variance_floor).
+
+    A ``student`` is a quick copy of the surface, which answers for its values and gradients.
+    """
 
     surface: Surface
     offset: float
     scale: float
     variance_gain: float
     variance_floor: float
+    student: Surface | None = None
 
     def values(self, domain: Domain, points: Matrix) -> Vector:
-        surface = self.surface
+        surface = self.student or self.surface
         if not isinstance(surface, Projected):
             standard = in_blocks(
                 lambda rows: surface.values(_unit(domain, rows)), points, _rows(points)
@@ -58,7 +62,7 @@ class Predictor:
 
     def gradients(self, domain: Domain, points: Matrix) -> Matrix:
         def block(rows: Matrix) -> Matrix:
-            unit = self.surface.gradients(_unit(domain, rows))
+            unit = (self.student or self.surface).gradients(_unit(domain, rows))
             return widen(domain, self.scale * unit / domain.stretch(rows))
 
         return in_blocks(block, points, _rows(points))

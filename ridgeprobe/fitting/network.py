@@ -5,8 +5,9 @@ It then goes on with every run. Every raw parameter is standard normal under the
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -30,6 +31,33 @@ _STRENGTHS = np.append(-np.log(np.arange(1, DIRECTIONS + 1)), -0.5).astype(np.fl
 _GAINS = {"first": 0.7, "second": UNITS**-0.5, "last": UNITS**-0.5, "squares": 0.2}
 BURN, HELD_OUT_STEPS, FINAL_STEPS = 1400, 800, 1400
 DRAWS = 48
+
+
+def backpropagate(
+    net: Networks, points: Matrix, squares: Matrix, slope_of: Callable[[Matrix], Matrix]
+) -> dict[str, Array]:
+    """Return an objective's gradient in each layer, given its slope in the (S, n) warped values.
+
+    ``points`` and their centred ``squares`` are (d, n).
+    """
+    draws, width, dim = net.projections.shape
+    reduced = (net.projections.reshape(-1, dim) @ points).reshape(draws, width, -1)
+    first, first_slopes = activate_with_slopes(net.first @ reduced[:, :-1] + net.first_bias)
+    second, second_slopes = activate_with_slopes(net.second @ first + net.second_bias)
+    pull = slope_of((net.last @ second)[:, 0] + reduced[:, -1] + net.squares @ squares + net.level)
+    second_slopes *= net.last.mT * pull[:, None]
+    first_slopes *= net.second.mT @ second_slopes
+    back = np.concatenate([net.first.mT @ first_slopes, pull[:, None]], axis=1)
+    return {
+        "projections": (back.reshape(draws * width, -1) @ points.T).reshape(-1, width, dim),
+        "squares": pull @ squares.T,
+        "first": first_slopes @ reduced[:, :-1].mT,
+        "first_bias": first_slopes.sum(axis=2, keepdims=True),
+        "second": second_slopes @ first.mT,
+        "second_bias": second_slopes.sum(axis=2, keepdims=True),
+        "last": pull[:, None] @ second.mT,
+        "level": pull.sum(axis=1, keepdims=True),
+    }
 
 
 class Posterior:
@@ -95,34 +123,12 @@ class Posterior:
         raw, gradient = self._named(flat), np.zeros_like(flat)
         out = self._named(gradient)
         net, factors, relevances = self._weights(raw)
-        chains, width, dim = net.projections.shape
-        reduced = (net.projections.reshape(-1, dim) @ self._points).reshape(chains, width, -1)
-        first, first_slopes = activate_with_slopes(net.first @ reduced[:, :-1] + net.first_bias)
-        second, second_slopes = activate_with_slopes(net.second @ first + net.second_bias)
-        values = (
-            (net.last @ second)[:, 0] + reduced[:, -1] + net.squares @ self._squares + net.level
-        )
-        pull = self._likelihood(values, raw, out, seen)
-
-        second_slopes *= net.last.mT * pull[:, None]
-        first_slopes *= net.second.mT @ second_slopes
-        back = np.concatenate([net.first.mT @ first_slopes, pull[:, None]], axis=1)
-        out["level"][:] = pull.sum(axis=1, keepdims=True)
-        out["second_bias"][:] = second_slopes.sum(axis=2, keepdims=True)
-        out["first_bias"][:] = first_slopes.sum(axis=2, keepdims=True)
-        layers = {
-            "first": first_slopes @ reduced[:, :-1].mT,
-            "second": second_slopes @ first.mT,
-            "last": pull[:, None] @ second.mT,
-            "squares": pull @ self._squares.T,
-            "projections": (back.reshape(chains * width, -1) @ self._points.T).reshape(
-                -1, width, dim
-            ),
-        }
+        likelihood = partial(self._likelihood, raw=raw, out=out, seen=seen)
+        layers, chains = backpropagate(net, self._points, self._squares, likelihood), len(flat)
         # The derivative in a log factor is the sum of raw parameter times raw gradient beneath it.
         logs = {}
         for name, layer in layers.items():
-            out[name][:] = layer * factors[name]
+            out[name][:] = layer * factors.get(name, 1)
             logs[name] = out[name] * raw[name]
         for index, name in enumerate(_GAINS):
             out["gains"][:, index] = logs[name].reshape(chains, -1).sum(axis=1)

@@ -9,7 +9,8 @@ from ridgeprobe.arrays import Array, Matrix, Vector
 from ridgeprobe.links.surface import in_blocks
 from ridgeprobe.links.warps import unwarp_output
 
-ROWS = 128
+# A layer of about this many numbers stays in a core's cache.
+LAYER_NUMBERS = 1 << 16
 # About the mean of √(1 + a²) under the prior, so that hyperbolic units start centred.
 HYPERBOLA_MEAN = 1.4
 
@@ -53,6 +54,10 @@ class Networks:
     level: Matrix
     skew: Matrix
 
+    @property
+    def _rows(self) -> int:
+        return min(LAYER_NUMBERS // self.first_bias.size, 256)
+
     def _project(self, points: Matrix) -> tuple[Array, Matrix]:
         count, width, dim = self.projections.shape
         reduced = (self.projections.reshape(-1, dim) @ points.T).reshape(count, width, -1)
@@ -68,13 +73,13 @@ class Networks:
 
     def draws(self, points: Matrix) -> Matrix:
         """Return every draw's values, as (n, S)."""
-        return in_blocks(self._draws, points, ROWS)
+        return in_blocks(self._draws, points, self._rows)
 
     def values(self, points: Matrix) -> Vector:
-        return in_blocks(lambda rows: self._draws(rows).mean(axis=1), points, ROWS)
+        return in_blocks(lambda rows: self._draws(rows).mean(axis=1), points, self._rows)
 
     def variances(self, points: Matrix) -> Vector:
-        return in_blocks(lambda rows: self._draws(rows).var(axis=1), points, ROWS)
+        return in_blocks(lambda rows: self._draws(rows).var(axis=1), points, self._rows)
 
     def gradients(self, points: Matrix) -> Matrix:
         def block(rows: Matrix) -> Matrix:
@@ -87,4 +92,4 @@ class Networks:
             total = np.tensordot(reduced, self.projections, axes=([0, 1], [0, 1]))
             return np.asarray((total + 2 * rows * (outer[:, 0].T @ self.squares)) / len(outer))
 
-        return in_blocks(block, points, ROWS)
+        return in_blocks(block, points, self._rows)

@@ -10,6 +10,7 @@ from ridgeprobe.arrays import Matrix
 from ridgeprobe.blocks import Dense
 from ridgeprobe.domain import Ball
 from ridgeprobe.fitting.data import Data
+from ridgeprobe.fitting.distil import with_student
 from ridgeprobe.fitting.failures import find_region
 from ridgeprobe.fitting.fit import Fit, Ridge, fit
 from ridgeprobe.fitting.structure import probe_points
@@ -74,6 +75,8 @@ class Refinement:
             )
             seed, effort = int(session.rng("fit").integers(2**63)), 1.0 if final else INTERIM_EFFORT
             fitted = fit(dataset.data, dataset.eligible, ridge, finding.noise, probe, seed, effort)
+            if final and not isinstance(session.domain, Ball):
+                fitted = with_student(fitted, dataset.data.points, probe, session.rng("student"))
             failed = np.isnan(self.spread.values[:, output])
             region = find_region(self.spread.unit, failed)
             failures, curve = self.spread.unit[failed], curves.get(name, [])

@@ -1,6 +1,7 @@
 import io
 import tracemalloc
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import ridgeprobe
 from benchmarks import ridges
 from benchmarks.running import learn
-from ridgeprobe import Box, InvalidInput
+from ridgeprobe import Box, InvalidInput, Learner
 from ridgeprobe.sklearn import RidgeprobeRegressor
 from tests.library.test_learning import CUBE, cube, fresh
 from tests.support import jobs
@@ -145,3 +146,20 @@ def test_the_regressor_passes_scikit_learns_checks():
         "passed",
         "skipped",
     }
+
+
+def test_a_quick_copy_answers_for_a_fit_that_it_matches_and_is_stored_with_it():
+    domain, weights = cube(45), 0.85 ** np.arange(45)
+    points, tests = np.split(fresh(domain, 1100), [100])
+
+    def f(x):
+        return np.exp(x @ weights / 3) + np.sin(9 * x[:, 7:].sum(axis=1)) / 20
+
+    observations = {"points": points, "values": f(points)}
+    model = ridgeprobe.load(Learner(domain, 0, observations=observations, seed=0).model.to_bytes())
+    full = replace(model._predictor, student=None).values(domain, tests)
+    gap = np.sqrt(np.mean((model.predict(tests) - full) ** 2))
+    assert 0 < gap < model.error.rmse / 4
+    step = 1e-5 * np.eye(45)
+    slopes = (model.predict(tests[0] + step) - model.predict(tests[0] - step)) / 2e-5
+    assert model.gradient(tests[0]) == pytest.approx(slopes, abs=1e-6)
