@@ -57,17 +57,22 @@ def read_structure(domain: Domain, fit: Fit, rank: int | None, rng: Generator) -
     directions = directions * np.sign(directions[np.arange(len(directions)), leading])[:, None]
     squares = np.mean(gradients**2, axis=0)
     total, sensitivity = float(squares.sum()), squares / squares.sum()
+    # Even for an exact fit, a mean over the probe points has a sampling error.
+    swings = gradients**2 - np.sum(gradients**2, axis=1, keepdims=True) * sensitivity
+    sampling = swings.std(axis=0) / total / np.sqrt(len(points))
     share = _ridge_share(surface, points, directions)
     if fit.ridge is not None:
         blur = np.sqrt((directions @ fit.ridge.basis.T) ** 2 @ fit.ridge.blur**2)
         spread = np.broadcast_to(blur[:, None], directions.shape)
         wobble = 2 * np.linalg.norm((energies * blur / total)[:, None] * directions, axis=0)
-        return Structure(directions, energies, total, sensitivity, share, spread, wobble)
-    if len(fit.variants) < 2:
+    elif len(fit.variants) > 1:
+        readings = zip(*(_variant(v, points[:256], directions) for v in fit.variants), strict=True)
+        turned, wobble = (fit.inflation * np.std(part, axis=0) for part in readings)
+        spread = np.minimum(turned, 1)
+    else:
         return Structure(directions, energies, total, sensitivity, share)
-    readings = [_variant(variant, points[:256], directions) for variant in fit.variants]
-    turned, shares = (fit.inflation * np.std(part, axis=0) for part in zip(*readings, strict=True))
-    return Structure(directions, energies, total, sensitivity, share, np.minimum(turned, 1), shares)
+    doubt = np.hypot(wobble, sampling)
+    return Structure(directions, energies, total, sensitivity, share, spread, doubt)
 
 
 def _eigenpairs(gradients: Matrix, basis: Matrix | None) -> tuple[Vector, Matrix]:

@@ -43,6 +43,10 @@ def leading(sizes: Vector, count: int = NAMED_INPUTS) -> Indices:
     return np.argsort(-np.abs(sizes), kind="stable")[:count]
 
 
+def _legend_above(axes: Axes) -> None:
+    axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.98))
+
+
 def _ridge(axes: Axes, model: Model, evidence: Evidence) -> None:
     along, domain = evidence.reduced[:, 0], model.domain
     grid = np.linspace(along.min(), along.max(), 80)
@@ -102,7 +106,7 @@ def _weights(axes: Axes, model: Model, _: Evidence) -> None:
     axes.axvline(0, color=GREY, lw=0.8)
     axes.set_xlabel("weight, in unit coordinates")
     if len(rows) > 1:
-        axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.98))
+        _legend_above(axes)
     _name_rows(axes, model, shown)
 
 
@@ -131,7 +135,7 @@ def _curve(axes: Axes, model: Model, _: Evidence) -> None:
         ahead = [runs[-1], forecast.runs], [errors[-1], forecast.nrmse]
         axes.semilogy(*ahead, "o--", color=BLUE, mfc="white", markevery=[1], label="forecast")
         axes.legend(frameon=False)
-    axes.set(xlabel="runs", ylabel="RMSE ÷ standard deviation", xlim=(0, None))
+    axes.set(xlabel="runs", ylabel="RMSE ÷ standard deviation")
     if max(errors) < 10 * min(errors):
         axes.set_yscale("linear")
         axes.set_ylim(0, 1.15 * max(errors))
@@ -157,7 +161,7 @@ def _failures(axes: Axes, _: Model, evidence: Evidence) -> None:
         label="failed",
     )
     axes.set(xlabel="direction 1", ylabel="direction 2")
-    axes.legend(frameon=False)
+    _legend_above(axes)
 
 
 def panels(model: Model, evidence: Evidence) -> list[Panel]:

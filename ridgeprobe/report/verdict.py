@@ -43,6 +43,8 @@ def verdict(summary: Summary) -> Verdict:
             f"If the learning curve holds, {summary.forecast.runs} runs would bring it to about "
             f"{_percent(summary.forecast.nrmse)}."
         )
+    if summary.failures.region:
+        details.append(f"Runs fail {summary.failures.region}. There the model is untested.")
     if not summary.final:
         details.append("This is an interim model.")
     return Verdict(grade, headline, details)

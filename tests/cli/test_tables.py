@@ -155,6 +155,7 @@ def test_inputs_in_a_results_file_are_checked_against_the_points_asked(saved):
         ("Run,a,b,c,y,da,db,dc", Choice(outputs=["y"]), ["a", "b", "c"], False),
         ("Run,a,b,c,y,dy01,dy02,dy03", Choice(["Y"], gradients=["dy*"]), ["a", "b", "c"], True),
         ("id,a,b,c,y,d(y)/d(a),d(y)/d(b),d(y)/d(c)", Choice(["y"]), ["a", "b", "c"], True),
+        ("Run,a,z,c,y,dz1,dz2,dz3", Choice(["y"], ignored=["z"]), ["a", "c"], False),
         (",a,b,c,y,p,dp,q", Choice(["y"], ignored=["b,c"]), ["a", "p", "dp", "q"], False),
         (",0,1,2,3,4,5,6", Choice(["3"], inputs=["0..2"]), ["0", "1", "2"], False),
         ("", Choice(["5"], inputs=["2-4"]), ["x2", "x3", "x4"], False),

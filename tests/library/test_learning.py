@@ -156,3 +156,11 @@ def test_the_smallest_jobs_end_with_a_model(domain, budget):
     learner, runs = learn(lambda x: x[:, 0] ** 2 + x[:, -1], domain, budget, seed=0)
     assert runs <= budget
     assert np.isfinite(learner.model.std(np.zeros(domain.dim)))
+
+
+def test_sensitivities_lie_within_their_stated_errors_even_for_an_exact_fit():
+    model = learn(lambda x: x[:, 0] + x[:, 1] ** 2, cube(12), 150, seed=0)[0].model
+    # The mean squared slopes are 1 and 4/3.
+    misses = np.abs(model.sensitivity[:2] - [3 / 7, 4 / 7])
+    assert np.all(misses < 3 * np.array(model.summary.sensitivity_std[:2]))
+    assert max(model.summary.sensitivity_std) < 0.02

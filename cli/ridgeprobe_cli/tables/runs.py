@@ -75,7 +75,7 @@ def read_runs(path: Path, reading: Reading, choice: Choice, bounds: Box | None) 
     if bounds:
         inputs = input_columns(table, bounds, left)
     else:
-        inputs = left if choice.inputs else _likely_inputs(table, left, outputs)
+        inputs = left if choice.inputs else _likely_inputs(table, left)
     if not inputs or not outputs or set(inputs) & set(outputs):
         raise table.refuse("choose different columns with --input and --output")
     names, output_names = _names(table, inputs, "x"), _names(table, outputs, "y")
@@ -105,6 +105,8 @@ def read_runs(path: Path, reading: Reading, choice: Choice, bounds: Box | None) 
     log.warning("Outputs: %s", _listed(table, outputs))
     if unused := sorted(set(range(table.width)) - {*inputs, *outputs, *slopes}):
         log.warning("Left out: %s", _listed(table, unused))
+        if not slopes and len(unused) >= len(inputs) > 1:
+            log.warning("If those hold gradients, name them with --gradients for a better fit.")
     fields = {"domain": domain, "outputs": output_names, "gradients": bool(slopes)}
     return fields | {"observations": observations}
 
@@ -114,7 +116,7 @@ def _names(table: Table, columns: Sequence[int], letter: str) -> list[str]:
     return [" ".join(header[column].split()) or f"{letter}{column + 1}" for column in columns]
 
 
-def _likely_inputs(table: Table, columns: Sequence[int], outputs: Sequence[int]) -> list[int]:
+def _likely_inputs(table: Table, columns: Sequence[int]) -> list[int]:
     """Leave out row numbers, text, and columns whose names mark them as gradients."""
     numeric = [c for c in columns if table.has_numbers(c) and not table.is_index(c)]
     if not table.header:
@@ -122,7 +124,7 @@ def _likely_inputs(table: Table, columns: Sequence[int], outputs: Sequence[int])
     names = {fold(table.header[column]): column for column in numeric}
     slopes = {c for name, c in names.items() if re.fullmatch(r"d.+/d.+", name)}
     # `dp` beside `p` may be an input; several such columns are a gradient.
-    stems = {*names, *(fold(table.header[output]) for output in outputs)}
+    stems = set(map(fold, table.header))
     marked = {column for name, column in names.items() if _is_derivative(name, stems)}
     return [c for c in numeric if c not in slopes and (c not in marked or len(marked) < 3)]
 
