@@ -61,6 +61,35 @@ def write_npy(array: Array) -> bytes:
     return stream.getvalue()
 
 
+class _Pieces(io.RawIOBase):
+    """A file that keeps each write as it is, by position. A header is rewritten in one write."""
+
+    def __init__(self) -> None:
+        self.written: dict[int, memoryview] = {}
+        self._position = 0
+
+    def write(self, data: Any, /) -> int:
+        self.written[self._position] = piece = memoryview(data)
+        self._position += len(piece)
+        return len(piece)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        self._position = offset + (self._position if whence == io.SEEK_CUR else 0)
+        return self._position
+
+
+def npz_pieces(arrays: dict[str, Array]) -> list[memoryview]:
+    """Return what ``numpy.savez`` would write, in pieces that share the arrays' memory."""
+    with zipfile.ZipFile(file := _Pieces(), "w") as archive:
+        for name, given in arrays.items():
+            array = np.asarray(given, order="C")
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                header = np.lib.format.header_data_from_array_1_0(array)
+                np.lib.format.write_array_header_1_0(member, header)
+                member.write(array.reshape(-1).view(np.uint8).data)
+    return list(file.written.values())
+
+
 def write_npz(arrays: dict[str, Array]) -> bytes:
     stream = io.BytesIO()
     np.savez(stream, allow_pickle=False, **arrays)

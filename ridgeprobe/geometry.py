@@ -27,8 +27,13 @@ def uniform(domain: Domain, rng: Generator, count: int, basis: Matrix | None = N
     """
     dim = len(domain.free)
     if not isinstance(domain, Ball):
-        strata = rng.permuted(np.tile(np.arange(count), (dim, 1)), axis=1).T
-        return np.asarray(2 * (strata + rng.random((count, dim))) / max(count, 1) - 1)
+        strata = np.tile(np.arange(count), (dim, 1))
+        rng.permuted(strata, axis=1, out=strata)
+        points = rng.random((count, dim))
+        points += strata.T
+        points /= max(count, 1) / 2
+        points -= 1
+        return points
     rest = ball(rng, count, dim)
     if basis is None or len(basis) in (0, dim):
         return rest

@@ -29,8 +29,10 @@ class Group:
 def expand(groups: Sequence[Group], ids: Indices, dim: int) -> Matrix:
     """Return the (len(ids), dim) points; ``groups`` are in order of id and include every one."""
     owners = np.searchsorted([group.first for group in groups], ids, side="right") - 1
+    if len(distinct := np.unique(owners)) == 1:
+        return groups[distinct[0]].block.expand(ids - groups[distinct[0]].first)
     points = np.empty((len(ids), dim))
-    for owner in np.unique(owners):
+    for owner in distinct:
         group, rows = groups[owner], owners == owner
         points[rows] = group.block.expand(ids[rows] - group.first)
     return points

@@ -46,6 +46,11 @@ def in_new_process(function, *arguments):
         return pool.submit(_alone, function, *arguments).result()
 
 
+def processor_seconds(deployment):
+    """Return the processor time that the service and its workers have used so far."""
+    return sum(sum(process.cpu_times()[:4]) for process in family(deployment.service.pid))
+
+
 def largest_peak(deployment):
     """Return the peak memory, in GiB, of the deployment's hungriest process."""
     return max(_peak(process.pid) for process in family(deployment.service.pid))

@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks import ridges, simulators
 from benchmarks.speed.library import sampled
-from benchmarks.speed.measuring import best, largest_peak, times
+from benchmarks.speed.measuring import best, largest_peak, processor_seconds, times
 from ridgeprobe import Box
 from tests.support import jobs
 from tests.support.deployment import Deployment
@@ -118,22 +118,21 @@ def predictions():
 
 
 def _learn_through(deployment, ridge, budget, **options):
-    """Return the job's model, its runs, its batches' sizes, and the time outside the simulator."""
-    sizes, simulating, start = [], [], time.perf_counter()
+    """Return the job's runs, its batches' sizes, and the server's processor time."""
+    sizes = []
 
     def f(points):
         sizes.append(points.nbytes)
-        simulating.append(-time.perf_counter())
-        values = ridge.f(points)
-        simulating.append(time.perf_counter())
-        return values
+        return ridge.f(points)
 
-    status = jobs.serve(
-        job := deployment.client().create(ridge.domain, budget, seed=0, **options), f
-    )
-    seconds = time.perf_counter() - start - sum(simulating)
+    # A first small job sees the workers through their start.
+    jobs.serve(deployment.client().create(**jobs.QUICK))
+    start = processor_seconds(deployment)
+    job = deployment.client().create(ridge.domain, budget, seed=0, **options)
+    runs = jobs.serve(job, f)["runs"]["done"]
+    seconds = processor_seconds(deployment) - start
     assert ridge.alignment(job.model().directions) > 0.99
-    return status["runs"]["done"], sizes, seconds
+    return runs, sizes, seconds
 
 
 def large_jobs():
@@ -146,7 +145,7 @@ def large_jobs():
         stored = sum(path.stat().st_size for path in (deployment.home / "data").iterdir())
         yield (
             f"rank 2, d = 10,000, through the service ({runs:,} runs)",
-            f"{seconds / sending:.1f}× the time of sending the points ({seconds:.0f} s); "
+            f"server time {seconds / sending:.1f}× that of sending the points ({seconds:.1f} s); "
             f"largest process {largest_peak(deployment):.2f} GiB; "
             f"database {stored / 2**20:.0f} MiB",
         )

@@ -49,7 +49,7 @@ def pursue(directions: Matrix, table: Matrix, tolerance: float) -> Matrix | None
             break
         # Whitening gives a faint direction the same say as the leading one, down to the noise.
         left, strengths, _ = np.linalg.svd(residual, full_matrices=False)
-        scores = np.linalg.norm(design.T @ left[:, strengths > 0.1 * strengths[0]], axis=1)
+        scores = np.linalg.norm(left[:, strengths > 0.1 * strengths[0]].T @ design, axis=0)
         scores[support] = -1
         support.append(int(scores.argmax()))
         column = design[:, support[-1]] - frame @ (frame.T @ design[:, support[-1]])

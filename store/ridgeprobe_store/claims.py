@@ -1,8 +1,9 @@
 """A worker's hold on a job. This module stays light: every heartbeat process imports it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import Select, delete, func, insert, select, update
 
 from ridgeprobe_store.database import Database
 from ridgeprobe_store.rows import DUE
@@ -17,10 +18,15 @@ class Claim:
 
 def due(database: Database, limit: int) -> dict[str, int]:
     """Return the jobs that need a step and have no worker, longest waiting first, with fences."""
-    query = select(jobs.c.id, jobs.c.fence).where(DUE, jobs.c.claimed_until <= database.now)
     with database.read() as connection:
-        found = connection.execute(query.order_by(jobs.c.updated_at).limit(limit))
-        return dict(found.all())
+        return dict(connection.execute(_due_query(database, limit)).all())
+
+
+@lru_cache(8)
+def _due_query(database: Database, limit: int) -> Select[str, int]:
+    """Idle workers ask often, and building this costs more than running it."""
+    query = select(jobs.c.id, jobs.c.fence).where(DUE, jobs.c.claimed_until <= database.now)
+    return query.order_by(jobs.c.updated_at).limit(limit)
 
 
 def take(database: Database, job: str, seconds: float) -> Claim | None:

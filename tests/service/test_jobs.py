@@ -149,3 +149,15 @@ def test_logs_are_json_with_job_ids_and_metrics_count_requests(either, job):
     metrics = either.http.get("/metrics").text
     assert 'route="tell"' in metrics
     assert 'state="done"' in metrics
+
+
+def test_a_large_batch_arrives_exactly(client):
+    job = client.create({"kind": "ball", "dim": 3000}, 900, strategy={"kind": "regression"}, seed=0)
+    pilot = job.ask(500, wait=60)
+    job.tell(pilot.ids, pilot.points[:, 0])
+    batch = job.ask(60, wait=60)
+    job.cancel()
+    job.tell(batch.ids, batch.points[:, 0])
+    stored = {run["id"]: run["point"] for run in job.runs()}
+    assert batch.points.shape == (60, 3000)
+    assert batch.points.tolist() == [stored[id_] for id_ in batch.ids]

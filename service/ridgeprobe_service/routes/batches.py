@@ -1,10 +1,12 @@
 """Handing points out."""
 
 import time
+from collections.abc import AsyncIterator
 
 import numpy as np
 import orjson
 from fastapi import Response
+from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from ridgeprobe import archive
@@ -17,6 +19,8 @@ from ridgeprobe_store import batches
 from ridgeprobe_store.views import moment
 
 router = bodies.router("/v1/jobs/{job}/batches", "ask and tell")
+# Copying more than this into one reply costs more than sending it in pieces.
+COPIED_BYTES = 1 << 20
 
 
 @router.post("", response_model=Batch, responses={200: {"content": {NPZ: BINARY}}})
@@ -50,10 +54,20 @@ def _encode(batch: batches.Batch, as_arrays: bool) -> Response:
     arrays = {"ids": np.array(batch.points.ids, np.int64), "points": batch.points.expand()}
     if as_arrays:
         arrays |= {name: np.array(text or "") for name, text in texts.items()}
-        return Response(archive.write_npz(arrays), media_type=NPZ)
+        if arrays["points"].nbytes <= COPIED_BYTES:
+            return Response(archive.write_npz(arrays), media_type=NPZ)
+        pieces = archive.npz_pieces(arrays)
+        return StreamingResponse(
+            _each(pieces), headers={"Content-Length": str(sum(map(len, pieces)))}, media_type=NPZ
+        )
     return Response(
         orjson.dumps(texts | arrays, option=orjson.OPT_SERIALIZE_NUMPY), media_type=JSON
     )
+
+
+async def _each(pieces: list[memoryview]) -> AsyncIterator[memoryview]:
+    for piece in pieces:
+        yield piece
 
 
 @router.post("/{batch}/renew")
