@@ -97,11 +97,15 @@ def validated(kind: Callable[..., Made], fields: Mapping[str, Any]) -> Made:
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:
     """Render pydantic's errors as ``field: mend`` sentences, without echoing the input."""
-    sentences = []
+    sentences: dict[str, str] = {}
     for error in list(errors)[:PROBLEMS_SHOWN]:
-        place = ".".join(str(part)[:60] for part in error["loc"] if "[" not in str(part))
+        # Pydantic names each branch of a union, and reports on every one.
+        parts = (str(part) for part in error["loc"])
+        place = ".".join(part[:60] for part in parts if "[" not in part and part != "float")
         message = str(error["msg"]).removeprefix("Value error, ")[:400]
         if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             message = "unknown field: remove it, or check its spelling"
-        sentences.append(f"{place}: {message}" if place else message)
-    return "; ".join(sentences)
+        if error["type"] == "union_tag_not_found":
+            message = 'add its "kind", such as "box" for a domain or "auto" for a strategy'
+        sentences.setdefault(place, f"{place}: {message}" if place else message)
+    return "; ".join(sentences.values())

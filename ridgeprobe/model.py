@@ -103,6 +103,8 @@ class Model:
 
     def preimage(self, reduced: ArrayLike) -> Matrix:
         """Return the most central valid inputs with these (n, rank) reduced coordinates."""
+        if _is_one_point(reduced):
+            return np.asarray(analysis.preimage(self, [reduced])[0])  # type: ignore[arg-type]
         return analysis.preimage(self, reduced)
 
     def sobol(self, samples: int = 4096, seed: int = 0) -> analysis.Sobol:

@@ -65,10 +65,13 @@ def read_results(spec: Spec, count: int, values: Any, gradients: Any = None) -> 
     outputs, dim = len(spec.outputs), spec.domain.dim
     if gradients is not None and not spec.gradients:
         raise InvalidInput('gradients: this job takes none: create it with "gradients": true')
-    return Results(
-        _stack("values", values, count, (outputs,)),
-        None if gradients is None else _stack("gradients", gradients, count, (outputs, dim)),
-    )
+    numbers = _stack("values", values, count, (outputs,))
+    if gradients is None:
+        return Results(numbers, None)
+    slopes = _stack("gradients", gradients, count, (outputs, dim))
+    # What comes with a failure is filler, and must not stand in the way of a later, true gradient.
+    slopes[np.isnan(numbers)] = np.nan
+    return Results(numbers, slopes)
 
 
 def read_observations(spec: Spec, observations: Observations) -> tuple[Matrix, Results]:

@@ -30,7 +30,8 @@ def expand(groups: Sequence[Group], ids: Indices, dim: int) -> Matrix:
     """Return the (len(ids), dim) points; ``groups`` are in order of id and include every one."""
     owners = np.searchsorted([group.first for group in groups], ids, side="right") - 1
     if len(distinct := np.unique(owners)) == 1:
-        return groups[distinct[0]].block.expand(ids - groups[distinct[0]].first)
+        only = groups[int(distinct[0])]
+        return only.block.expand(ids - only.first)
     points = np.empty((len(ids), dim))
     for owner in distinct:
         group, rows = groups[owner], owners == owner
@@ -43,7 +44,7 @@ class Runs:
     """Point ``i`` has the outputs ``values[i]``, NaN where it failed or is still ``open``.
 
     ``gradients`` maps an id to an (outputs, d) array in the user's units. ``failure`` is the
-    message of one failed run, if any came with one.
+    message of the commonest kind of failure, if any came with one.
     """
 
     groups: Sequence[Group]

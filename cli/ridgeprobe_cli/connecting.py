@@ -58,6 +58,10 @@ def connected(server: str | None, data: Path | None, working: bool = False) -> I
         url = f"http://127.0.0.1:{port}"
         with Client(url, journal=directory / "journal", patience=OWN_PATIENCE) as client:
             yield client
+    except ServiceError as error:
+        if error.status == 404:
+            raise InvalidInput(f"{error}. It is not in {directory}: see --data, --server") from None
+        raise
     finally:
         child.terminate()
         child.join(STOP_SECONDS)
@@ -78,7 +82,10 @@ def find_model(source: str, output: str | None, server: str | None, data: Path |
     from ridgeprobe.model import load
 
     if Path(source).is_file() or not source.isalnum():
-        return load(source)
+        model = load(source)
+        if output not in (None, model.summary.output):
+            raise InvalidInput(f"--output: {source} is a model of {model.summary.output!r}")
+        return model
     with connected(server, data) as client:
         with _unless_missing():
             return client.job(source).model(output)

@@ -42,7 +42,7 @@ def ask(job: RemoteJob, path: Path, most: int | None, lease_seconds: float, agai
             leases.append(batch.id)
             points |= zip(batch.ids.tolist(), batch.points.tolist(), strict=True)
         if points:
-            _check_spent(job, path, spec)
+            check_spent(job, path, spec)
             write_points(path, spec, points.items())
     except BaseException:
         for lease in leases:
@@ -51,7 +51,7 @@ def ask(job: RemoteJob, path: Path, most: int | None, lease_seconds: float, agai
     return len(points)
 
 
-def _check_spent(job: RemoteJob, path: Path, spec: Spec) -> None:
+def check_spent(job: RemoteJob, path: Path, spec: Spec) -> None:
     """Overwrite only a file of this job's points, all of whose results are stored."""
     if not path.is_file() or not path.stat().st_size:
         return
@@ -72,7 +72,10 @@ def tell(job: RemoteJob, path: Path, reading: Reading) -> Json:
         log.warning("warning: %s", warning)
     ready = np.array(told.ready)
     if not ready.any():
-        raise InvalidInput(f"{path} has no results yet: fill in the column {spec.outputs[0]!r}")
+        raise InvalidInput(
+            f"{path} has no results yet: fill in the column {spec.outputs[0]!r}, "
+            "and save any formulas from a spreadsheet program, which stores their values"
+        )
     receipt = job.tell(
         list(compress(told.ids, ready)),
         told.values[ready],

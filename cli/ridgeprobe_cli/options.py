@@ -18,7 +18,10 @@ Server = Annotated[
 ]
 Data = Annotated[
     Path | None,
-    Option(file_okay=False, help="Where jobs are kept: RIDGEPROBE_DATA, or ./.ridgeprobe."),
+    Option(
+        file_okay=False,
+        help="Where jobs are kept, without --server: RIDGEPROBE_DATA, or ./.ridgeprobe.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 Which = Annotated[str | None, Option("--output", help="Which output, of a job with several.")]
@@ -28,7 +31,10 @@ Decimal = Annotated[
 ]
 Sheet = Annotated[str | None, Option(help="Which sheet, of a workbook with several tables.")]
 Table = Annotated[Path, Argument(exists=True, dir_okay=False, help="A CSV, TSV or xlsx file.")]
-Save = Annotated[Path | None, Option(dir_okay=False, help="Write the model to this .npz file.")]
+Save = Annotated[
+    Path | None,
+    Option(dir_okay=False, help="Write the model to this .npz file; several to FILE-OUTPUT.npz."),
+]
 Report = Annotated[Path | None, Option(dir_okay=False, help="Write the report to this HTML file.")]
 
 Bounds = Annotated[

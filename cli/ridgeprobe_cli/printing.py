@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ridgeprobe.model import Model
 
 LEADING_INPUTS = 5
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 
 
 def as_json(data: object) -> str:
@@ -41,12 +42,14 @@ def fields(rows: Sequence[tuple[str, object]]) -> str:
 def job_fields(status: Mapping[str, Any]) -> str:
     runs, live = status["runs"], status["state"] in ("sampling", "learning")
     counts = [f"{runs[kind]} {kind}" for kind in ("failed", "leased", "waiting") if runs[kind]]
+    early = status["state"] == "done" and runs["done"] + runs["failed"] < status["budget"]
+    unspent = ", not all needed; `extend` asks for more" * early
     rows = [
         ("job", status["id"]),
         ("name", status["name"] or ""),
         ("state", f"{status['state']} ({status['phase']})" if live else status["state"]),
         ("runs", ", ".join([f"{runs['done']} done", *counts])),
-        ("budget", status["budget"] or ""),
+        ("budget", f"{status['budget'] or ''}{unspent}"),
         *(("warning", warning["message"]) for warning in status["warnings"]),
         ("error", status["error"]["message"] if status["error"] else ""),
     ]
@@ -71,10 +74,12 @@ def model_fields(model: "Model") -> str:
 
 
 def check_writable(*paths: Path | None) -> None:
-    """Fail before the runs are made, not after."""
+    """Check where models and reports will go, before the runs are made."""
     for path in paths:
         if path and not path.absolute().parent.is_dir():
             raise InvalidInput(f"cannot write {path}: there is no folder {path.parent}")
+        if path and path.exists() and path.suffix.lower() in TABLE_SUFFIXES:
+            raise InvalidInput(f"{path} is a table, and would be lost: name a .npz or .html file")
 
 
 def show_job(

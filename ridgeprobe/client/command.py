@@ -11,12 +11,14 @@ from typing import Any
 from ridgeprobe.arrays import Vector
 from ridgeprobe.client import exchange
 from ridgeprobe.client.children import Children, failure, kill, tail
+from ridgeprobe.client.fingerprint import file_fingerprint
 from ridgeprobe.client.simulators import RunFailed, Signature, Simulator, SimulatorUnavailable
 from ridgeprobe.errors import InvalidInput
 
 INPUTS, OUTPUTS, STDOUT, STDERR = "inputs.txt", "outputs.txt", "stdout.log", "stderr.log"
 PARAMETERS, RESULTS = "params.in", "results.out"
 OUTPUT_BYTES = 1 << 25
+SCRIPT_SUFFIXES = (".py", ".sh", ".m", ".jl", ".r", ".pl")
 TEMPLATE_SUFFIXES = (".template", ".tmpl", ".tpl")
 
 
@@ -56,10 +58,12 @@ class Command(Simulator):
         local = {*self._texts, *(path.name for path in self.copies), self.result, INPUTS}
         words = [word if word in local else _anchored(word) for word in self.arguments[1:]]
         self._words = [str(Path(program).absolute()), *words, *[PARAMETERS, RESULTS] * self.dakota]
+        scripts = [program, *(w for w in self.arguments if w.lower().endswith(SCRIPT_SUFFIXES))]
+        self._code = [file_fingerprint(Path(script)) for script in scripts]
 
     @property
     def identity(self) -> object:
-        return [ascii(self._words), ascii(self._texts), self.result]
+        return [ascii(self._words), ascii(self._texts), self.result, self._code]
 
     def check(self, signature: Signature) -> None:
         text = "\n".join([*self._texts.values(), *self._words])
@@ -94,6 +98,9 @@ class Command(Simulator):
         home = Path(tempfile.mkdtemp(prefix=f"run-{id_}-", dir=self.directory))
         for path in self.copies:
             (shutil.copytree if path.is_dir() else shutil.copy)(path, home / path.resolve().name)
+        if self.result:
+            # A copied case often holds its last result, which would pass for this run's.
+            (home / self.result).unlink(missing_ok=True)
         (home / INPUTS).write_text("".join(f"{value!r}\n" for value in point.tolist()))
         if self.dakota:
             parameters = exchange.dakota_parameters(id_, point, signature)

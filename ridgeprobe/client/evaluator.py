@@ -4,8 +4,9 @@ import logging
 import secrets
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ridgeprobe.client.jobs import Batch, RemoteJob
@@ -147,8 +148,9 @@ class Evaluator:
             spent += time.monotonic() - start
             # A run that the stop cut short has not failed.
             if not (self._stop.is_set() and run["error"]):
-                self._journal.write(run)
                 runs.append(run)
+                with self._even_if_unjournalled(runs):
+                    self._journal.write(run)
             if time.monotonic() - posted_at > BATCH_SECONDS:
                 self._post(runs)
                 runs, posted_at = [], time.monotonic()
@@ -158,9 +160,19 @@ class Evaluator:
             self._job.give_back(lease)
         return spent
 
+    @contextmanager
+    def _even_if_unjournalled(self, runs: list[Json]) -> Iterator[None]:
+        """If the journal's disk is full, post the runs in hand before stopping."""
+        try:
+            yield
+        except OSError:
+            _tell(self._job, runs)
+            raise
+
     def _post(self, runs: list[Json]) -> None:
         if runs:
-            self._journal.sync()
+            with self._even_if_unjournalled(runs):
+                self._journal.sync()
             _tell(self._job, runs)
             self._journal.write({"posted": [run["id"] for run in runs]})
             self._runs += len(runs)

@@ -1,7 +1,7 @@
 """The text that a simulator program reads and writes: plain numbers, templates and Dakota's."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ridgeprobe.arrays import Vector
 from ridgeprobe.client.simulators import RunFailed, Signature
@@ -10,6 +10,7 @@ from ridgeprobe.client.simulators import RunFailed, Signature
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[edq][+-]?\d+|[+-]\d{3})?|[+-]?(?:nan|inf(?:inity)?)"
 _FLAGS = re.IGNORECASE | re.ASCII
 NUMBER = re.compile(_NUMBER, _FLAGS)
+_VALUE = re.compile(rf"(?:{_NUMBER})(?![\w.]|,\d)", _FLAGS)
 PLACEHOLDER = re.compile(r"\{([^{}\n]+?)(?::([-+ ]?\d{0,3}(?:\.\d{1,2})?[eEfFgG]))?\}")
 
 
@@ -78,14 +79,6 @@ def dakota_results(text: str, signature: Signature) -> list[float]:
 
 def plain_results(text: str, signature: Signature) -> list[float]:
     """Return the last ``name = value`` of each output, or else the numbers that end the text."""
-    named = [
-        re.findall(
-            rf"(?<!\w)\"?{re.escape(name)}\"?[ \t]*[=:][ \t]*({_NUMBER})(?![\w.]|,\d)", text, _FLAGS
-        )
-        for name in signature.outputs
-    ]
-    if all(named) and not signature.gradients:
-        return [to_float(found[-1]) for found in named]
     wanted = len(signature.outputs) * (1 + len(signature.inputs) * signature.gradients)
     lines, words = [line for line in text.splitlines() if line.strip()], list[str]()
     for line in reversed(lines):
@@ -93,10 +86,34 @@ def plain_results(text: str, signature: Signature) -> list[float]:
         if len(words) >= wanted or not all(map(NUMBER.fullmatch, cells)):
             break
         words = cells + words
-    if len(words) != wanted:
+    bare = [to_float(word) for word in words] if len(words) == wanted else None
+    named = None if signature.gradients else _named_results(text, signature.outputs)
+    if named and bare and named != bare:
+        raise RunFailed(
+            f"the output has `{signature.outputs[0]} = {named[0]:g}` but ends with {bare[0]:g}: "
+            f"end it with `{signature.outputs[0]} = NUMBER`"
+        )
+    if not (found := named or bare):
         last = f"its last line is {lines[-1].strip()[:120]!r}" if lines else "it is empty"
         raise RunFailed(
-            f"the output should end with {wanted} number(s), or have a line "
+            f"the output should end with {wanted} number(s), one for each --output, or have a line "
             f"`{signature.outputs[0]} = NUMBER`, but {last}"
         )
-    return [to_float(word) for word in words]
+    return found
+
+
+def _named_results(text: str, outputs: Sequence[str]) -> list[float] | None:
+    mentions = [
+        list(re.finditer(rf"(?<!\w)\"?{re.escape(name)}\"?[ \t]*[=:][ \t]*", text, _FLAGS))
+        for name in outputs
+    ]
+    if not all(any(_VALUE.match(text, m.end()) for m in found) for found in mentions):
+        return None
+    numbers = []
+    for *_, last in mentions:
+        # An earlier number is an iteration's, and must not stand in for a final one that is bad.
+        if not (value := _VALUE.match(text, last.end())):
+            line = text[last.start() :].splitlines()[0]
+            raise RunFailed(f"the output's last {line[:80]!r} is not a number")
+        numbers.append(to_float(value[0]))
+    return numbers

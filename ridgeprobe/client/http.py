@@ -1,12 +1,10 @@
 """The client of a ridgeprobe service."""
 
-import hashlib
 import io
-import logging
 import os
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,13 +16,12 @@ from ridgeprobe.arrays import Array, Vector
 from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download
 from ridgeprobe.client.simulators import Function, Signature, Simulator
 from ridgeprobe.client.transport import Json, Transport, encode, route
-from ridgeprobe.errors import InvalidInput, JobFailed, ServiceError
+from ridgeprobe.errors import InvalidInput, JobFailed
 
 if TYPE_CHECKING:
     from ridgeprobe.domain import Domain
     from ridgeprobe.model import Model
 
-log = logging.getLogger("ridgeprobe")
 PREDICT_BYTES = 1 << 26
 Runnable = Callable[[Vector], Any] | Simulator
 
@@ -88,64 +85,19 @@ class Client:
         **options: Any,
     ) -> RemoteJob:
         """As :meth:`learn`, but return the ended job, and leave its models on the service."""
+        from ridgeprobe.client.resuming import resumable
+
         adapter = _adapter(simulator, workers)
         request = {"domain": domain, "budget": budget, "parallelism": workers, **options}
         request = orjson.loads(encode(request))
         if isinstance(simulator, Simulator):
             simulator.check(Signature.of(request))
-        with self._resumable(request, adapter, resume) as job:
+        with resumable(self, self._journals, request, adapter, resume) as job:
             self.evaluate(job.id, adapter, workers=workers, progress=progress)
             status = job.wait()
         if status["state"] != "done":
             cause = f": {status['error']['message']}" if status["error"] else ""
             raise JobFailed(f"job {job.id} {status['state']}{cause}")
-        return job
-
-    @contextmanager
-    def _resumable(self, request: Json, simulator: Simulator, resume: bool) -> Iterator[RemoteJob]:
-        """Yield the job of an interrupted call like this one, or else a new job."""
-        from ridgeprobe.client.journal import Journal
-
-        same = {k: v for k, v in request.items() if k not in ("budget", "parallelism")}
-        # A name is the user's word that this is the same simulator, even after an edit.
-        identity = request.get("name") or simulator.identity
-        name = "learn-" + hashlib.sha256(encode([sorted(same.items()), identity])).hexdigest()[:24]
-        job = None
-        for marker in Journal.abandoned(self._journals, name):
-            try:
-                job = self._find(marker.entries(), request) if resume else None
-            finally:
-                if not job:
-                    marker.close(keep=resume)
-            if job:
-                break
-        else:
-            marker = Journal.start(self._journals, name)
-        ended = False
-        try:
-            if not job:
-                job = self.create(**request)
-                marker.write({"job": job.id})
-                marker.sync()
-            yield job
-            ended = True
-        finally:
-            marker.close(keep=job is not None and not ended)
-
-    def _find(self, entries: list[Json], request: Json) -> RemoteJob | None:
-        """Return the marked job, unless it was deleted or cancelled, or is another service's."""
-        try:
-            job = self.job(entries[0]["job"] if entries else "")
-            status = job.status()
-        except ServiceError as error:
-            if error.status != 404:
-                raise
-            return None
-        if status["state"] == "cancelled":
-            return None
-        log.warning("Resuming job %s, which has %d runs.", job.id, status["runs"]["done"])
-        if status["budget"] != request["budget"]:
-            job.extend(request["budget"])
         return job
 
     def evaluate(

@@ -15,6 +15,7 @@ from typing import Any
 
 from ridgeprobe.arrays import Vector
 from ridgeprobe.client.children import Children, failure, kill
+from ridgeprobe.client.fingerprint import file_fingerprint
 from ridgeprobe.client.simulators import (
     RunFailed,
     Signature,
@@ -87,13 +88,16 @@ class Isolated(Simulator):
                 f"--python: write {target!r} as module:function, or file.py:function"
             )
         self._target, self._timeout = target, timeout
+        module = target.rpartition(":")[0]
+        file = module if module.endswith(".py") else f"{module.replace('.', '/')}.py"
+        self._code = file_fingerprint(Path(file))
         self._idle: queue.SimpleQueue[_Child] = queue.SimpleQueue()
         self._all: set[_Child] = set()
         self._children = Children()
 
     @property
     def identity(self) -> object:
-        return [str(Path.cwd()), self._target]
+        return [str(Path.cwd()), self._target, self._code]
 
     def check(self, signature: Signature) -> None:
         self._idle.put(self._take())

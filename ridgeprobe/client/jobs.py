@@ -10,7 +10,7 @@ import numpy as np
 
 from ridgeprobe.arrays import Indices, Matrix
 from ridgeprobe.client.transport import Json, Transport, encode, route
-from ridgeprobe.errors import InvalidInput, JobFailed
+from ridgeprobe.errors import InvalidInput, JobFailed, ServiceError
 
 if TYPE_CHECKING:
     from ridgeprobe.model import Model
@@ -93,9 +93,18 @@ class RemoteJob:
         self._call("DELETE", "batches", batch)
 
     def tell(self, ids: Any, values: Any, errors: Any = None, gradients: Any = None) -> Json:
-        """Store results, with NaN or None for a failure."""
+        """Store results, with NaN or None for a failure. Too many at once go in parts."""
         body = {"ids": ids, "values": values, "errors": errors, "gradients": gradients}
-        return self._call("POST", "results", body=body)
+        try:
+            return self._call("POST", "results", body=body)
+        except ServiceError as error:
+            if error.status != 413 or len(ids) < 2:
+                raise
+        first, second = (
+            self.tell(*(None if field is None else field[half] for field in body.values()))
+            for half in (slice(len(ids) // 2), slice(len(ids) // 2, None))
+        )
+        return {name: first[name] + second[name] for name in ("accepted", "repeated", "conflicts")}
 
     def observe(self, points: Any, values: Any, gradients: Any = None) -> list[int]:
         """Add runs made elsewhere, and return their ids."""

@@ -7,7 +7,7 @@ by an interrupted evaluator. Each line has one of these forms:
   is held, and ``{"closed": KEY}`` when all its results are posted;
 - ``{"id": 7, "value": […], "error": null, "gradient": null}`` for a run, and
   ``{"posted": [7]}`` once the service has it;
-- ``{"job": ID}`` in the file that lets ``learn`` find its job again.
+- ``{"job": ID, "simulator": DIGEST}`` in the file that lets ``learn`` find its job again.
 """
 
 import os
@@ -54,7 +54,9 @@ class Journal:
         with self._writing:
             if not self._file.closed:
                 # The newline comes first, to end any torn line.
-                self._file.write(b"\n" + encode(entry))
+                line = b"\n" + encode(entry)
+                while line:
+                    line = line[self._file.write(line) :]
 
     def sync(self) -> None:
         with self._writing:

@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
-from types import CodeType
 from typing import Any
 
 import numpy as np
 
 from ridgeprobe import limits
 from ridgeprobe.arrays import Vector
+from ridgeprobe.client.fingerprint import fingerprint
 from ridgeprobe.client.transport import Json
 from ridgeprobe.errors import RidgeprobeError
 
@@ -62,31 +61,10 @@ class Function(Simulator):
 
     @property
     def identity(self) -> object:
-        return _fingerprint(self.function)
+        return fingerprint(self.function)
 
     def run(self, id_: int, point: Vector, signature: Signature) -> Any:
         return self.function(point)
-
-
-def _fingerprint(thing: Any, depth: int = 0) -> object:
-    """Describe a callable by its code and the plain values that it was built with."""
-    if isinstance(thing, int | float | str | bytes | None):
-        return repr(thing)
-    if isinstance(thing, np.ndarray):
-        return repr(thing.ravel()[:100].tolist())
-    parts: Any = ()
-    if isinstance(thing, tuple | list):
-        parts = thing[:100]
-    elif isinstance(thing, CodeType):
-        parts = (thing.co_code, thing.co_consts, thing.co_names)
-    elif isinstance(thing, partial):
-        parts = (thing.func, thing.args, sorted(thing.keywords.items()))
-    elif hasattr(thing, "__code__"):
-        # Lists that a function closes over are more often its log than its settings.
-        cells = [cell.cell_contents for cell in thing.__closure__ or ()]
-        parts = (thing.__code__, thing.__defaults__, [c for c in cells if not isinstance(c, list)])
-    name = getattr(thing, "__qualname__", type(thing).__qualname__)
-    return [name, *(_fingerprint(part, depth + 1) for part in (parts if depth < 5 else ()))]
 
 
 def outcome(simulator: Simulator, id_: int, point: Vector, signature: Signature) -> Json:

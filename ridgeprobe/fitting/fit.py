@@ -151,4 +151,4 @@ def _band_variance(misses: Vector, variances: Vector, noise: float) -> float:
     scores = np.abs(misses) / np.sqrt((1 - LEVEL_SHARE) * relative + LEVEL_SHARE)
     deviation = max(np.sqrt(np.mean(scores**2)), np.quantile(scores, 0.95) / 1.96)
     # A measured noise is itself uncertain, so it never removes the whole band.
-    return float(max(deviation**2 - noise**2, deviation**2 / 3))
+    return float(max(deviation**2 - min(noise, deviation) ** 2, deviation**2 / 3))

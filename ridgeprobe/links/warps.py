@@ -20,12 +20,7 @@ def warp_inputs(points: Matrix, bends: Vector) -> tuple[Matrix, Matrix]:
     return warped + slopes * (points - inside), slopes
 
 
-def warp_output(values: Array, skew: Array | float) -> Array:
-    """Return log(1 + skew·y) / skew. The skew is not exactly 0."""
-    return np.asarray(np.log1p(skew * values) / skew)
-
-
 def unwarp_output(warped: Array, skew: Array | float) -> tuple[Array, Array]:
-    """Invert :func:`warp_output`; return the values and their slopes."""
+    """Invert log(1 + skew·y) / skew, for a skew not exactly 0; return the values and slopes."""
     grown = np.expm1(np.minimum(skew * warped, LARGEST_EXPONENT))
     return grown / skew, grown + 1

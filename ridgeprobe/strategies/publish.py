@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgeprobe import geometry
 from ridgeprobe.anchors import AnchorInputs, anchor_inputs
-from ridgeprobe.arrays import Array, Matrix
+from ridgeprobe.arrays import Array, Matrix, Vector
 from ridgeprobe.domain import Ball, widen
 from ridgeprobe.fields import Notice
 from ridgeprobe.fitting.failures import Region
@@ -76,7 +76,7 @@ def publish(
             "noise": findings.outputs[output].noise,
             "learning_curve": curve,
             "forecast": _forecast(curve),
-            "failures": _failures(session, int(finished.sum()) - used, region),
+            "failures": _failures(session, int(finished.sum()) - used, region, failed),
             "warnings": list(
                 _warnings(spec.outputs[output], findings, dataset, fit, shape, conditioning)
             ),
@@ -112,22 +112,26 @@ def _forecast(curve: Sequence[CurvePoint]) -> CurvePoint | None:
     return CurvePoint(runs=2 * curve[-1].runs, nrmse=curve[-1].nrmse * 2**slope)
 
 
-def _failures(session: Session, count: int, region: Region | None) -> Failures:
+def _failures(session: Session, count: int, region: Region | None, failed: Matrix) -> Failures:
     if region is None:
         return Failures(count=count)
-    domain, words = session.domain, []
-    order = np.argsort(-np.abs(region.weights))
-    inputs = domain.free[region.terms[order] % session.dim]
-    for index, term, weight in zip(inputs, region.terms[order], region.weights[order], strict=True):
-        kinds = ("low", "high") if term < session.dim else ("mid-range", "at either end")
-        words.append(f"{domain.labels[index]} is {kinds[int(weight > 0)]}")
+    domain, terms = session.domain, region.terms[np.argsort(-np.abs(region.weights))]
+    axes = list(dict.fromkeys((terms % session.dim).tolist()))
+    words = [f"{domain.labels[domain.free[axis]]} is {_side(failed[:, axis])}" for axis in axes[:4]]
     share = np.mean(region.risk(probe_points(domain, session.rng("region"), None)) > 0.5)
     return Failures(
         count=count,
-        region="where " + " and ".join(words[:4]),
+        region="where " + " and/or ".join(words),
         share=float(share),
-        inputs=list(dict.fromkeys(inputs.tolist())),
+        inputs=domain.free[axes].tolist(),
     )
+
+
+def _side(places: Vector) -> str:
+    """Say where in [-1, 1] the failures lie."""
+    if places.mean() ** 2 > places.var() / 10:
+        return "high" if places.mean() > 0 else "low"
+    return "at either end" if places.var() > 1 / 3 else "mid-range"
 
 
 def _warnings(

@@ -45,7 +45,8 @@ class Refinement:
     def __init__(self, session: Session, findings: Findings) -> None:
         self.session, self.findings, self.spread = session, findings, Spread.of(session)
         self._rng = session.rng(f"round {len(session.values)}")
-        self._have = len(session.runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID, OBSERVED))
+        self._observed = int(np.isin(self.spread.ids, session.runs.ids(OBSERVED)).sum())
+        self._have = len(session.runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID)) + self._observed
         failed = np.all(np.isnan(self.spread.values), axis=1)
         self._region = find_region(self.spread.unit, np.asarray(failed))
 
@@ -57,7 +58,7 @@ class Refinement:
     @property
     def has_begun(self) -> bool:
         """Whether a round of refinement, or the user's own runs, give a fit something to say."""
-        return len(self.session.runs.ids(CHECK, SPREAD, OBSERVED)) > rounds.FEWEST_HELD_OUT
+        return len(self.session.runs.ids(CHECK, SPREAD)) + self._observed > rounds.FEWEST_HELD_OUT
 
     def fit_all(self, curves: dict[str, list[CurvePoint]], final: bool) -> list[Outcome]:
         session, outcomes = self.session, []

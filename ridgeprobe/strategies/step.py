@@ -11,7 +11,7 @@ from ridgeprobe.errors import InvalidInput
 from ridgeprobe.fields import Notice
 from ridgeprobe.model import Model
 from ridgeprobe.results import outside_notice
-from ridgeprobe.runs import Runs
+from ridgeprobe.runs import OBSERVED, Runs
 from ridgeprobe.spec import LowRank, Spec
 from ridgeprobe.strategies import rounds
 from ridgeprobe.strategies.findings import Findings
@@ -107,15 +107,17 @@ def _fill_idle_slots(session: Session) -> None:
 def _refine(session: Session, findings: Findings, memory: Memory) -> Decision:
     spec, out = session.spec, 0 if session.finishing else int(session.runs.open.sum())
     refinement = Refinement(session, findings)
-    if not refinement.left or np.isnan(session.values).all():
+    if not refinement.left or _asked_in_vain(session):
         memory.slack = 0
     if out > memory.slack:
         return _decision(session, memory)
     extended, models, warnings = spec.budget > memory.budget, [], None
 
-    if np.isnan(session.values).all():
-        if not refinement.left or (session.runs.asked >= HOPELESS and not extended):
-            return replace(_decision(session, memory), phase="ended", error=_hopeless(session))
+    nothing = np.isnan(session.values).all()
+    broken = session.runs.asked >= HOPELESS and _asked_in_vain(session) and not extended
+    if broken if refinement.left else nothing:
+        return _failure(session, memory)
+    if nothing:
         refinement.ask_uniform(rounds.in_full_slots(PILOT, spec.parallelism, refinement.left))
         session.phase = "pilot"
     elif refinement.left and not refinement.has_begun:
@@ -127,7 +129,7 @@ def _refine(session: Session, findings: Findings, memory: Memory) -> Decision:
         }
         outcomes = refinement.fit_all(curves, final=not refinement.left)
         if not outcomes:
-            return replace(_decision(session, memory), phase="ended", error=_hopeless(session))
+            return _failure(session, memory)
         for outcome in outcomes:
             curve = outcome.model.summary.learning_curve
             memory.curves[spec.outputs[outcome.output]] = tuple((p.runs, p.nrmse) for p in curve)
@@ -154,16 +156,23 @@ def _satisfied(spec: Spec, outcome: Outcome) -> bool:
     return rounds.satisfied(outcome.model.summary, tolerance, outcome.fit.ridge is not None)
 
 
-def _hopeless(session: Session) -> Notice:
-    finished = int(np.sum(~session.runs.open))
-    if not finished or not np.isnan(session.values).all():
-        message = (
-            "There is no usable run in the domain to fit. Add observations, or extend the job."
+def _asked_in_vain(session: Session) -> bool:
+    """Whether no point that the job asked for has a value. The user's own runs prove nothing."""
+    return bool(np.isnan(np.delete(session.values, session.runs.ids(OBSERVED), axis=0)).all())
+
+
+def _failure(session: Session, memory: Memory) -> Decision:
+    finished = int(np.sum(~np.delete(session.runs.open, session.runs.ids(OBSERVED))))
+    if finished and _asked_in_vain(session):
+        cause = f" The commonest cause: {session.runs.failure}" if session.runs.failure else ""
+        advice = "Mend the simulator, then requeue them (`ridgeprobe requeue JOB --failed`)."
+        error = Notice(
+            code="all_runs_failed", message=f"All {finished} runs failed. {advice}{cause}"
         )
-        return Notice(code="no_runs", message=message)
-    cause = f" One said: {session.runs.failure}" if session.runs.failure else ""
-    message = f"All {finished} runs failed. Mend the simulator, then requeue or extend.{cause}"
-    return Notice(code="all_runs_failed", message=message)
+    else:
+        advice = "Add observations, or extend the job."
+        error = Notice(code="no_runs", message=f"There is no usable run in the domain. {advice}")
+    return replace(_decision(session, memory), phase="ended", error=error)
 
 
 def _warnings(refinement: Refinement, outcomes: list[Outcome]) -> list[Notice]:

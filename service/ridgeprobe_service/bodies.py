@@ -1,6 +1,8 @@
 """Reading request bodies: strictly, in one pass, and off the event loop when large."""
 
+import re
 from collections.abc import Callable, Coroutine
+from itertools import islice
 from typing import Any, TypeVar, get_args
 
 from fastapi import APIRouter, Request, Response
@@ -19,6 +21,9 @@ JSON, NPY, NPZ = "application/json", "application/x-npy", "application/x-npz"
 SMALL_BYTES = 1 << 15
 # A parsed value takes over 50 bytes however short its text, so bytes alone do not bound memory.
 JSON_VALUES, JSON_FIELDS = 12_000_000, 10_000
+_KEY_END = re.compile(rb'"(?<!\\")\s*:')
+# Storing these takes some seconds, for which a job's other writers wait.
+ROWS = 100_000
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 
 
@@ -35,11 +40,21 @@ def accepts(request: Request, wanted: str) -> bool:
 
 def check_size(body: bytes) -> None:
     if len(body) > SMALL_BYTES and (
-        body.count(b",") + body.count(b"[") > JSON_VALUES or body.count(b'":') > JSON_FIELDS
+        body.count(b",") + body.count(b"[") > JSON_VALUES or _too_many_fields(body)
     ):
         raise TooLarge(
             f"a JSON body may hold {JSON_VALUES} values and {JSON_FIELDS} fields: send fewer"
         )
+
+
+def _too_many_fields(body: bytes) -> bool:
+    keys = _KEY_END.finditer(body.replace(b"\\\\", b""))
+    return next(islice(keys, JSON_FIELDS, None), None) is not None
+
+
+def check_rows(field: str, count: int) -> None:
+    if count > ROWS:
+        raise TooLarge(f"{field}: a request holds at most {ROWS} runs: send these {count} in parts")
 
 
 def parse(kind: type[Body], body: bytes) -> Body:

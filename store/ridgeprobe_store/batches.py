@@ -4,6 +4,7 @@ import json
 import re
 import secrets
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 from sqlalchemy import ColumnElement, select, text, update
@@ -49,8 +50,15 @@ def lease(
             return Batch(state_of(row), None, pack(job, []), None)
         most = min(limits.BATCH_NUMBERS // row.inputs, limits.BATCH_POINTS)
         waiting = (points.c.job == row.number) & _WAITING
-        query = select(points.c.id, points.c.block).where(waiting).order_by(points.c.id)
+        query = (
+            select(points.c.id, points.c.block, points.c.attempts)
+            .where(waiting)
+            .order_by(points.c.id)
+        )
         taken = job.execute(query.limit(min(max_points or spec.parallelism, most))).all()
+        # A point's last attempt is made alone, so that one that kills its evaluator takes no other.
+        last = max(spec.max_attempts - 1, 1)
+        taken = list(takewhile(lambda point: point.attempts < last, taken)) or taken[:1]
         row.batches += 1
         name, seconds = f"{row.batches}-{secrets.token_hex(4)}", seconds or spec.lease_seconds
         batch = Batch("sampling", name, pack(job, taken), job.now + seconds)

@@ -151,5 +151,5 @@ def remove(account: Account, job_id: str, force: bool) -> None:
         runs = job.row.done + job.row.failed
         if not force and (runs or job.row.state == "live"):
             reason = f"has {runs} runs" if runs else "is live"
-            raise Conflict(f"this job {reason}: add ?force=true to delete it for good")
+            raise Conflict(f"this job {reason}: to delete it for good, use force (?force=true)")
         job.execute(delete(jobs).filter_by(number=job.row.number))

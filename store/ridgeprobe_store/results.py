@@ -78,6 +78,10 @@ def _record(
         kept.outputs = to_bytes(values)
         verdicts.append(verdict)
     _save(job, [(row, stored[row.id]) for row in rows if stored[row.id] != _Result.of(row)])
+    # What a step has made of a failure no longer holds once a number takes its place.
+    mended = (r.status == Status.FAILED and stored[r.id].status == Status.DONE for r in rows)
+    if job.row.state in ("live", "failed") and any(mended):
+        job.row.reopen()
     return Receipt.of(ids, verdicts)
 
 

@@ -16,6 +16,8 @@ from ridgeprobe_store.tables import Status, blocks, points, replicates
 from ridgeprobe_store.views import Replicate, Run
 
 # A page becomes Python floats, so it is smaller than a batch.
+# Failures whose messages start alike for this long are of one kind.
+CAUSE_LETTERS = 20
 PAGE_NUMBERS = limits.BATCH_NUMBERS // 8
 
 
@@ -63,11 +65,13 @@ def snapshot(job: OpenJob) -> Runs:
     firsts = select(blocks.c.first).filter_by(job=row.number).order_by(blocks.c.first)
     groups = [read_group(job, first)[0] for first in job.execute(firsts).scalars().all()]
     values, out = np.full((row.points, outputs), np.nan), np.ones(row.points, bool)
-    gradients, failure = {}, None
+    gradients, causes = {}, defaultdict(list)
     told = select(points.c.id, points.c.outputs, points.c.gradients, points.c.error)
     told = told.where(points.c.job == row.number, points.c.outputs.is_not(None))
     for id_, numbers, slopes, error in job.execute(told.order_by(points.c.id)):
-        values[id_], out[id_], failure = from_bytes(numbers), False, error or failure
+        values[id_], out[id_] = from_bytes(numbers), False
+        if error:
+            causes[error[:CAUSE_LETTERS]].append(error)
         if slopes is not None:
             gradients[id_] = from_bytes(slopes).reshape(outputs, row.inputs)
-    return Runs(groups, values, out, gradients, failure)
+    return Runs(groups, values, out, gradients, max(causes.values(), key=len, default=[None])[-1])

@@ -114,6 +114,7 @@ def test_learn_from_a_umbridge_server(served, service, stored_model):
         ("learn inputs.csv --budget 9 --python nowhere:f", "No module named"),
         ("learn inputs.csv --budget 9 --command ./solve --report no/r.html", "no folder"),
         ("learn inputs.csv --budget 9 --command ./solve --rank 50", "rank"),
+        ("learn inputs.csv --budget 9 --command ./solve --report inputs.csv", "would be lost"),
         ("status ../jobs", "no job|not found"),
         ("predict inputs.csv inputs.csv", "npz"),
         ("report nothing", "no file, job or model"),

@@ -182,3 +182,10 @@ def test_an_input_sampled_by_decades_gets_a_log_scale_unless_told(saved):
 def test_a_row_of_totals_is_never_a_run(saved):
     with pytest.raises(InvalidInput, match=r"row 4.*Total"):
         read_runs(saved("case,a,y\nA,1,2\nB,2,3.5\nTotal,3,5.5\n"), Reading(), Choice(), None)
+
+
+def test_points_may_leave_out_a_pinned_input_and_name_a_bad_row(saved):
+    box = Box([1, 5, 0], [9, 5, 1], ["re", "mach", "a"], ["log", "linear", "linear"])
+    assert read_points(saved("a,re\n0.5,2\n"), Reading(), box).tolist() == [[2, 5, 0.5]]
+    with pytest.raises(InvalidInput, match=r"row 3.*positive"):
+        read_points(saved("a,re\n0.5,2\n0.5,-1\n"), Reading(), box)

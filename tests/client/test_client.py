@@ -3,12 +3,14 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from ridgeprobe import Box, Client, InvalidInput, JobFailed, ServiceError
+from ridgeprobe.client.fingerprint import fingerprint
 from tests.support import jobs
 from tests.support.deployment import ENVIRONMENT, Deployment
 from tests.support.servers import family, send, spare_port, until
@@ -155,3 +157,47 @@ def test_importing_the_client_and_the_commands_loads_nothing_heavy():
     code = "import sys, ridgeprobe_cli.main; from ridgeprobe import Client; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy", "cvxpy", "matplotlib", "pydantic", "sqlalchemy"} & set(loaded)
+
+
+class Wing:
+    def __init__(self, mach, stop_at=None):
+        self.mach, self.calls, self.stop_at = mach, [], stop_at
+
+    def __call__(self, x):
+        self.calls.append(x)
+        if len(self.calls) == self.stop_at:
+            raise KeyboardInterrupt
+        return self.mach * x[0]
+
+
+def test_a_job_is_resumed_by_its_own_simulator_and_by_no_other(client, caplog):
+    learn = partial(client.run, domain=Box([0], [1]), budget=12, progress=False)
+    with pytest.raises(KeyboardInterrupt):
+        learn(first := Wing(0.3, stop_at=5))
+    interrupted = next(client.jobs())["id"]
+    assert learn(Wing(0.8)).id != interrupted
+    assert f"Not resuming job {interrupted}" in caplog.text
+    assert learn(first).id == interrupted
+    assert len(first.calls) == 13
+
+
+def test_settings_tell_functions_apart_wherever_they_are_kept():
+    def versions(mach):
+        module, settings = {}, {"mach": mach}
+        exec(f"MACH = {mach}\ndef g(x): return MACH * x\ndef f(x): return g(x)", module)
+        kinds = Wing(mach), Wing(mach).__call__, partial(max, mach), lambda x: settings["mach"] * x
+        return [fingerprint(f) for f in (*kinds, module["f"])]
+
+    assert versions(0.3) == versions(0.3)
+    assert len({*versions(0.3), *versions(0.8)}) == 10
+
+
+def test_results_past_the_body_limit_go_in_parts(tmp_path):
+    with Deployment(tmp_path, workers=1, max_body_bytes=5000) as deployment:
+        job = deployment.client().create(Box([0], [1]), 10)
+        ids = job.ask(10, wait=60).ids
+        assert job.tell(ids, [None] * 10, ["x" * 1500] * 10)["accepted"] == 10
+        # The job has failed for want of a value, and late numbers revive it.
+        assert job.wait()["state"] == "failed"
+        job.tell(ids, np.arange(10.0))
+        assert job.wait()["state"] == "done"

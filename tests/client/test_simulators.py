@@ -17,6 +17,23 @@ from tests.support.servers import spare_port, until
 
 POINT, ONE = np.array([0.1 + 0.2, -1e-7]), Signature(["span", "a b; rm x"], ["drag"], False)
 TWO = Signature(ONE.inputs, ["lift", "drag"], False)
+
+
+def test_a_copied_result_never_passes_for_a_new_one(run, tmp_path):
+    (stale := tmp_path / "result.txt").write_text("1.5")
+    assert "wrote no result.txt" in run("pass", copies=[stale], result="result.txt")["error"]
+
+
+def test_an_edited_script_is_another_simulator(tmp_path):
+    def identities(code):
+        (tmp_path / "sim.py").write_text(code)
+        return Command([sys.executable, "sim.py"], tmp_path).identity, Isolated("sim:f").identity
+
+    first, edited, again = map(identities, ("a = 1", "a = 2", "a = 1"))
+    assert first == again
+    assert first[0] != edited[0] and first[1] != edited[1]
+
+
 MODEL = """
 import math, sys, umbridge
 class Model(umbridge.Model):
@@ -127,7 +144,16 @@ def test_outputs_as_programs_print_them(text, numbers):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "1 2 3", "lift = 1", "lift = 1,5\ndrag = 2,5", "lift = 12,5\ndrag = 2"]
+    "text",
+    [
+        "",
+        "1 2 3",
+        "lift = 1",
+        "lift = 1,5\ndrag = 2,5",
+        "lift = 12,5\ndrag = 2",
+        "lift = 1\ndrag = 2\nlift = ******",
+        "lift = 0\ndrag = 0\n1 2",
+    ],
 )
 def test_doubtful_outputs_are_failures(text):
     with pytest.raises(RunFailed):

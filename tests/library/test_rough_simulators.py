@@ -6,6 +6,8 @@ import pytest
 from benchmarks import ridges
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, JobFailed, Learner
+from ridgeprobe.results import read_results
+from ridgeprobe.spec import Spec
 from tests.library.test_learning import CUBE, codes, cube, fresh
 from tests.support import jobs
 
@@ -82,3 +84,31 @@ def test_repeated_observations_fit_and_do_not_flatter_the_error():
     }
     error = Learner(cube(3), 0, observations=observations, seed=0).model.error
     assert 0.15 < error.rmse < 0.4
+
+
+def test_observations_far_outside_do_not_stand_in_for_runs():
+    far = {"points": 10 + fresh(cube(2), 13), "values": np.arange(13.0)}
+    learner, runs = learn(lambda x: x[:, 0] + x[:, 1], cube(2), 30, observations=far, seed=0)
+    assert "outside_domain" in codes(learner)
+    assert runs > 12
+    assert learner.model.predict([0.5, 0.2]) == pytest.approx(0.7, abs=0.01)
+
+
+def test_an_observation_does_not_hide_a_broken_simulator():
+    learner, runs = Learner(cube(2), 200, observations={"points": [[0, 0]], "values": [1]}), 0
+    with pytest.raises(JobFailed, match="runs failed"):
+        while not learner.done:
+            ids, _ = learner.ask()
+            runs += learner.tell(ids, [None] * len(ids)).accepted
+    assert runs < 100
+
+
+def test_a_failures_gradient_is_dropped():
+    spec = Spec(domain=cube(2), budget=5, gradients=True)
+    told = read_results(spec, 2, [None, 1.5], [[0, 0], [3, 4]])
+    assert np.array_equal(told.gradients[:, 0], [[np.nan, np.nan], [3, 4]], equal_nan=True)
+
+
+def test_a_stated_noise_may_dwarf_the_output():
+    model = learn(lambda x: 1e-9 * x[:, 0], cube(2), 14, noise=1e150, seed=0)[0].model
+    assert np.isfinite(model.std([0, 0]))

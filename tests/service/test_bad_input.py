@@ -134,3 +134,14 @@ def test_schemathesis_finds_no_500_and_no_reply_off_the_schema(tmp_path):
                 text=True,
             )
             assert done.returncode == 0, done.stdout[-6000:]
+
+
+def test_fields_and_runs_are_counted_however_they_are_spelt(service, client):
+    spaced = "{" + ",".join(f'"k{n}\\\\" :1' for n in range(10_001)) + "}"
+    assert "fields" in refusal(service.http.post("/v1/jobs", content=spaced), 413)
+    job = client.create(jobs.BOX, 10, strategy={"kind": "regression"})
+    route, ids = f"/v1/jobs/{job.id}/results", job.ask(wait=60).ids.tolist()
+    quoting = {"ids": ids, "values": [None], "errors": ['"k": 1, ' * 10_001]}
+    assert service.http.post(route, json=quoting).json()["accepted"] == 1
+    many = {"ids": ids * 100_001, "values": [1] * 100_001}
+    assert "in parts" in refusal(service.http.post(route, json=many), 413)

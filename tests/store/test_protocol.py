@@ -59,6 +59,8 @@ class Protocol(RuleBasedStateMachine):
             return
         assert not (first and self.held_by(first.id))
         waiting = [id_ for id_ in range(COUNT) if id_ not in self.values | self.holder]
+        fresh = [self.attempts[id_] < MAX_ATTEMPTS - 1 for id_ in waiting[:most]]
+        most = max([*fresh, False].index(False), 1)
         assert list(batch.points.ids) == waiting[:most]
         assert np.array_equal(batch.points.expand(), POINTS[waiting[:most]])
         self.holder |= dict.fromkeys(waiting[:most], batch.id)

@@ -48,7 +48,9 @@ def runs(
     from ridgeprobe_cli import connecting, ferrying, printing
 
     with connecting.connected(server, data) as client:
-        columns = RunColumns.of(ferrying.spec_of(client.job(job).status()))
+        columns = RunColumns.of(spec := ferrying.spec_of(client.job(job).status()))
+        if file:
+            ferrying.check_spent(client.job(job), file, spec)
         found = list(client.job(job).runs())
     if json:
         echo(printing.as_json(found))

@@ -65,8 +65,9 @@ def export(
     data: o.Data = None,
 ) -> None:
     """Write a model to a file that predicts without the service."""
-    from ridgeprobe_cli import connecting
+    from ridgeprobe_cli import connecting, printing
 
+    printing.check_writable(file)
     connecting.find_model(source, output, server, data).save(file)
     echo(f"Wrote {file}.")
 
@@ -80,8 +81,9 @@ def report(
     data: o.Data = None,
 ) -> None:
     """Write a model's report, as one HTML page."""
-    from ridgeprobe_cli import connecting
+    from ridgeprobe_cli import connecting, printing
 
+    printing.check_writable(file)
     page = connecting.find_model(source, output, server, data).report()
     file.write_text(page, encoding="utf-8")
     echo(f"Wrote {file}.")

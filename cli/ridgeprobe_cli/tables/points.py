@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ridgeprobe.arrays import Matrix
 from ridgeprobe.domain import Box, Domain
 from ridgeprobe_cli.tables.table import Reading, Table, read_table
@@ -31,4 +33,16 @@ def input_columns(table: Table, domain: Domain, candidates: Sequence[int]) -> li
 
 def read_points(path: Path, reading: Reading, domain: Domain) -> Matrix:
     table = read_table(path, reading, domain.labels)
-    return table.numbers(input_columns(table, domain, range(table.width)))
+    found = table.find_each(domain.labels)
+    given = [column for column in found if column is not None]
+    if isinstance(domain, Box) and all(found[index] is not None for index in domain.free):
+        # A pinned input may be left out.
+        points = np.tile(domain.bounds[0], (len(table.rows), 1))
+        points[:, [column is not None for column in found]] = table.numbers(given)
+    else:
+        points = table.numbers(input_columns(table, domain, range(table.width)))
+    if (undefined := domain.undefined(points)).any():
+        raise table.refuse(
+            "an input on a log scale must be positive", table.rows[undefined.argmax()]
+        )
+    return points

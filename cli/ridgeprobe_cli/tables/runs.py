@@ -105,7 +105,7 @@ def read_runs(path: Path, reading: Reading, choice: Choice, bounds: Box | None) 
     log.warning("Outputs: %s", _listed(table, outputs))
     if unused := sorted(set(range(table.width)) - {*inputs, *outputs, *slopes}):
         log.warning("Left out: %s", _listed(table, unused))
-        if not slopes and len(unused) >= len(inputs) > 1:
+        if not slopes and sum(map(table.has_numbers, unused)) - len(ignored) > len(inputs) > 1:
             log.warning("If those hold gradients, name them with --gradients for a better fit.")
     fields = {"domain": domain, "outputs": output_names, "gradients": bool(slopes)}
     return fields | {"observations": observations}

@@ -32,6 +32,7 @@ router = bodies.router("/v1", "jobs")
 def create_job(
     body: JobRequest, call: Call, response: Response, idempotency_key: IdempotencyKey = None
 ) -> Job:
+    bodies.check_rows("observations", len(body.observations.points) if body.observations else 0)
     spec = Spec.model_construct(**{name: getattr(body, name) for name in Spec.model_fields})
     retry, most = call.retry(idempotency_key, body), call.parts.settings.max_live_jobs
     job = jobs.create(call.account, spec, body.observations, retry, most)

@@ -21,6 +21,7 @@ CSV, LARGEST_PAGE = "text/csv", 10_000
 @router.post("/results")
 def tell(job: str, body: ResultsRequest, call: Call) -> Receipt:
     """Store results for any of the job's points. A 200 means that they are on disk."""
+    bodies.check_rows("ids", len(body.ids))
     spec = jobs.spec_of(call.account, job)
     told = read_results(spec, len(body.ids), body.values, body.gradients)
     receipt, due = results.tell(call.account, job, body.ids, told, body.errors)
@@ -34,6 +35,7 @@ def observe(
     job: str, body: ObservationsRequest, call: Call, idempotency_key: IdempotencyKey = None
 ) -> Observed:
     """Add runs made elsewhere. A job that is done or failed then fits again."""
+    bodies.check_rows("points", len(body.points))
     points, told = read_observations(jobs.spec_of(call.account, job), body)
     ids = results.observe(call.account, job, points, told, call.retry(idempotency_key, body))
     call.parts.sweeper.nudge()
