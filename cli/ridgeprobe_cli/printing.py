@@ -73,12 +73,16 @@ def model_fields(model: "Model") -> str:
     return fields(rows)
 
 
+def check_folder(path: Path) -> None:
+    if not path.absolute().parent.is_dir():
+        raise InvalidInput(f"cannot write {path}: there is no folder {path.parent}")
+
+
 def check_writable(*paths: Path | None) -> None:
     """Check where models and reports will go, before the runs are made."""
-    for path in paths:
-        if path and not path.absolute().parent.is_dir():
-            raise InvalidInput(f"cannot write {path}: there is no folder {path.parent}")
-        if path and path.exists() and path.suffix.lower() in TABLE_SUFFIXES:
+    for path in filter(None, paths):
+        check_folder(path)
+        if path.exists() and path.suffix.lower() in TABLE_SUFFIXES:
             raise InvalidInput(f"{path} is a table, and would be lost: name a .npz or .html file")
 
 

@@ -15,9 +15,9 @@ from ridgeprobe_store.rows import Account, OpenJob
 from ridgeprobe_store.tables import Status, blocks, points, replicates
 from ridgeprobe_store.views import Replicate, Run
 
-# A page becomes Python floats, so it is smaller than a batch.
 # Failures whose messages start alike for this long are of one kind.
 CAUSE_LETTERS = 20
+# A page becomes Python floats, so it is smaller than a batch.
 PAGE_NUMBERS = limits.BATCH_NUMBERS // 8
 
 

@@ -65,7 +65,7 @@ def ask(
     """Write the next points to a file, with an empty column for each output."""
     from ridgeprobe_cli import connecting, ferrying, printing
 
-    printing.check_writable(file)
+    printing.check_folder(file)
     with connecting.connected(server, data, working=True) as client:
         count = ferrying.ask(client.job(job), file, max_points, lease_days * 86_400, again)
         status = client.job(job).status()
