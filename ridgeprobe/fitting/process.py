@@ -1,169 +1,64 @@
-"""Fit a Gaussian process's hyperparameters at their posterior mode.
-
-Every raw hyperparameter is standard normal under the prior; the factors below are its spreads.
-"""
+"""Fit a Gaussian process, on all the inputs or on the few that turn out to matter."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
-from scipy.linalg import lapack
-from scipy.optimize import Bounds, minimize
 
-from ridgeprobe.arrays import Indices, Matrix, Vector
-from ridgeprobe.fitting.data import Data, Stencil, Trial
-from ridgeprobe.links import Kernel, Process
-from ridgeprobe.links.process import JITTER, polynomial_slopes, polynomials
-from ridgeprobe.links.warps import warp_inputs
+from ridgeprobe.arrays import Indices, Vector
+from ridgeprobe.fitting.data import Data, Trial
+from ridgeprobe.fitting.evidence import EVALUATIONS, TUNING_ROWS, Evidence, tune
+from ridgeprobe.links import Features, Projected, Surface
 
-RELEVANCE_SPREAD, ADDITIVE_SPREAD, BEND_SPREAD = 1.5, 2.0, 0.5
-# The logs of: overall relevance; the variances of the three polynomial degrees, and of the smooth
-# and rough terms; sharpness; the noise variances of values and of slopes.
-_MEANS = np.array([-1.0, -2, -4, -6, 0, -4, 0.5, -8, -6])
-_SPREADS = np.array([1.5, 3, 3, 3, 3, 4, 0.7, 5, 5])
-LARGEST_BEND = 0.999
-SLOPE_STEP = 2e-3
 # A solve is cubic in its rows. These caps keep a fit's cost level however many runs there are.
-TUNING_ROWS, POLISHING_ROWS, CONDITIONING_ROWS = 450, 800, 2000
-EVALUATIONS, SMALL_FIT_FACTOR = 100, 4
-WORTH_A_RESTART = 1.0
+POLISHING_ROWS, CONDITIONING_ROWS = 800, 2000
+# The prior never quite silences an input, and many idle ones add up to noise. So where all but a
+# share `FEW` of the inputs hold under `IDLE` of the squared gradient, a fit without them competes.
+FEW, IDLE, FEWEST_INPUTS = 0.5, 1e-3, 12
+# With under `SCARCE` runs an input, the search may have lost its way among them. The leading few
+# then compete whatever the rest hold.
+SCARCE, RUNS_PER_INPUT = 2, 8
 
 
-class Evidence:
-    """Minus the log posterior of the hyperparameters, with its gradient."""
+@dataclass(frozen=True)
+class Tuning:
+    """The hyperparameters ``raw``, for the inputs ``kept``, or for all if that is None."""
 
-    def __init__(self, data: Data) -> None:
-        self.stencil, self.dim = Stencil(data, SLOPE_STEP), data.points.shape[1]
+    raw: Vector
+    kept: Features | None = None
 
-    def start(self) -> Vector:
-        raw = np.zeros(3 * self.dim + len(_MEANS) + 1)
-        raw[-3:-1] = 0.6  # Ample noise at first keeps the search out of narrow, overfitted modes.
-        return raw
+    def view(self, data: Data) -> Data:
+        return data.through(self.kept, self.kept.directions) if self.kept else data
 
-    def _unpack(self, raw: Vector) -> tuple[Kernel, Vector]:
-        relevance, additive, bend = raw[: 3 * self.dim].reshape(3, -1)
-        shared = np.exp(_MEANS + _SPREADS * raw[3 * self.dim : -1])
-        bends = LARGEST_BEND * np.tanh(BEND_SPREAD * bend)
-        weights = np.exp(RELEVANCE_SPREAD * relevance + ADDITIVE_SPREAD * additive)
-        kernel = Kernel(
-            relevances=np.exp(RELEVANCE_SPREAD * relevance) * shared[0] / np.sqrt(self.dim),
-            bends=np.where(np.abs(bends) < 1e-6, 1e-6, bends),
-            additive=np.outer(shared[1:4], weights) / self.dim,
-            smooth=float(shared[4]),
-            rough=float(shared[5]),
-            sharpness=float(shared[6]),
-        )
-        return kernel, shared[7:]
+    def polished(self, data: Data, rng: Generator, effort: float) -> "Tuning":
+        evidence = Evidence(self.view(data.at_most(POLISHING_ROWS, rng)))
+        return replace(self, raw=evidence.tune(self.raw, round(EVALUATIONS * effort / 2)))
 
-    def _factorise(self, covariance: Matrix, noises: Vector) -> Matrix | None:
-        stencil = self.stencil
-        floor = JITTER * covariance.diagonal().max()
-        read = stencil.read(stencil.read(covariance).T)
-        diagonal = np.full(len(read), noises[1] + floor / SLOPE_STEP**2 / 100)
-        diagonal[: stencil.runs] = noises[0] + floor
-        read[np.diag_indices(len(read))] += diagonal
-        factor, failed = lapack.dpotrf(read, lower=True, overwrite_a=True)
-        return None if failed else np.asarray(factor)
-
-    def __call__(self, raw: Vector) -> tuple[float, Vector]:
-        stencil, (kernel, noises) = self.stencil, self._unpack(raw)
-        warped, slopes = warp_inputs(stencil.points, kernel.bends)
-        smooth, rough, reach = kernel.parts(warped, warped)
-        features, variances = polynomials(warped), kernel.additive.ravel()
-        matern = rough * (1 + reach)
-        factor = self._factorise((features * variances) @ features.T + smooth + matern + 1, noises)
-        if factor is None:
-            return 1e12, raw
-        skew, skew_slope = stencil.skew(raw[-1:])
-        targets, target_slopes, logs, growth = stencil.targets(skew)
-        weights = lapack.dpotrs(factor, targets, lower=True)[0]
-        cost = targets @ weights / 2 + np.log(factor.diagonal()).sum() + logs.sum() + raw @ raw / 2
-
-        # The cost changes by ⟨tension, dK⟩ / 2 when the covariance changes by dK.
-        tension = _inverse(factor) - np.outer(weights, weights)
-        by_noise = [part.sum() for part in np.split(tension.diagonal(), [stencil.runs])]
-        tension = stencil.spread(stencil.spread(tension).T)
-        rough *= tension
-        pull = tension * smooth + rough * kernel.sharpness**2
-        by_point = (pull @ warped - pull.sum(axis=1)[:, None] * warped) * kernel.relevances**2
-        by_relevance = np.sum(by_point * warped, axis=0)
-        by_feature = tension @ features * variances
-        by_variance = np.sum(by_feature * features, axis=0).reshape(3, -1) / 2
-        by_point += polynomial_slopes(warped, by_feature.reshape(len(warped), 3, -1))
-        by_shared = [
-            by_relevance.sum(),
-            *by_variance.sum(axis=1),
-            np.vdot(tension, smooth) / 2,
-            np.vdot(tension, matern) / 2,
-            -np.vdot(rough * reach, reach) / 2,
-            *(noises * by_noise / 2),
-        ]
-        gradient = [
-            RELEVANCE_SPREAD * (by_relevance + by_variance.sum(axis=0)),
-            ADDITIVE_SPREAD * by_variance.sum(axis=0),
-            np.sum(by_point * self._bending(kernel.bends, warped, slopes), axis=0),
-            _SPREADS * by_shared,
-            skew_slope * (weights @ target_slopes + growth.sum()),
-        ]
-        return float(cost), np.concatenate(gradient) + raw
-
-    def _bending(self, bends: Vector, warped: Matrix, slopes: Matrix) -> Matrix:
-        """Return the derivative of each warped coordinate in its raw bend."""
-        inside, room = np.clip(self.stencil.points, -1, 1), 1 - bends**2
-        change = inside * slopes / bends + (bends - warped) / room / np.arctanh(bends)
-        return np.asarray(change * BEND_SPREAD * (LARGEST_BEND - bends**2 / LARGEST_BEND))
-
-    def tune(self, start: Vector, evaluations: int) -> Vector:
-        """Search, and search again from the result: one wild step can stall L-BFGS far from it."""
-        # Bounds far out in the prior's tails keep a line search from overflowing.
-        search = partial(minimize, self, jac=True, method="L-BFGS-B", bounds=Bounds(-7, 7))
-        cost, gain = np.inf, np.inf
-        while evaluations > 0 and gain > WORTH_A_RESTART:
-            found = search(start, options={"maxfun": evaluations, "maxcor": 30, "ftol": 1e-6})
-            start, cost, gain = found.x, found.fun, cost - found.fun
-            evaluations -= found.nfev
-        return start
-
-    def _solve(self, raw: Vector) -> tuple[Process, Matrix, Vector]:
-        kernel, noises = self._unpack(raw)
-        warped = warp_inputs(self.stencil.points, kernel.bends)[0]
-        while (factor := self._factorise(kernel.between(warped, warped), noises)) is None:
-            noises = 10 * noises
-        skew = self.stencil.skew(raw[-1:])[0]
-        weights = lapack.dpotrs(factor, self.stencil.targets(skew)[0], lower=True)[0]
-        spread, runs = self.stencil.spread(weights), self.stencil.runs
-        return Process(kernel, warped, spread, runs, noises[0], float(skew[0])), factor, weights
-
-    def condition(self, raw: Vector) -> Process:
-        return self._solve(raw)[0]
-
-    def precision(self, raw: Vector) -> tuple[Matrix, Vector]:
-        """Return K⁻¹ and K⁻¹y: reading i, left out, misses by (K⁻¹y)_i / (K⁻¹)_ii."""
-        _, factor, weights = self._solve(raw)
-        return _inverse(factor), weights
+    def conditioned(self, data: Data, rng: Generator) -> Surface:
+        process = Evidence(self.view(data.at_most(CONDITIONING_ROWS, rng))).condition(self.raw)
+        return Projected(self.kept, process) if self.kept else process
 
 
-def _inverse(factor: Matrix) -> Matrix:
-    lower = lapack.dpotri(factor, lower=True)[0]
-    inverse: Matrix = lower + lower.T
-    inverse.flat[:: len(inverse) + 1] /= 2
-    return inverse
+def _tuned(data: Data, rng: Generator, effort: float) -> Tuning:
+    data, dim = data.at_most(TUNING_ROWS, rng), data.points.shape[1]
+    whole = Tuning(tune(data, rng, effort))
+    energies = np.sum(whole.conditioned(data, rng).gradients(data.points) ** 2, axis=0)
+    order = np.argsort(-energies)
+    count = int(np.searchsorted(np.cumsum(energies[order]), (1 - IDLE) * energies.sum())) + 1
+    if len(data) < SCARCE * dim:
+        count = min(count, len(data) // RUNS_PER_INPUT + 1)
+    if dim < FEWEST_INPUTS or count > FEW * dim:
+        return whole
+    few = replace(whole, kept=Features(np.empty((0, dim)), np.sort(order[:count])))
+    few = replace(few, raw=tune(few.view(data), rng, effort))
+    # Having picked its inputs from so many, the smaller fit must explain the runs that much better.
+    costs = [Evidence(each.view(data))(each.raw)[0] for each in (whole, few)]
+    return few if costs[1] + count * np.log(dim / count) < costs[0] else whole
 
 
-def tune(data: Data, rng: Generator, effort: float = 1.0) -> Vector:
-    evidence = Evidence(data.at_most(TUNING_ROWS, rng))
-    # Few runs are cheap to tune on, and a search cut short makes some folds far worse than others.
-    thrift = np.clip(TUNING_ROWS / len(evidence.stencil.points), 1, SMALL_FIT_FACTOR)
-    return evidence.tune(evidence.start(), round(EVALUATIONS * thrift**effort * (1 + effort) / 2))
-
-
-def condition(data: Data, raw: Vector, rng: Generator) -> Process:
-    return Evidence(data.at_most(CONDITIONING_ROWS, rng)).condition(raw)
-
-
-def fit_process(data: Data, rng: Generator, effort: float = 1.0) -> Process:
-    return condition(data, tune(data, rng, effort), rng)
+def fit_process(data: Data, rng: Generator, effort: float = 1.0) -> Surface:
+    return _tuned(data, rng, effort).conditioned(data, rng)
 
 
 def try_process(data: Data, folds: Sequence[Indices], rng: Generator, effort: float) -> Trial:
@@ -172,10 +67,6 @@ def try_process(data: Data, folds: Sequence[Indices], rng: Generator, effort: fl
     if len(never_held) < 0.9 * TUNING_ROWS:
         held_out = [fit_process(data.without(fold), rng, effort) for fold in folds]
         return Trial(held_out, lambda: fit_process(data, rng, effort))
-    shared = tune(never_held, rng, effort)
-
-    def finish() -> Process:
-        evidence = Evidence(data.at_most(POLISHING_ROWS, rng))
-        return condition(data, evidence.tune(shared, round(EVALUATIONS * effort / 2)), rng)
-
-    return Trial([condition(data.without(fold), shared, rng) for fold in folds], finish)
+    shared = _tuned(never_held, rng, effort)
+    held_out = [shared.conditioned(data.without(fold), rng) for fold in folds]
+    return Trial(held_out, lambda: shared.polished(data, rng, effort).conditioned(data, rng))

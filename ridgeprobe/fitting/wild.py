@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from ridgeprobe.arrays import Indices, Matrix, Vector
 from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.process import Evidence, tune
+from ridgeprobe.fitting.evidence import Evidence, tune
 
 FEWEST_RUNS, MOST_ROWS = 20, 1500
 # A wild run's left-out error is this many typical errors. Honest misfit has heavy tails too: on

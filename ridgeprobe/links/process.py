@@ -11,23 +11,30 @@ from ridgeprobe.arrays import Array, Matrix, Vector
 from ridgeprobe.links.surface import CACHE_NUMBERS, in_blocks
 from ridgeprobe.links.warps import unwarp_output, warp_inputs
 
-# Legendre polynomials of degree 1 to 3 have unit variance on [-1, 1] with these factors.
-LINEAR, SQUARE, CUBE = np.sqrt(3), 1.5 * np.sqrt(5), 2.5 * np.sqrt(7)
 # Added to the covariance's diagonal, as a share of it, so that repeated runs still factorise.
 JITTER = 1e-11
 
 
-def polynomials(warped: Matrix) -> Matrix:
-    """Return the (n, 3d) Legendre features, by degree and then by input."""
-    squares = warped * warped
-    return np.hstack([LINEAR * warped, SQUARE * (squares - 1 / 3), CUBE * (squares - 0.6) * warped])
+def _legendre(warped: Matrix, degrees: int) -> list[Matrix]:
+    terms = [np.ones_like(warped), warped]
+    for n in range(1, degrees):
+        terms.append((2 * n + 1) / (n + 1) * warped * terms[-1] - n / (n + 1) * terms[-2])
+    return terms
+
+
+def polynomials(warped: Matrix, degrees: int) -> Matrix:
+    """Return Legendre features of unit variance on [-1, 1], by degree from 1 and then by input."""
+    terms = _legendre(warped, degrees)
+    return np.hstack([np.sqrt(2 * n + 1) * terms[n] for n in range(1, degrees + 1)])
 
 
 def polynomial_slopes(warped: Matrix, weights: Array) -> Matrix:
-    """Return the (n, d) slopes of the features weighted by the (…, 3, d) ``weights``."""
-    first, second, third = np.moveaxis(weights, -2, 0)
-    bent = 2 * SQUARE * second * warped + CUBE * third * (3 * warped * warped - 0.6)
-    return np.asarray(LINEAR * first + bent)
+    """Return the (n, d) slopes of the features weighted by the (…, degrees, d) ``weights``."""
+    slope, total = np.zeros((2, *warped.shape))
+    for n, below in enumerate(_legendre(warped, weights.shape[-2])[:-1], 1):
+        slope = n * below + warped * slope
+        total += np.sqrt(2 * n + 1) * weights[..., n - 1, :] * slope
+    return np.asarray(total)
 
 
 def half_squared_distances(first: Matrix, second: Matrix) -> Matrix:
@@ -43,7 +50,7 @@ class Kernel:
     """smooth·exp(−r²/2) + rough·Matérn₃⁄₂(sharpness·r) + additive polynomials + 1.
 
     r is the distance between warped inputs, each multiplied by its ``relevances`` entry.
-    ``additive`` holds the (3, d) variances of the polynomial terms.
+    ``additive`` holds the (degrees, d) variances of the polynomial terms.
     """
 
     relevances: Vector
@@ -52,6 +59,9 @@ class Kernel:
     smooth: float
     rough: float
     sharpness: float
+
+    def features(self, warped: Matrix) -> Matrix:
+        return polynomials(warped, len(self.additive))
 
     def parts(self, first: Matrix, second: Matrix) -> tuple[Matrix, Matrix, Matrix]:
         """Return smooth·exp(−r²/2), rough·exp(−s) and s = sharpness·r, for warped points."""
@@ -70,7 +80,7 @@ class Kernel:
 
     def between(self, first: Matrix, second: Matrix) -> Matrix:
         covariance = self.radial(first, second)
-        covariance += (polynomials(first) * self.additive.ravel()) @ polynomials(second).T
+        covariance += (self.features(first) * self.additive.ravel()) @ self.features(second).T
         covariance += 1
         return covariance
 
@@ -92,7 +102,9 @@ class Process:
 
     @cached_property
     def _coefficients(self) -> Vector:
-        return np.asarray(self.weights @ polynomials(self.centres) * self.kernel.additive.ravel())
+        return np.asarray(
+            self.weights @ self.kernel.features(self.centres) * self.kernel.additive.ravel()
+        )
 
     @cached_property
     def _factor(self) -> Matrix:
@@ -107,7 +119,7 @@ class Process:
 
     def _mean(self, warped: Matrix) -> tuple[Vector, Vector]:
         level = self.kernel.radial(warped, self.centres) @ self.weights + self.weights.sum()
-        return unwarp_output(level + polynomials(warped) @ self._coefficients, self.skew)
+        return unwarp_output(level + self.kernel.features(warped) @ self._coefficients, self.skew)
 
     def values(self, points: Matrix) -> Vector:
         def block(rows: Matrix) -> Vector:
@@ -121,7 +133,9 @@ class Process:
             smooth, rough, _ = self.kernel.parts(warped, self.centres)
             pull = (smooth + rough * self.kernel.sharpness**2) * self.weights
             radial = pull @ self.centres - pull.sum(axis=1)[:, None] * warped
-            additive = polynomial_slopes(warped, self._coefficients.reshape(3, -1))
+            additive = polynomial_slopes(
+                warped, self._coefficients.reshape(self.kernel.additive.shape)
+            )
             inner = radial * self.kernel.relevances**2 + additive
             return np.asarray(inner * slopes * self._mean(warped)[1][:, None])
 
@@ -134,7 +148,9 @@ class Process:
             cross = kernel.between(warped, self.centres[: self.runs])
             solved = linalg.solve_triangular(self._factor, cross.T, lower=True, check_finite=False)
             prior = (
-                polynomials(warped) ** 2 @ kernel.additive.ravel() + kernel.smooth + kernel.rough
+                kernel.features(warped) ** 2 @ kernel.additive.ravel()
+                + kernel.smooth
+                + kernel.rough
             )
             latent = np.maximum(prior + 1 - np.sum(solved**2, axis=0), 0) + self.nugget
             return np.asarray(latent * self._mean(warped)[1] ** 2)

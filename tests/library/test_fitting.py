@@ -1,0 +1,31 @@
+"""The Gaussian process's own derivatives, and the kinds of simulator that it is built for."""
+
+import numpy as np
+import pytest
+
+from benchmarks import synthetic
+from benchmarks.running import nrmse
+from ridgeprobe.fitting.data import Data
+from ridgeprobe.fitting.evidence import Evidence
+from ridgeprobe.fitting.process import fit_process
+
+
+def test_the_evidences_gradient_matches_differences():
+    rng = np.random.default_rng(0)
+    points = rng.uniform(-1, 1, (25, 3))
+    evidence = Evidence(Data.plain(points, np.sin(3 * points).sum(axis=1)).standardised())
+    raw = evidence.start() + rng.normal(0, 0.4, len(evidence.start()))
+    steps = 1e-5 * np.eye(len(raw))
+    slopes = [(evidence(raw + step)[0] - evidence(raw - step)[0]) / 2e-5 for step in steps]
+    assert evidence(raw)[1] == pytest.approx(slopes, rel=1e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("make", "runs", "error"), [(synthetic.additive, 280, 0.03), (synthetic.sparse, 200, 3e-4)]
+)
+def test_wavy_sums_and_a_few_inputs_among_many_are_fitted_closely(make, runs, error):
+    problem, rng = make(), np.random.default_rng(0)
+    points, tests = np.split(rng.uniform(-1, 1, (runs + 500, len(problem.lower))), [runs])
+    data = Data.plain(points, problem.f(points)).standardised()
+    predicted = data.offset + data.scale * fit_process(data, rng).values(tests)
+    assert nrmse(predicted, problem.f(tests)) < error
