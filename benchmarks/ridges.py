@@ -17,11 +17,15 @@ class Ridge:
     f: Callable[[np.ndarray], np.ndarray]
 
     def alignment(self, directions):
-        """Return the paper's ‖AÂᵀ‖²_F / k, over the k leading ``directions``."""
-        return float(np.sum((self.basis @ directions[: len(self.basis)].T) ** 2) / len(self.basis))
+        return alignment(self.basis, directions)
 
     def test_points(self, rng, count=500):
         return self.domain.from_unit(geometry.uniform(self.domain, rng, count, self.basis))
+
+
+def alignment(basis, directions):
+    """Return the paper's ‖AÂᵀ‖²_F / k, over the k leading ``directions``."""
+    return float(np.sum((basis @ directions[: len(basis)].T) ** 2) / len(basis))
 
 
 def haar(rng, rank, dim):

@@ -94,11 +94,6 @@ def farthest_first(candidates: Matrix, taken: Matrix, count: int) -> Indices:
     return picks
 
 
-def alignment(first: Matrix, second: Matrix) -> float:
-    """Return ‖A Bᵀ‖²_F / k for orthonormal (k, d) bases: 1 for one subspace, 0 if orthogonal."""
-    return float(np.sum((first @ second.T) ** 2) / len(first))
-
-
 def principal(rows: Matrix) -> tuple[Vector, Matrix]:
     """Return the singular values of ``rows`` and their right singular vectors, largest first."""
     _, strengths, directions = np.linalg.svd(rows, full_matrices=False)
