@@ -18,14 +18,14 @@ def additive():
     )
 
 
+def friedman(x):
+    a, b, c, d, e = (x.T + 1) / 2
+    return 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
+
+
 def sparse():
     """Friedman's function of 5 inputs, among 200."""
-
-    def f(x):
-        a, b, c, d, e = (x[:, [17, 60, 99, 140, 181]].T + 1) / 2
-        return 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
-
-    return _cube("sparse", 200, f)
+    return _cube("sparse", 200, lambda x: friedman(x[:, [17, 60, 99, 140, 181]]))
 
 
 def power_law():

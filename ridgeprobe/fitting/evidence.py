@@ -30,6 +30,9 @@ SLOPE_STEP = 2e-3
 TUNING_ROWS = 450
 EVALUATIONS, SMALL_FIT_FACTOR = 100, 4
 WORTH_A_RESTART = 1.0
+# Once the rough term has taken over, the smooth one never revives, though it may fit far better.
+# So a noiseless fit of a few inputs that ends that way is also tried from a smooth start.
+NOISELESS, FEW_INPUTS = 1e-6, 12
 
 
 class Evidence:
@@ -39,10 +42,17 @@ class Evidence:
         self.stencil, self.dim = Stencil(data, SLOPE_STEP), data.points.shape[1]
         self._beyond = np.arange(1, DEGREES - 2 if self.dim <= MANY_INPUTS else 1)
 
-    def start(self) -> Vector:
+    def start(self, smooth: bool = False) -> Vector:
         raw = np.zeros(3 * self.dim + len(_MEANS) + 1)
         raw[-3:-1] = 0.6  # Ample noise at first keeps the search out of narrow, overfitted modes.
+        raw[-6] = -2.0 if smooth else 0.0
         return raw
+
+    def may_be_smoother(self, raw: Vector) -> bool:
+        kernel, noises = self._unpack(raw)
+        return bool(
+            self.dim <= FEW_INPUTS and noises[0] < NOISELESS and kernel.rough > kernel.smooth
+        )
 
     def _unpack(self, raw: Vector) -> tuple[Kernel, Vector]:
         relevance, additive, bend = raw[: 3 * self.dim].reshape(3, -1)
@@ -162,4 +172,9 @@ def tune(data: Data, rng: Generator, effort: float = 1.0) -> Vector:
     evidence = Evidence(data.at_most(TUNING_ROWS, rng))
     # Few runs are cheap to tune on, and a search cut short makes some folds far worse than others.
     thrift = np.clip(TUNING_ROWS / len(evidence.stencil.points), 1, SMALL_FIT_FACTOR)
-    return evidence.tune(evidence.start(), round(EVALUATIONS * thrift**effort * (1 + effort) / 2))
+    evaluations = round(EVALUATIONS * thrift**effort * (1 + effort) / 2)
+    found = evidence.tune(evidence.start(), evaluations)
+    if not evidence.may_be_smoother(found):
+        return found
+    other = evidence.tune(evidence.start(smooth=True), evaluations)
+    return min(found, other, key=lambda raw: evidence(raw)[0])

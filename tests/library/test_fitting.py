@@ -29,3 +29,11 @@ def test_wavy_sums_and_a_few_inputs_among_many_are_fitted_closely(make, runs, er
     data = Data.plain(points, problem.f(points)).standardised()
     predicted = data.offset + data.scale * fit_process(data, rng).values(tests)
     assert nrmse(predicted, problem.f(tests)) < error
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_smooth_function_is_not_left_to_the_rough_term(seed):
+    f, rng = synthetic.friedman, np.random.default_rng(seed)
+    points, tests = 2 * rng.beta(0.7, 0.7, (270, 5)) - 1, rng.uniform(-1, 1, (500, 5))
+    data = Data.plain(points, f(points)).standardised()
+    assert nrmse(data.offset + data.scale * fit_process(data, rng).values(tests), f(tests)) < 2e-4
