@@ -12,7 +12,7 @@ from ridgeprobe.fitting.process import fit_process
 from ridgeprobe.fitting.wild import find_wild
 from ridgeprobe.links import GridSpline
 from ridgeprobe.strategies.findings import Findings
-from ridgeprobe.strategies.session import GRID, Session, Unaffordable
+from ridgeprobe.strategies.session import GRID, PAD, Session, Unaffordable
 
 LARGEST_RANK = 3
 FEWEST_NODES_ACROSS, FINEST_STEP, MOST_NODES = 9, 0.01, 4000
@@ -24,7 +24,10 @@ CHECK_RUNS = 40
 def sample_grids(session: Session, findings: Findings, grid_step: float | None) -> None:
     """Give each ridge a grid where its rank and the budget allow one, and say where they do not."""
     ridges = {index: f.ridge for index, f in enumerate(findings.outputs) if f.ridge is not None}
-    room = min(session.room - CHECK_RUNS, limits.DENSE_NUMBERS // (2 * session.domain.dim))
+    # Every replay must lay out the same grid, so nothing asked for after the survey counts.
+    surveyed = session.runs.asked - len(session.runs.ids(GRID, PAD))
+    room = findings.budget - surveyed - session.spare_slots - CHECK_RUNS
+    room = min(room, limits.DENSE_NUMBERS // (2 * session.domain.dim))
     for output, ridge in ridges.items():
         try:
             grid = _sample(session, output, ridge.basis, room // len(ridges), grid_step)

@@ -48,6 +48,17 @@ def test_the_link_errs_as_the_square_of_its_grid_step():
     assert np.polyfit(np.log(steps), np.log(errors), 1)[0] > 1.8
 
 
+@pytest.mark.parametrize(("rank", "budget", "parallelism"), [(1, 460, 1), (2, 900, 1), (2, 900, 7)])
+def test_a_grid_that_the_budget_limits_is_asked_once_and_used(rank, budget, parallelism):
+    ridge = ridges.quadratic(np.random.default_rng(0), 10, rank)
+    strategy = {"kind": "low_rank", "centres": 6, "measurements": 60}
+    learner, _ = learn(
+        ridge.f, ridge.domain, budget, rank=rank, strategy=strategy, parallelism=parallelism, seed=0
+    )
+    assert list(learner.model.summary.members) == ["grid_spline"]
+    assert error(ridge, learner.model) < 0.02
+
+
 def test_beyond_rank_three_the_link_is_a_process_and_says_so():
     ridge = ridges.quadratic(np.random.default_rng(0), 12, 4)
     learner = solve(ridge, 2000, given_rank=False, centres=12, measurements=140)
