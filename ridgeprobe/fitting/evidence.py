@@ -30,9 +30,9 @@ SLOPE_STEP = 2e-3
 TUNING_ROWS = 450
 EVALUATIONS, SMALL_FIT_FACTOR = 100, 4
 WORTH_A_RESTART = 1.0
-# Once the rough term has taken over, the smooth one never revives, though it may fit far better.
-# So a noiseless fit of a few inputs that ends that way is also tried from a smooth start.
-NOISELESS, FEW_INPUTS = 1e-6, 12
+# From long length scales, a search can put a wavy function down to roughness or noise, and stay
+# there. With few inputs, one that ends that way is also tried from short, smooth waves.
+NOISY, FEW_INPUTS = 1e-3, 12
 
 
 class Evidence:
@@ -42,17 +42,21 @@ class Evidence:
         self.stencil, self.dim = Stencil(data, SLOPE_STEP), data.points.shape[1]
         self._beyond = np.arange(1, DEGREES - 2 if self.dim <= MANY_INPUTS else 1)
 
-    def start(self, smooth: bool = False) -> Vector:
+    def start(self) -> Vector:
         raw = np.zeros(3 * self.dim + len(_MEANS) + 1)
         raw[-3:-1] = 0.6  # Ample noise at first keeps the search out of narrow, overfitted modes.
-        raw[-6] = -2.0 if smooth else 0.0
         return raw
 
-    def may_be_smoother(self, raw: Vector) -> bool:
+    def wavy_start(self) -> Vector:
+        """Return the likeliest of a few short length scales, with little roughness or noise."""
+        starts = np.tile(self.start(), (4, 1))
+        shared = starts[:, 3 * self.dim :]
+        shared[:, 0], shared[:, 5], shared[:, 8] = np.linspace(1.5, 3, len(starts)), -2, 0
+        return np.asarray(min(starts, key=lambda raw: self(raw)[0]))
+
+    def may_be_wavy(self, raw: Vector) -> bool:
         kernel, noises = self._unpack(raw)
-        return bool(
-            self.dim <= FEW_INPUTS and noises[0] < NOISELESS and kernel.rough > kernel.smooth
-        )
+        return bool(self.dim <= FEW_INPUTS and (noises[0] > NOISY or kernel.rough > kernel.smooth))
 
     def _unpack(self, raw: Vector) -> tuple[Kernel, Vector]:
         relevance, additive, bend = raw[: 3 * self.dim].reshape(3, -1)
@@ -174,7 +178,7 @@ def tune(data: Data, rng: Generator, effort: float = 1.0) -> Vector:
     thrift = np.clip(TUNING_ROWS / len(evidence.stencil.points), 1, SMALL_FIT_FACTOR)
     evaluations = round(EVALUATIONS * thrift**effort * (1 + effort) / 2)
     found = evidence.tune(evidence.start(), evaluations)
-    if not evidence.may_be_smoother(found):
+    if not evidence.may_be_wavy(found):
         return found
-    other = evidence.tune(evidence.start(smooth=True), evaluations)
+    other = evidence.tune(evidence.wavy_start(), evaluations)
     return min(found, other, key=lambda raw: evidence(raw)[0])

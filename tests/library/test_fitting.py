@@ -37,3 +37,13 @@ def test_a_smooth_function_is_not_left_to_the_rough_term(seed):
     points, tests = 2 * rng.beta(0.7, 0.7, (270, 5)) - 1, rng.uniform(-1, 1, (500, 5))
     data = Data.plain(points, f(points)).standardised()
     assert nrmse(data.offset + data.scale * fit_process(data, rng).values(tests), f(tests)) < 2e-4
+
+
+def test_waves_are_not_taken_for_noise():
+    def f(x):
+        return np.sin(14 * x @ [0.8, 0.6]) * np.cos(7 * x @ [-0.6, 0.8])
+
+    rng = np.random.default_rng(1)
+    points, tests = np.split(rng.uniform(-1, 1, (800, 2)), [300])
+    data = Data.plain(points, f(points)).standardised()
+    assert nrmse(data.offset + data.scale * fit_process(data, rng).values(tests), f(tests)) < 0.1
