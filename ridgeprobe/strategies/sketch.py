@@ -19,6 +19,8 @@ from ridgeprobe.strategies.session import Unaffordable
 # The fall between singular values that shows a rank. The last value of a matrix is often small by
 # chance, so with one spare row the fall must be steep; down to the noise floor, a slight one does.
 STEEP_GAP, CLEAR_GAP, GAP_TO_NOISE = 200.0, 30.0, 4.0
+# Short of a steep gap, a direction may just be faint at every centre, unless this many are spare.
+SURE_SPARE = 3
 # What may be left beyond the rank, beside the leading value. Centres on a sphere all lie near
 # Ax = 0, where real directions look faint.
 BOX_TAIL, BALL_TAIL, NOISY_TAIL = 1e-2, 1e-3, 3e-2
@@ -105,5 +107,6 @@ def grow_sketch(differences: Differences, centres: Centres, first: int, largest:
             for column, error in enumerate(differences.error)
         ]
         ranks, gaps = [rank for rank, _ in found], [gap for _, gap in found]
-        if size == largest or None not in ranks:
+        sure = (rank and (gap >= STEEP_GAP or size - rank >= SURE_SPARE) for rank, gap in found)
+        if size == largest or all(sure):
             return Sketch([chosen[index] for index in whole], directions, table, ranks, gaps)

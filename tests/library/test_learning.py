@@ -51,6 +51,17 @@ def test_heavy_noise_hides_no_direction(seed):
     assert ridge.alignment(noisy[0].model.directions) > 0.99
 
 
+@pytest.mark.parametrize("seed", [24, 72])
+def test_a_direction_that_is_faint_at_the_first_centres_is_found(seed):
+    ridge = ridges.quadratic(rng := np.random.default_rng(seed), 120)
+    deviation = 0.01 / 120**1.5
+    noisy = learn(
+        lambda x: ridge.f(x) + deviation * rng.standard_normal(len(x)), ridge.domain, 800, seed=seed
+    )
+    assert noisy[0].model.rank == 5
+    assert ridge.alignment(noisy[0].model.directions) > 0.99
+
+
 def test_a_regression_claims_the_error_that_it_has():
     problem = synthetic.kinked()
     box = Box(problem.lower, problem.upper)
