@@ -41,3 +41,8 @@ def test_the_readmes_client_and_curl_lines(alone, service, require):
     assert "rank 1" in alone.program("python", "-c", f"{python}print(model)")
     curl = next(block for block in re.findall(r"```sh\n(.*?)```", readme, re.S) if "curl" in block)
     assert '"accepted":1' in alone.program("sh", "-ec", curl)
+
+
+def test_the_papers_pages_library_example(alone):
+    example = re.findall(r"```python\n(.*?)```", (ROOT / "docs/papers.md").read_text(), re.S)[-1]
+    assert alone.program("python", "-c", example).splitlines() == re.findall("# (.*)", example)
