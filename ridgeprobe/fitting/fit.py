@@ -93,7 +93,7 @@ def fit(
         if ridge is None or rivals.rmse(rivals.weights()) < CLEARLY * contest.rmse(weights):
             contest, weights, ridge = rivals, rivals.weights(), None
 
-    surface, variants = contest.finish(weights), contest.fold_surfaces(weights)
+    surface, variants = contest.finish(weights, probe), contest.fold_surfaces(weights)
     actual, predicted = data.values[contest.held], contest.predicted(weights)
     misses = predicted - actual
     variances = np.concatenate(

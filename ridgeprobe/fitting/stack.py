@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.anchors import convex_coefficients
-from ridgeprobe.arrays import Indices, Vector
+from ridgeprobe.arrays import Indices, Matrix, Vector
 from ridgeprobe.fitting.data import Data, Trial
 from ridgeprobe.links import Blend, Surface
 
@@ -18,6 +18,8 @@ FEWEST_HELD_OUT = 4
 MANY_RUNS = 280
 # A member below this weight buys less accuracy than it costs in time.
 LEAST_WEIGHT = 0.15
+# A fit to all the runs may differ from its folds' mean by this many of their errors.
+STRAY = 2.0
 
 
 def make_folds(eligible: Indices, runs: int, cover: float, rng: Generator) -> list[Indices]:
@@ -79,8 +81,20 @@ class Contest:
         members = zip(*(self.trials[name].folds for name in weights), strict=True)
         return [_blend(fold, weights) for fold in members]
 
-    def finish(self, weights: Mapping[str, float]) -> Surface:
-        return _blend([self.trials[name].finish() for name in weights], weights)
+    def finish(self, weights: Mapping[str, float], probe: Matrix) -> Surface:
+        return _blend([self._vouched_for(name, probe) for name in weights], weights)
+
+    def _vouched_for(self, name: str, probe: Matrix) -> Surface:
+        """Return the fit to all the runs, or its folds' mean if it strays from them at ``probe``.
+
+        Only the folds were validated, and the last search can end in a worse mode than theirs.
+        """
+        folds, whole = self.trials[name].folds, self.trials[name].finish()
+        values = np.array([fold.values(probe) for fold in folds])
+        allowed = STRAY**2 * max(self.rmse({name: 1}) ** 2, values.var(axis=0).mean())
+        if np.mean((whole.values(probe) - values.mean(axis=0)) ** 2) <= allowed:
+            return whole
+        return Blend(tuple(folds), np.full(len(folds), 1 / len(folds)))
 
 
 def _blend(members: Sequence[Surface], weights: Mapping[str, float]) -> Surface:

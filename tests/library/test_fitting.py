@@ -5,9 +5,11 @@ import pytest
 
 from benchmarks import synthetic
 from benchmarks.running import nrmse
-from ridgeprobe.fitting.data import Data
+from ridgeprobe.fitting.data import Data, Trial
 from ridgeprobe.fitting.evidence import Evidence
 from ridgeprobe.fitting.process import fit_process
+from ridgeprobe.fitting.stack import Contest
+from ridgeprobe.links import Constant
 
 
 def test_the_evidences_gradient_matches_differences():
@@ -47,3 +49,13 @@ def test_waves_are_not_taken_for_noise():
     points, tests = np.split(rng.uniform(-1, 1, (800, 2)), [300])
     data = Data.plain(points, f(points)).standardised()
     assert nrmse(data.offset + data.scale * fit_process(data, rng).values(tests), f(tests)) < 0.1
+
+
+@pytest.mark.parametrize(("whole", "used"), [(0.15, 0.15), (5.0, 0.05)])
+def test_a_final_fit_that_strays_from_its_folds_gives_way_to_them(whole, used):
+    def candidate(*_):
+        return Trial([Constant(0.0), Constant(0.1)], lambda: Constant(whole))
+
+    data = Data.plain(np.eye(4), np.array([0.1, -0.1, 0.2, 0.0]))
+    contest = Contest(data, np.arange(4).reshape(2, 2), {}, {}).entering({"fit": candidate}, 0, 1)
+    assert contest.finish({"fit": 1}, data.points).values(data.points) == pytest.approx([used] * 4)
