@@ -97,7 +97,7 @@ def table(rows):
         lines.append(
             [f"{problem} ({ours[0]['inputs']})", runs]
             + [f"{means[m]:.2g}" if m in means else "–" for m in (*peers.PEERS, OURS)]
-            + [f"{ratios[-1]:.2f}", f"{min(claims):.1f}–{max(claims):.1f}"]
+            + [f"{ratios[-1]:.2g}", f"{min(claims):.1f}–{max(claims):.1f}"]
             + [f"{min(row['covered'] for row in ours):.0%}"]
         )
     header = ["problem (inputs)", "runs", *peers.PEERS, OURS, "÷ best peer", "claim ÷ true", "band"]

@@ -59,7 +59,7 @@ EXPERIMENTS = {
         {"als": (32, 1.12), "dantzig": (16, 1.7)},
     ),
     "noise": Experiment(
-        "Quadratic with Gaussian noise, k = 5",
+        "Gaussian noise, k = 5",
         "d",
         (30, 60, 90, 120),
         ridges.quadratic,
@@ -69,7 +69,7 @@ EXPERIMENTS = {
         noise=lambda rng, count, dim: 0.01 / dim**1.5 * rng.standard_normal(count),
     ),
     "outliers": Experiment(
-        "Quadratic with sparse noise, k = 5",
+        "Sparse noise, k = 5",
         "d",
         (30, 60, 90, 120),
         ridges.quadratic,
@@ -162,7 +162,7 @@ def plot(rows):
         bottom.semilogy(*_series(rows, name, "anchor", "runs"), "ks-", label="anchor")
         top.set(title=experiment.title, ylabel="measurements $m_\\Phi$", ylim=(0, None))
         bottom.set(xlabel=experiment.axis, ylabel="simulator runs")
-        top.legend(frameon=False), bottom.legend(frameon=False)
+        top.legend(frameon=False), bottom.legend(frameon=False, fontsize="small", ncols=2)
     figure.savefig(RESULTS / "paper.png", dpi=90)
 
 
