@@ -55,8 +55,11 @@ class Evidence:
         return np.asarray(min(starts, key=lambda raw: self(raw)[0]))
 
     def may_be_wavy(self, raw: Vector) -> bool:
+        if self.dim > FEW_INPUTS:
+            return False
         kernel, noises = self._unpack(raw)
-        return bool(self.dim <= FEW_INPUTS and (noises[0] > NOISY or kernel.rough > kernel.smooth))
+        # A cost above zero explains standardised runs little better than pure noise would.
+        return bool(noises[0] > NOISY or kernel.rough > kernel.smooth or self(raw)[0] > 0)
 
     def _unpack(self, raw: Vector) -> tuple[Kernel, Vector]:
         relevance, additive, bend = raw[: 3 * self.dim].reshape(3, -1)
