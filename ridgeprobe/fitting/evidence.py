@@ -175,13 +175,13 @@ def _inverse(factor: Matrix) -> Matrix:
     return inverse
 
 
-def tune(data: Data, rng: Generator, effort: float = 1.0) -> Vector:
+def tune(data: Data, rng: Generator, effort: float = 1.0, waves: bool = True) -> Vector:
     evidence = Evidence(data.at_most(TUNING_ROWS, rng))
     # Few runs are cheap to tune on, and a search cut short makes some folds far worse than others.
     thrift = np.clip(TUNING_ROWS / len(evidence.stencil.points), 1, SMALL_FIT_FACTOR)
     evaluations = round(EVALUATIONS * thrift**effort * (1 + effort) / 2)
     found = evidence.tune(evidence.start(), evaluations)
-    if not evidence.may_be_wavy(found):
+    if not (waves and evidence.may_be_wavy(found)):
         return found
     other = evidence.tune(evidence.wavy_start(), evaluations)
     return min(found, other, key=lambda raw: evidence(raw)[0])

@@ -29,7 +29,8 @@ def find_wild(points: Matrix, values: Vector, rng: Generator) -> Indices:
     for _ in range(PASSES):
         rows = rng.permutation(np.flatnonzero(~wild))
         data = Data.plain(points[rows], values[rows]).standardised()
-        raw = tune(data.at_most(250, rng), rng, effort=0)
+        # Short waves could pass through the very values that are sought.
+        raw = tune(data.at_most(250, rng), rng, effort=0, waves=False)
         harmless = WILD_SHARE * (high - low) / 2.5 / data.scale
         parts = np.array_split(np.arange(len(rows)), -(-len(rows) // MOST_ROWS))
         found = [part[i] for part in parts for i in _contradicted(data.only(part), raw, harmless)]

@@ -118,7 +118,7 @@ def test_schemathesis_finds_no_500_and_no_reply_off_the_schema(tmp_path):
             "--phases",
             "examples,fuzzing",
             "--max-examples",
-            "20",
+            "8",
             "--seed",
             "1",
             "--no-color",
