@@ -43,12 +43,14 @@ class Tuning:
 def _tuned(data: Data, rng: Generator, effort: float) -> Tuning:
     data, dim = data.at_most(TUNING_ROWS, rng), data.points.shape[1]
     whole = Tuning(tune(data, rng, effort))
+    if dim < FEWEST_INPUTS:
+        return whole
     energies = np.sum(whole.conditioned(data, rng).gradients(data.points) ** 2, axis=0)
     order = np.argsort(-energies)
     count = int(np.searchsorted(np.cumsum(energies[order]), (1 - IDLE) * energies.sum())) + 1
     if len(data) < SCARCE * dim:
         count = min(count, len(data) // RUNS_PER_INPUT + 1)
-    if dim < FEWEST_INPUTS or count > FEW * dim:
+    if count > FEW * dim:
         return whole
     few = replace(whole, kept=Features(np.empty((0, dim)), np.sort(order[:count])))
     few = replace(few, raw=tune(few.view(data), rng, effort))

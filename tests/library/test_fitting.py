@@ -12,6 +12,11 @@ from ridgeprobe.fitting.stack import Contest
 from ridgeprobe.links import Constant
 
 
+def process_error(f, points, tests, rng):
+    data = Data.plain(points, f(points)).standardised()
+    return nrmse(data.offset + data.scale * fit_process(data, rng).values(tests), f(tests))
+
+
 def test_the_evidences_gradient_matches_differences():
     rng = np.random.default_rng(0)
     points = rng.uniform(-1, 1, (25, 3))
@@ -28,17 +33,14 @@ def test_the_evidences_gradient_matches_differences():
 def test_wavy_sums_and_a_few_inputs_among_many_are_fitted_closely(make, runs, error):
     problem, rng = make(), np.random.default_rng(0)
     points, tests = np.split(rng.uniform(-1, 1, (runs + 500, len(problem.lower))), [runs])
-    data = Data.plain(points, problem.f(points)).standardised()
-    predicted = data.offset + data.scale * fit_process(data, rng).values(tests)
-    assert nrmse(predicted, problem.f(tests)) < error
+    assert process_error(problem.f, points, tests, rng) < error
 
 
 @pytest.mark.parametrize("seed", [0, 2])
 def test_a_smooth_function_is_not_left_to_the_rough_term(seed):
     f, rng = synthetic.friedman, np.random.default_rng(seed)
     points, tests = 2 * rng.beta(0.7, 0.7, (270, 5)) - 1, rng.uniform(-1, 1, (500, 5))
-    data = Data.plain(points, f(points)).standardised()
-    assert nrmse(data.offset + data.scale * fit_process(data, rng).values(tests), f(tests)) < 2e-4
+    assert process_error(f, points, tests, rng) < 2e-4
 
 
 def test_waves_are_not_taken_for_noise():
@@ -47,8 +49,7 @@ def test_waves_are_not_taken_for_noise():
 
     rng = np.random.default_rng(1)
     points, tests = np.split(rng.uniform(-1, 1, (800, 2)), [300])
-    data = Data.plain(points, f(points)).standardised()
-    assert nrmse(data.offset + data.scale * fit_process(data, rng).values(tests), f(tests)) < 0.1
+    assert process_error(f, points, tests, rng) < 0.1
 
 
 @pytest.mark.parametrize(("whole", "used"), [(0.15, 0.15), (5.0, 0.05)])
