@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ridgeprobe import archive, geometry
 from ridgeprobe.blocks import Block
@@ -63,13 +64,16 @@ def step(spec: Spec, runs: Runs, state: bytes | None, finishing: bool = False) -
     if state is not None:
         with suppress(InvalidInput):
             memory = archive.parse("state", STATE_VERSION, state)
-    try:
-        findings = _surveyed(session, memory)
-    except Waiting:
-        _fill_idle_slots(session)
-        memory.budget, memory.phase, memory.slack = spec.budget, session.phase, 0
-        return _decision(session, memory)
-    return _refine(session, findings, memory)
+    # NumPy and SciPy each bring a pool of BLAS threads. Calls that alternate between the two are
+    # several times slower than on one thread, even with idle cores.
+    with threadpool_limits(1):
+        try:
+            findings = _surveyed(session, memory)
+        except Waiting:
+            _fill_idle_slots(session)
+            memory.budget, memory.phase, memory.slack = spec.budget, session.phase, 0
+            return _decision(session, memory)
+        return _refine(session, findings, memory)
 
 
 def _decision(session: Session, memory: Memory) -> Decision:

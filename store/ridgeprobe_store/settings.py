@@ -34,8 +34,3 @@ class Settings(BaseSettings):
     @property
     def url(self) -> str:
         return self.database_url or f"sqlite:///{self.data.resolve() / 'ridgeprobe.db'}"
-
-    @property
-    def threads(self) -> int:
-        """BLAS threads for each worker. Oversubscribed, they run over ten times slower."""
-        return max(_cores() // self.workers, 1)

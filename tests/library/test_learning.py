@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks import ridges, synthetic
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Ball, Box, Learner
+from ridgeprobe.strategies import step
 from tests.support import jobs
 
 CUBE = Box(jobs.BOX["lower"], jobs.BOX["upper"])
@@ -175,3 +177,14 @@ def test_sensitivities_lie_within_their_stated_errors_even_for_an_exact_fit():
     misses = np.abs(model.sensitivity[:2] - [3 / 7, 4 / 7])
     assert np.all(misses < 3 * np.array(model.summary.sensitivity_std[:2]))
     assert max(model.summary.sensitivity_std) < 0.02
+
+
+def test_a_step_uses_one_blas_thread_and_restores_the_callers(monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    seen, survey = [], step.survey
+    monkeypatch.setattr(step, "survey", lambda session: seen.append(threads()) or survey(session))
+    with threadpool_limits(2):
+        Learner(CUBE, 100).ask()
+        assert (seen, threads()) == ([{1}], {2})

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import structlog
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
-from threadpoolctl import threadpool_limits
 
 from ridgeprobe.strategies.step import Decision, step
 from ridgeprobe_store import claims, steps
@@ -30,7 +29,6 @@ class Worker:
     """One to a process, made after any fork."""
 
     def __init__(self, settings: Settings) -> None:
-        threadpool_limits(settings.threads)
         self.database = Database(settings.url)
         self._account, self._seconds = Account(self.database), settings.claim_seconds
         self._heartbeat = Heartbeat(settings)
