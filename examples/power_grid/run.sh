@@ -12,6 +12,7 @@ from losses import losses
 
 model = ridgeprobe.load("losses.npz")
 worst = model.extremes().maximum
-print(f"worst case: {worst.value:.2f} MW predicted, {losses(np.array(worst.point)):.2f} simulated")
+print(f"worst case: {worst.value:.2f} ± {1.96 * worst.std:.2f} MW predicted (95% band)")
+print(f"simulated there: {losses(np.array(worst.point)):.2f} MW")
 print(f"95% of cases lose under {model.distribution().quantiles['0.95']:.2f} MW")
 PYTHON

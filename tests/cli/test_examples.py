@@ -14,10 +14,8 @@ EXAMPLES = ROOT / "examples"
 
 def test_the_tutorial(alone, tmp_path):
     printed = alone.program("sh", EXAMPLES / "power_grid" / "run.sh")
-    predicted, simulated = map(
-        float, re.search(r"([\d.]+) MW predicted, ([\d.]+)", printed).groups()
-    )
-    assert predicted == pytest.approx(simulated, rel=0.1)
+    predicted, band, simulated, usual = map(float, re.findall(r"([\d.]+) (?:±|MW)", printed))
+    assert abs(predicted - simulated) < band < predicted - usual
     assert "bus8" in (tmp_path / "losses.html").read_text()
 
 
