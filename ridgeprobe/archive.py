@@ -8,6 +8,7 @@ import dataclasses
 import io
 import json
 import math
+import threading
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -23,6 +24,9 @@ from ridgeprobe.errors import InvalidInput
 Class = TypeVar("Class", bound=type)
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
+# NumPy reads a header with `ast`, which threads cannot share in early Python 3.11 and 3.12
+# releases (CPython's gh-106905).
+_HEADERS = threading.Lock()
 
 
 def stored(name: str) -> Callable[[Class], Class]:
@@ -42,7 +46,8 @@ def read_npy(data: bytes) -> Array:
     try:
         major, _ = formats.read_magic(stream)
         read = formats.read_array_header_1_0 if major == 1 else formats.read_array_header_2_0
-        shape, fortran, dtype = read(stream)
+        with _HEADERS:
+            shape, fortran, dtype = read(stream)
     except (ValueError, TypeError, SyntaxError, TokenError):
         raise InvalidInput("this is not a .npy array: write it with numpy.save") from None
     if dtype.kind not in "fiub":
@@ -111,6 +116,12 @@ def read_npz(data: bytes) -> dict[str, Array]:
             }
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
         raise InvalidInput(f"this is not a whole .npz file ({error})") from None
+
+
+def read_reply(data: bytes) -> dict[str, Array]:
+    """Return writable copies of the arrays, text included, in an ``.npz`` that the service sent."""
+    with _HEADERS, np.load(io.BytesIO(data)) as arrays:
+        return dict(arrays)
 
 
 def dump(kind: str, version: int, tree: Any) -> bytes:

@@ -1,6 +1,5 @@
 """The client of a ridgeprobe service."""
 
-import io
 import os
 import secrets
 from collections.abc import Callable, Iterator
@@ -12,6 +11,7 @@ import numpy as np
 import orjson
 from numpy.typing import ArrayLike
 
+from ridgeprobe.archive import read_reply, write_npy
 from ridgeprobe.arrays import Array, Vector
 from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download
 from ridgeprobe.client.simulators import Function, Signature, Simulator
@@ -144,17 +144,16 @@ class Client:
         rows = np.atleast_2d(np.asarray(points, dtype=float))
         step, parts = max(PREDICT_BYTES // max(rows[:1].nbytes, 1), 1), []
         for start in range(0, max(len(rows), 1), step):
-            np.save(body := io.BytesIO(), rows[start : start + step])
             reply = self._transport.send(
                 "POST",
                 route("models", model, "predict"),
-                body.getvalue(),
+                write_npy(rows[start : start + step]),
                 headers={"Content-Type": NPY, "Accept": NPZ},
                 std=std,
                 gradient=gradient,
             )
-            with np.load(io.BytesIO(reply.content)) as arrays:
-                parts.append({**arrays, "outside": arrays["outside"] + start})
+            arrays = read_reply(reply.content)
+            parts.append({**arrays, "outside": arrays["outside"] + start})
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -1,13 +1,11 @@
 """One job's routes."""
 
-import io
 import secrets
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
+from ridgeprobe.archive import read_reply
 from ridgeprobe.arrays import Indices, Matrix
 from ridgeprobe.client.transport import Json, Transport, encode, route
 from ridgeprobe.errors import InvalidInput, JobFailed, ServiceError
@@ -80,9 +78,9 @@ class RemoteJob:
             key=key or secrets.token_hex(16),
             patience=self._patience,
         )
-        with np.load(io.BytesIO(reply.content)) as arrays:
-            ended = str(arrays["state"]) not in LIVE
-            return Batch(str(arrays["batch"]) or None, arrays["ids"], arrays["points"], ended)
+        arrays = read_reply(reply.content)
+        ended = str(arrays["state"]) not in LIVE
+        return Batch(str(arrays["batch"]) or None, arrays["ids"], arrays["points"], ended)
 
     def renew(self, batch: str, lease_seconds: float | None = None) -> list[int]:
         """Start a lease again, and return the ids that it still holds."""
