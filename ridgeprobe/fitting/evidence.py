@@ -91,9 +91,10 @@ class Evidence:
         stencil, (kernel, noises) = self.stencil, self._unpack(raw)
         warped, slopes = warp_inputs(stencil.points, kernel.bends)
         smooth, rough, reach = kernel.parts(warped, warped)
-        features, variances = kernel.features(warped), kernel.additive.ravel()
+        features, deviations = kernel.features(warped), np.sqrt(kernel.additive.ravel())
+        features *= deviations
         matern = rough * (1 + reach)
-        factor = self._factorise((features * variances) @ features.T + smooth + matern + 1, noises)
+        factor = self._factorise(features @ features.T + smooth + matern + 1, noises)
         if factor is None:
             return 1e12, raw
         skew, skew_slope = stencil.skew(raw[-1:])
@@ -109,8 +110,9 @@ class Evidence:
         pull = tension * smooth + rough * kernel.sharpness**2
         by_point = (pull @ warped - pull.sum(axis=1)[:, None] * warped) * kernel.relevances**2
         by_relevance = np.sum(by_point * warped, axis=0)
-        by_feature = tension @ features * variances
-        by_variance = np.sum(by_feature * features, axis=0).reshape(-1, self.dim) / 2
+        by_feature = tension @ features
+        by_variance = np.einsum("ij,ij->j", by_feature, features).reshape(-1, self.dim) / 2
+        by_feature *= deviations
         by_degree = by_variance.sum(axis=1)
         by_point += polynomial_slopes(warped, by_feature.reshape(len(warped), -1, self.dim))
         by_shared = [

@@ -23,6 +23,8 @@ from ridgeprobe.strategies.survey import survey
 from ridgeprobe.summary import CurvePoint
 
 STATE_VERSION = 1
+# Just under the most that glibc's allocator will learn to keep.
+KEPT_BYTES = 31 << 20
 # Until a run succeeds, rounds are this small; after `HOPELESS` failures in a row the job stops.
 PILOT, HOPELESS = 10, 20
 # An interim fit goes ahead without this share of its round.
@@ -64,6 +66,9 @@ def step(spec: Spec, runs: Runs, state: bytes | None, finishing: bool = False) -
     if state is not None:
         with suppress(InvalidInput):
             memory = archive.parse("state", STATE_VERSION, state)
+    # Once it has freed a block this large, glibc reuses smaller ones and stops unmapping them. A
+    # fit would otherwise spend a third of its time on page faults in its temporary arrays.
+    np.empty(KEPT_BYTES, np.uint8)
     # NumPy and SciPy each bring a pool of BLAS threads. Calls that alternate between the two are
     # several times slower than on one thread, even with idle cores.
     with threadpool_limits(1):
