@@ -13,6 +13,7 @@ import ridgeprobe
 from benchmarks import ridges
 from benchmarks.running import learn
 from ridgeprobe import Box, InvalidInput, Learner
+from ridgeprobe.fitting import evidence, network
 from ridgeprobe.sklearn import RidgeprobeRegressor
 from tests.library.test_learning import CUBE, cube, fresh
 from tests.support import jobs
@@ -141,7 +142,11 @@ def test_the_regressor_finds_a_ridge_in_a_table():
     assert abs(fitted.components_[0] @ jobs.WEIGHTS) > 0.99
 
 
-def test_the_regressor_passes_scikit_learns_checks():
+def test_the_regressor_passes_scikit_learns_checks(monkeypatch):
+    # The checks make about a hundred fits and judge the interface, so short searches will do.
+    monkeypatch.setattr(evidence, "EVALUATIONS", 5)
+    for steps in ("BURN", "HELD_OUT_STEPS", "FINAL_STEPS"):
+        monkeypatch.setattr(network, steps, 100)
     assert {found["status"] for found in check_estimator(RidgeprobeRegressor())} <= {
         "passed",
         "skipped",
