@@ -3,6 +3,7 @@ x-ridgeprobe: &ridgeprobe
   build: .
   init: true
   restart: unless-stopped
+  env_file: [{ path: .env, required: false }]
   environment:
     RIDGEPROBE_DATABASE_URL: postgresql://ridgeprobe@postgres/ridgeprobe
     RIDGEPROBE_BROKER_URL: redis://redis/0
@@ -25,10 +26,10 @@ services:
   worker:
     <<: *ridgeprobe
     command: [worker]
-    # A worker finishes its step before it stops.
+    # A worker finishes its step before it stops. One cut short loses no run, and is done again.
     stop_grace_period: 5m
     healthcheck:
-      test: [CMD, python, -c, "import httpx; assert httpx.get('http://service:8000/readyz', trust_env=False).json()['worker']"]
+      test: [CMD, ridgeprobe, worker, --check]
       interval: 30s
       start_period: 60s
 

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
 from pydantic import Field
 
 from ridgeprobe import geometry
@@ -125,12 +124,8 @@ def _climb(model: "Model", unit: Matrix, sign: int) -> Extreme:
     return Extreme(point=best[0].tolist(), value=value, std=std)
 
 
-def preimage(model: "Model", reduced: ArrayLike) -> Matrix:
+def preimage(model: "Model", targets: Matrix) -> Matrix:
     domain = model.domain
-    try:
-        targets = np.asarray(reduced, dtype=float)
-    except ValueError:
-        targets = np.empty(0)
     if targets.ndim != 2 or targets.shape[1] != model.rank:
         raise InvalidInput(f"reduced: give rows of {model.rank} numbers, one for each direction")
     basis = model.directions[:, domain.free]

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linprog, nnls
 
 from ridgeprobe.arrays import Indices, Matrix
+from ridgeprobe.containers import as_numbers
 from ridgeprobe.errors import InvalidInput
 
 __all__ = [
@@ -155,7 +156,7 @@ def _on_hyperplane(columns: Matrix) -> Matrix | None:
 
 
 def _matrix(array: ArrayLike, field: str) -> Matrix:
-    matrix = np.asarray(array, dtype=float)
+    matrix = as_numbers(array, field)
     if matrix.ndim != 2 or not matrix.size or not np.isfinite(matrix).all():
         raise InvalidInput(f"{field}: give a non-empty two-dimensional array of finite numbers")
     return matrix

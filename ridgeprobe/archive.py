@@ -53,7 +53,9 @@ def read_npy(data: bytes) -> Array:
     if dtype.kind not in "fiub":
         raise InvalidInput(f"the array's type is {dtype.name}: send real numbers, as float64")
     size = len(data) - stream.tell()
-    plausible = len(shape) <= 8 and all(0 <= length < 2**31 for length in shape)
+    # An empty array's other lengths cost no bytes, but still overflow.
+    lengths = all(type(length) is int and length >= 0 for length in shape)
+    plausible = lengths and len(shape) <= 8 and math.prod(filter(None, shape)) < 2**31
     if not plausible or math.prod(shape) * dtype.itemsize != size:
         raise InvalidInput(f"the array's header does not match its {size} bytes: write it again")
     flat = np.frombuffer(data, dtype, offset=stream.tell())

@@ -5,15 +5,16 @@ Unit coordinates cover the free inputs alone: a box's are [-1, 1] each, a ball's
 
 from collections.abc import Collection
 from functools import cached_property
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.dataclasses import dataclass
+from pydantic_core import ArgsKwargs
 
 from ridgeprobe import limits
 from ridgeprobe.arrays import Array, Indices, Mask, Matrix, Vector
+from ridgeprobe.containers import Axis, as_rows, labels_of
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.fields import Bound, Dimension, Name, Number, first_repeat, plain, validated
 
@@ -33,6 +34,32 @@ class Box:
     names: Annotated[list[Name], _PER_INPUT, _PLAIN] | None = None
     scales: Annotated[list[Literal["linear", "log"]], _PER_INPUT, _PLAIN] | None = None
     kind: Literal["box"] = "box"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_label(cls, given: Any) -> Any:
+        """Match bounds and scales that carry the inputs' names, as a frame's columns do."""
+        if not isinstance(given, ArgsKwargs):
+            return given
+        fields = dict(zip(("lower", "upper", "names", "scales", "kind"), given.args, strict=False))
+        fields |= given.kwargs or {}
+        labelled = {
+            field: labels
+            for field in ("lower", "upper", "scales")
+            if (labels := labels_of(fields.get(field)))
+            and isinstance(labels[0], str)
+            and not isinstance(fields[field], tuple)
+        }
+        if not labelled:
+            return given
+        if fields.get("names") is None:
+            fields["names"] = next(iter(labelled.values()))
+        for field, labels in labelled.items():
+            if set(labels) == set(fields["names"]):
+                fields[field] = [dict(fields[field])[name] for name in fields["names"]]
+            elif labels != next(iter(labelled.values())) or set(labels) & set(fields["names"]):
+                raise ValueError(f"`{field}` is labelled with other inputs than the rest: align it")
+        return ArgsKwargs((), fields)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -68,6 +95,10 @@ class Box:
     @cached_property
     def labels(self) -> list[str]:
         return self.names or [f"x{index}" for index in range(self.dim)]
+
+    @property
+    def axis(self) -> Axis:
+        return Axis(self.labels, strict=self.names is not None)
 
     @cached_property
     def bounds(self) -> Matrix:
@@ -127,7 +158,7 @@ class Box:
         return np.where(self.logarithmic[self.free], points[:, self.free], 1) * self.half_widths
 
     def outside(self, points: Matrix) -> Mask:
-        return np.asarray(((points < self.bounds[0]) | (points > self.bounds[1])).any(axis=1))
+        return np.asarray(~((points >= self.bounds[0]) & (points <= self.bounds[1])).all(axis=1))
 
     def undefined(self, points: Matrix) -> Mask:
         """Mark rows that have no unit coordinates: a log-scaled input is not positive."""
@@ -145,6 +176,10 @@ class Ball:
     @cached_property
     def labels(self) -> list[str]:
         return [f"x{index}" for index in range(self.dim)]
+
+    @property
+    def axis(self) -> Axis:
+        return Axis(self.labels)
 
     @cached_property
     def free(self) -> Indices:
@@ -165,7 +200,7 @@ class Ball:
         return np.array(self.radius)
 
     def outside(self, points: Matrix) -> Mask:
-        return np.asarray(np.sqrt(np.einsum("ij,ij->i", points, points)) > self.radius)
+        return np.asarray(~(np.sqrt(np.einsum("ij,ij->i", points, points)) <= self.radius))
 
     def undefined(self, points: Matrix) -> Mask:
         return np.zeros(len(points), bool)
@@ -174,13 +209,10 @@ class Ball:
 Domain: TypeAlias = Annotated[Box | Ball, Field(discriminator="kind")]
 
 
-def as_points(domain: Domain, points: ArrayLike, field: str = "points") -> Matrix:
+def as_points(domain: Domain, points: Any, field: str = "points") -> Matrix:
     """Return ``points`` as an (n, d) float array, or say what is wrong with their shape."""
     wanted = f"{field}: give rows of {domain.dim} numbers, one for each input"
-    try:
-        array = np.asarray(points, dtype=float)
-    except (TypeError, ValueError):
-        raise InvalidInput(f"{wanted}; these rows are ragged or not numbers") from None
+    array = as_rows(points, domain.axis, field)
     if array.shape == (0,):
         return np.empty((0, domain.dim))
     if array.ndim != 2 or array.shape[1] != domain.dim:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ridgeprobe.arrays import Indices, Matrix
 from ridgeprobe.blocks import Block, Dense
+from ridgeprobe.containers import as_ids, check_aligned
 from ridgeprobe.domain import Domain, as_points, check_mappable
 from ridgeprobe.errors import InvalidInput, JobFailed
 from ridgeprobe.fields import Notice, plain, validated
@@ -29,7 +30,8 @@ class Learner:
     def __init__(self, domain: Domain, budget: int, **options: Any) -> None:
         given = options.pop("observations", None)
         spec = validated(Spec, {"domain": domain, "budget": budget, **plain(options)})
-        self._spec, self.warnings = admit(spec, len(given["points"]) if given else 0)
+        observed = len(as_points(spec.domain, given["points"])) if given else 0
+        self._spec, self.warnings = admit(spec, observed)
         self._groups: list[Group] = []
         self._values = np.empty((0, len(spec.outputs)))
         self._open, self._waiting = np.empty(0, bool), np.empty(0, bool)
@@ -69,9 +71,8 @@ class Learner:
 
     def tell(self, ids: ArrayLike, values: Any, gradients: Any = None) -> Receipt:
         """Record results, with NaN or None for a failure. A first value is never overwritten."""
-        told = np.asarray(ids)
-        if told.size and (told.ndim != 1 or told.dtype.kind not in "iu"):
-            raise InvalidInput("ids: give a list of the integers that ask() returned")
+        told = as_ids(ids)
+        check_aligned(ids, values)
         if len(unknown := told[(told < 0) | (told >= len(self._open))]):
             raise InvalidInput(f"ids: this job has no point {unknown[0]}")
         return self._record(told.tolist(), read_results(self._spec, len(told), values, gradients))
@@ -79,6 +80,7 @@ class Learner:
     def observe(self, points: ArrayLike, values: Any, gradients: Any = None) -> None:
         """Add runs made elsewhere. They are free of the budget."""
         rows = as_points(self._spec.domain, points).copy()
+        check_aligned(points, values)
         check_mappable(self._spec.domain, rows)
         results = read_results(self._spec, len(rows), values, gradients)
         if len(rows):

@@ -13,10 +13,12 @@ from pydantic import ValidationError
 
 from ridgeprobe import analysis, archive
 from ridgeprobe.arrays import Array, Mask, Matrix, Vector
+from ridgeprobe.containers import as_numbers, as_rows
 from ridgeprobe.domain import Domain, as_points
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.links.surface import CACHE_NUMBERS, in_blocks
 from ridgeprobe.predictor import Predictor, Unmappable, explain_unmappable
+from ridgeprobe.suffixes import check_suffix
 from ridgeprobe.summary import Error, Summary
 
 if TYPE_CHECKING:
@@ -40,7 +42,8 @@ class Evidence:
 class Model:
     """An immutable surrogate of one output. Get one from a job, or from :func:`load`.
 
-    Points are (n, d) arrays in the user's units, or one point of shape (d,).
+    Points are (n, d) arrays in the user's units, or one point of shape (d,). Frames, dicts and
+    records are matched to the inputs by name.
     """
 
     def __init__(self, summary: Summary, predictor: Predictor, evidence: Evidence) -> None:
@@ -75,8 +78,9 @@ class Model:
         return np.array(self.summary.sensitivity)
 
     def _evaluate(self, function: Callable[[Domain, Matrix], Array], points: ArrayLike) -> Array:
-        single = _is_one_point(points)
-        rows = as_points(self.domain, [points] if single else points)  # type: ignore[arg-type]
+        given = as_rows(points, self.domain.axis)
+        single = _is_one_point(given)
+        rows = as_points(self.domain, given[None] if single else given)
         try:
             result = function(self.domain, rows if len(rows) else _middle(self.domain))
         except Unmappable:
@@ -94,7 +98,7 @@ class Model:
         return self._evaluate(self._predictor.gradients, points)
 
     def outside(self, points: ArrayLike) -> Mask:
-        """Mark the points beyond the domain, where neither f̂ nor its error was tested."""
+        """Mark the points beyond the domain, where nothing was tested, or with a missing input."""
         return self._evaluate(lambda d, x: in_blocks(d.outside, x, CACHE_NUMBERS // d.dim), points)
 
     def reduce(self, points: ArrayLike) -> Matrix:
@@ -103,9 +107,9 @@ class Model:
 
     def preimage(self, reduced: ArrayLike) -> Matrix:
         """Return the most central valid inputs with these (n, rank) reduced coordinates."""
-        if _is_one_point(reduced):
-            return np.asarray(analysis.preimage(self, [reduced])[0])  # type: ignore[arg-type]
-        return analysis.preimage(self, reduced)
+        if _is_one_point(targets := as_numbers(reduced, "reduced")):
+            return np.asarray(analysis.preimage(self, targets[None])[0])
+        return analysis.preimage(self, targets)
 
     def sobol(self, samples: int = 4096, seed: int = 0) -> analysis.Sobol:
         """Return f̂'s first-order and total Sobol indices, for inputs uniform in the box."""
@@ -138,6 +142,7 @@ class Model:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a versioned ``.npz`` with no pickle in it."""
+        check_suffix(Path(path), ".npz")
         Path(path).write_bytes(self.to_bytes())
 
 
@@ -158,7 +163,5 @@ def _middle(domain: Domain) -> Matrix:
     return domain.from_unit(np.zeros((1, len(domain.free))))
 
 
-def _is_one_point(points: ArrayLike) -> bool:
-    if isinstance(points, list | tuple):
-        return len(points) > 0 and np.isscalar(points[0])
-    return np.ndim(points) == 1 and np.size(points) > 0
+def _is_one_point(points: Array) -> bool:
+    return points.ndim == 1 and points.size > 0

@@ -9,6 +9,7 @@ from pydantic import Field, Strict
 
 from ridgeprobe import limits
 from ridgeprobe.arrays import Array, Matrix, Vector
+from ridgeprobe.containers import Axis, as_numbers
 from ridgeprobe.domain import as_points, check_mappable
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.fields import Notice, Points, Record
@@ -65,10 +66,14 @@ def read_results(spec: Spec, count: int, values: Any, gradients: Any = None) -> 
     outputs, dim = len(spec.outputs), spec.domain.dim
     if gradients is not None and not spec.gradients:
         raise InvalidInput('gradients: this job takes none: create it with "gradients": true')
-    numbers = _stack("values", values, count, (outputs,))
+    if count * outputs * (1 if gradients is None else dim) > limits.DENSE_NUMBERS:
+        field = "values" if gradients is None else "gradients"
+        raise InvalidInput(f"{field}: over {limits.DENSE_NUMBERS} numbers: send fewer at a time")
+    numbers = _shaped("values", as_numbers(values, "values", Axis(spec.outputs)), count, (outputs,))
     if gradients is None:
         return Results(numbers, None)
-    slopes = _stack("gradients", gradients, count, (outputs, dim))
+    given = as_numbers(gradients, "gradients", spec.domain.axis, Axis(spec.outputs))
+    slopes = _shaped("gradients", given, count, (outputs, dim))
     # What comes with a failure is filler, and must not stand in the way of a later, true gradient.
     slopes[np.isnan(numbers)] = np.nan
     return Results(numbers, slopes)
@@ -85,29 +90,22 @@ def outside_notice(count: int) -> Notice:
     return Notice(code="outside_domain", message=message)
 
 
-def _stack(field: str, rows: Any, count: int, shape: tuple[int, ...]) -> Array:
-    if len(rows) != count:
-        raise InvalidInput(f"{field}: there are {len(rows)} for {count} points: give one for each")
-    if count * np.prod(shape) > limits.DENSE_NUMBERS:
-        raise InvalidInput(f"{field}: over {limits.DENSE_NUMBERS} numbers: send fewer at a time")
+def _shaped(field: str, given: Array, count: int, shape: tuple[int, ...]) -> Array:
+    """Return a (count, *shape) copy, in which all that is not finite is NaN."""
+    if not given.ndim or len(given) != count:
+        found = len(given) if given.ndim else "no list of them"
+        raise InvalidInput(f"{field}: there are {found} for {count} points: give one for each")
     # With one output, the list over outputs may be left out.
     accepted = (shape, shape[1:]) if shape[0] == 1 else (shape,)
-    stacked = np.full((count, *shape), np.nan)
-    for index, row in enumerate(rows):
-        if row is None or (isinstance(row, float) and not np.isfinite(row)):
-            continue
-        try:
-            if len(shape) == 2 and shape[0] > 1:
-                row = [np.full(shape[1], np.nan) if part is None else part for part in row]
-            array = np.asarray(row, dtype=float)
-        except (TypeError, ValueError):
-            array = np.empty(0)
-        if array.shape not in accepted:
-            wanted = " × ".join(map(str, accepted[-1])) or "one"
-            raise InvalidInput(f"{field}.{index}: give {wanted} number(s), or null for a failure")
-        stacked[index] = array
-    stacked[~np.isfinite(stacked)] = np.nan
-    return stacked
+    if given.shape[1:] in accepted:
+        return np.where(np.isfinite(given), given, np.nan).reshape(count, *shape)
+    numbers = np.isfinite(given).any(axis=tuple(range(1, given.ndim)))
+    if given.shape[1:] == shape[: given.ndim - 1] and not numbers.any():
+        return np.full((count, *shape), np.nan)
+    wanted = " × ".join(map(str, accepted[-1])) or "one"
+    raise InvalidInput(
+        f"{field}.{numbers.argmax()}: give {wanted} number(s), or null for a failure"
+    )
 
 
 def merge(stored: Vector | None, told: Vector) -> tuple[Vector, Verdict]:

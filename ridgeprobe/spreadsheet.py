@@ -73,7 +73,7 @@ def csv_text(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
     for row in rows:
         cells = [guard(cell) if isinstance(cell, str) else cell for cell in row]
         # Quotes keep such text in one cell, whichever separator a spreadsheet assumes.
-        risky = any(isinstance(cell, str) and set(cell) & set(",;\t\r") for cell in cells)
+        risky = any(isinstance(cell, str) and set(cell) & set(",;\t\r#") for cell in cells)
         quoting: Any = csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL
         csv.writer(stream, delimiter=separator, lineterminator="\n", quoting=quoting).writerow(
             cells

@@ -1,5 +1,6 @@
 """A client of the user's service, or of one that the command starts for itself."""
 
+import logging
 import multiprocessing
 import os
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from ridgeprobe.errors import InvalidInput, RidgeprobeError, ServiceError
 if TYPE_CHECKING:
     from ridgeprobe.model import Model
 
+log = logging.getLogger("ridgeprobe")
 OWN_PATIENCE, STOP_SECONDS = 60, 10
 
 
@@ -44,6 +46,12 @@ def connected(server: str | None, data: Path | None, working: bool = False) -> I
     """``working`` says whether a service of the command's own needs workers."""
     directory = data_directory(data)
     if server:
+        if data:
+            log.warning(
+                "warning: --data is not where jobs are: they are on the service that --server or "
+                "RIDGEPROBE_SERVER names. %s holds only this machine's journal and run folders.",
+                data,
+            )
         with Client(server, journal=directory / "journal") as client:
             yield client
         return

@@ -1,6 +1,7 @@
 """Carry a job's points to a file, and its results back from one."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import compress, takewhile
 from pathlib import Path
@@ -56,7 +57,7 @@ def check_spent(job: RemoteJob, path: Path, spec: Spec) -> None:
     if not path.is_file() or not path.stat().st_size:
         return
     with suppress(InvalidInput):
-        told = read_told(path, Reading(), spec)
+        told = read_told(path, Reading(quiet=True), spec)
         runs = _runs_between(job, told.ids)
         compare(told, spec, {run["id"]: run["point"] for run in runs})
         if {run["id"] for run in runs if run["values"]}.issuperset(told.ids):
@@ -64,18 +65,15 @@ def check_spent(job: RemoteJob, path: Path, spec: Spec) -> None:
     raise InvalidInput(f"{path} may hold runs that are not stored: tell it, or name a new file")
 
 
-def tell(job: RemoteJob, path: Path, reading: Reading) -> Json:
+def tell(job: RemoteJob, path: Path, reading: Reading, ignored: Sequence[str]) -> Json:
     spec = spec_of(job.status())
-    told = read_told(path, reading, spec)
+    told = read_told(path, reading, spec, ignored)
     asked = {run["id"]: run["point"] for run in _runs_between(job, told.ids)}
     if warning := compare(told, spec, asked):
         log.warning("warning: %s", warning)
     ready = np.array(told.ready)
     if not ready.any():
-        raise InvalidInput(
-            f"{path} has no results yet: fill in the column {spec.outputs[0]!r}, "
-            "and save any formulas from a spreadsheet program, which stores their values"
-        )
+        raise InvalidInput(f"{path} has no results yet: fill in the column {spec.outputs[0]!r}")
     receipt = job.tell(
         list(compress(told.ids, ready)),
         told.values[ready],

@@ -45,6 +45,11 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def url_of(listener: socket.socket) -> str:
+    address, port = listener.getsockname()[:2]
+    return f"http://{f'[{address}]' if ':' in address else address}:{port}"
+
+
 def secured(settings: Settings, host: str) -> Settings:
     """Require keys beyond loopback, and refuse to start there before one exists."""
     from ridgeprobe_service.gate import is_loopback
@@ -70,6 +75,5 @@ def host(settings: Settings, listener: socket.socket, working: bool = True) -> N
         from ridgeprobe_service.app import create_app
         from ridgeprobe_service.server import serve
 
-        address, port = listener.getsockname()[:2]
-        log.info("listening", url=f"http://{f'[{address}]' if ':' in address else address}:{port}")
+        log.info("listening", url=url_of(listener))
         serve(create_app(settings, database), listener)

@@ -9,6 +9,7 @@ from typer import Exit, Option, Typer, echo
 
 from ridgeprobe import RidgeprobeError, __version__
 from ridgeprobe_cli.commands import jobs, learning, models, offline, operating
+from ridgeprobe_cli.printing import printable
 
 app = Typer(
     no_args_is_help=True,
@@ -36,15 +37,28 @@ def _options(
     """Learn a surrogate of an expensive, many-input simulator from as few runs as possible."""
 
 
+class _AsText(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def _hang_up(number: int, _: object) -> None:
+    # A closing terminal and its shell each send one, and the second must not cut the parting short.
+    signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
-    logging.basicConfig(format="%(message)s")
+    (handler := logging.StreamHandler()).setFormatter(_AsText())
+    logging.basicConfig(handlers=[handler])
     # A scheduler's request to stop is handled as Ctrl-C is: results kept, leases given back.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
+        signal.signal(signal.SIGHUP, _hang_up)
     try:
         app(prog_name="ridgeprobe")
-    except RidgeprobeError as error:
-        sys.exit(f"error: {error}")
-    except OSError as error:
-        sys.exit(
-            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+    except (RidgeprobeError, OSError) as error:
+        file = (
+            isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
         )
+        sys.exit(printable(f"error: {file or error}"))

@@ -86,6 +86,10 @@ Copies = Annotated[
 ]
 Result = Annotated[str | None, Option(help="The file that the program writes its outputs to.")]
 Dakota = Annotated[bool, Option("--dakota", help="Call it as `PROGRAM params.in results.out`.")]
+DakotaFormat = Annotated[
+    Literal["standard", "aprepro", "json"] | None,
+    Option(help="The format of the driver's parameters file. It implies --dakota."),
+]
 Keep = Annotated[bool, Option("--keep", help="Keep every run's directory, not just failed ones.")]
 UMBridge = Annotated[str | None, Option("--umbridge", metavar="URL", help="A UM-Bridge server.")]
 UMBridgeModel = Annotated[

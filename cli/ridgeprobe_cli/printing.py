@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 from typer import Exit, echo
 
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.suffixes import check_suffix
 
 if TYPE_CHECKING:
     from ridgeprobe.client.jobs import RemoteJob
     from ridgeprobe.model import Model
 
 LEADING_INPUTS = 5
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 
 
@@ -24,7 +26,7 @@ def as_json(data: object) -> str:
 
 def printable(text: object) -> str:
     """Keep a simulator's or a colleague's text from driving the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(text))
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\t", " "))
 
 
 def table(rows: Sequence[Mapping[str, object]], if_empty: str = "") -> str:
@@ -78,12 +80,15 @@ def check_folder(path: Path) -> None:
         raise InvalidInput(f"cannot write {path}: there is no folder {path.parent}")
 
 
-def check_writable(*paths: Path | None) -> None:
+def check_writable(model: Path | None = None, report: Path | None = None) -> None:
     """Check where models and reports will go, before the runs are made."""
-    for path in filter(None, paths):
+    for path, suffixes in ((model, [".npz"]), (report, [".html", ".htm"])):
+        if path is None:
+            continue
         check_folder(path)
         if path.exists() and path.suffix.lower() in TABLE_SUFFIXES:
             raise InvalidInput(f"{path} is a table, and would be lost: name a .npz or .html file")
+        check_suffix(path, *suffixes)
 
 
 def show_job(
@@ -140,4 +145,4 @@ def show_rows(rows: Sequence[Sequence[object]], file: Path | None) -> None:
     if file:
         write_rows(file, rows)
     else:
-        echo(csv_text(rows), nl=False)
+        echo(printable(csv_text(rows)), nl=False)

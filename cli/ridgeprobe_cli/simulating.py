@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ridgeprobe.client.command import Command
+from ridgeprobe.client.dakota import Format
 from ridgeprobe.client.isolated import Isolated
 from ridgeprobe.client.simulators import Simulator
 from ridgeprobe.client.umbridge import UMBridge
@@ -30,6 +31,7 @@ class Flags:
     umbridge_model: str | None
     umbridge_config: str | None
     timeout: float | None
+    dakota_format: Format | None
 
 
 @contextmanager
@@ -47,6 +49,8 @@ def _build(flags: Flags, data: Path | None) -> Simulator:
             "give one of --python, --command and --umbridge; to make the runs yourself, "
             "use `ridgeprobe create`, `ask` and `tell`"
         )
+    if (flags.umbridge_model or flags.umbridge_config) and not flags.umbridge:
+        raise InvalidInput("--umbridge-model and --umbridge-config need --umbridge")
     if flags.program:
         return Command(
             [*_split(flags.program), *(flags.words or ())],
@@ -54,11 +58,13 @@ def _build(flags: Flags, data: Path | None) -> Simulator:
             flags.templates or (),
             flags.copies or (),
             flags.result,
-            flags.dakota,
+            flags.dakota or bool(flags.dakota_format),
             flags.timeout,
             flags.keep,
+            flags.dakota_format or "standard",
         )
-    if flags.words or flags.templates or flags.copies or flags.result or flags.dakota:
+    files = flags.templates, flags.copies, flags.result, flags.dakota, flags.dakota_format
+    if flags.words or any(files):
         raise InvalidInput("arguments, --template, --copy, --result and --dakota need --command")
     if flags.python:
         return Isolated(flags.python, flags.timeout)

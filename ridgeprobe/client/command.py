@@ -1,5 +1,7 @@
 """A simulator that is a program. It runs in a directory of its own, and never through a shell."""
 
+import logging
+import os
 import shutil
 import subprocess
 import tempfile
@@ -9,14 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from ridgeprobe.arrays import Vector
-from ridgeprobe.client import exchange
+from ridgeprobe.client import dakota, exchange
 from ridgeprobe.client.children import Children, failure, kill, tail
-from ridgeprobe.client.fingerprint import file_fingerprint
-from ridgeprobe.client.simulators import RunFailed, Signature, Simulator, SimulatorUnavailable
+from ridgeprobe.client.dakota import Format as DakotaFormat
+from ridgeprobe.client.fingerprint import Identity, file_fingerprint, folder_fingerprint
+from ridgeprobe.client.signature import Signature
+from ridgeprobe.client.simulators import RunFailed, Simulator, SimulatorUnavailable
 from ridgeprobe.errors import InvalidInput
 
+log = logging.getLogger("ridgeprobe")
 INPUTS, OUTPUTS, STDOUT, STDERR = "inputs.txt", "outputs.txt", "stdout.log", "stderr.log"
-PARAMETERS, RESULTS = "params.in", "results.out"
 OUTPUT_BYTES = 1 << 25
 SCRIPT_SUFFIXES = (".py", ".sh", ".m", ".jl", ".r", ".pl")
 TEMPLATE_SUFFIXES = (".template", ".tmpl", ".tpl")
@@ -32,6 +36,7 @@ class Command(Simulator):
     dakota: bool = False
     timeout: float | None = None
     keep: bool = False
+    dakota_format: DakotaFormat = "standard"
     _children: Children = field(default_factory=Children, init=False)
 
     def __post_init__(self) -> None:
@@ -50,24 +55,45 @@ class Command(Simulator):
             for path in self.templates
         }
         if self.dakota:
-            self.result = RESULTS
+            self.result = dakota.RESULTS
         elif self.result is None and any("{outputs}" in word for word in self.arguments):
             self.result = OUTPUTS
         if self.result and (Path(self.result).is_absolute() or ".." in Path(self.result).parts):
             raise InvalidInput("--result: name a file inside the run's own directory")
         local = {*self._texts, *(path.name for path in self.copies), self.result, INPUTS}
         words = [word if word in local else _anchored(word) for word in self.arguments[1:]]
-        self._words = [str(Path(program).absolute()), *words, *[PARAMETERS, RESULTS] * self.dakota]
+        files = [dakota.PARAMETERS, dakota.RESULTS] * self.dakota
+        self._words = [str(Path(program).absolute()), *words, *files]
+        self._copied = [folder_fingerprint(path) for path in self.copies]
+        self._warned = False
         scripts = [program, *(w for w in self.arguments if w.lower().endswith(SCRIPT_SUFFIXES))]
         self._code = [file_fingerprint(Path(script)) for script in scripts]
 
     @property
-    def identity(self) -> object:
-        return [ascii(self._words), ascii(self._texts), self.result, self._code]
+    def identity(self) -> Identity:
+        outline = [ascii(self._words), ascii(self._texts), self.result, self._code]
+        # The program may write to these, so they are read anew each time.
+        named = [file_fingerprint(Path(word)) for word in self._words if word.startswith(os.sep)]
+        unchecked = ["the environment, and the files and programs that the command does not name"]
+        return Identity(outline, [self._copied, named, self.dakota_format], unchecked)
 
     def check(self, signature: Signature) -> None:
         text = "\n".join([*self._texts.values(), *self._words])
         used = {match[1].strip() for match in exchange.PLACEHOLDER.finditer(text)}
+        if both := used & set(signature.inputs) & set(self._own(0)):
+            raise InvalidInput(
+                f"{{{min(both)}}} could be your input or the run's own: rename the input"
+            )
+        if not self._warned:
+            self._warned, names = True, {*signature.inputs, *self._own(0)}
+            for place, part in (*self._texts.items(), ("the command", "\n".join(self._words[1:]))):
+                if left := list(dict.fromkeys(exchange.unfilled(part, names))):
+                    log.warning(
+                        "warning: %s has %s, which will stay as written: only an input's own name "
+                        "in braces is filled in",
+                        place,
+                        ", ".join(left[:12]),
+                    )
         missing = [name for name in signature.inputs if name not in used]
         if self._texts and missing and not self.dakota and "inputs" not in used:
             raise InvalidInput(
@@ -80,18 +106,21 @@ class Command(Simulator):
         except OSError as error:
             raise SimulatorUnavailable(f"cannot set a run up: {error}") from None
         try:
-            self._execute(home, self._values(id_, point, signature))
-            numbers = self._read(home, signature)
+            code = self._execute(home, self._values(id_, point, signature))
+            returned = self._read(home, signature, code)
         except RunFailed as error:
-            raise failure(f"{error} (files are in {home})", home / STDERR) from None
+            told = failure(f"{error} (files are in {home})", home / STDERR)
+            raise type(error)(*told.args) from None
         if not self.keep:
             shutil.rmtree(home, ignore_errors=True)
-        count = len(signature.outputs)
-        return (numbers[:count], numbers[count:]) if signature.gradients else numbers
+        return returned
 
     def _values(self, id_: int, point: Vector, signature: Signature) -> dict[str, object]:
-        named = dict(zip(signature.inputs, point.tolist(), strict=True))
-        return {"id": id_, "inputs": INPUTS, "outputs": self.result or OUTPUTS, **named}
+        return self._own(id_) | dict(zip(signature.inputs, point.tolist(), strict=True))
+
+    def _own(self, id_: int) -> dict[str, object]:
+        files = dakota.TOKENS if self.dakota else {}
+        return {"id": id_, "inputs": INPUTS, "outputs": self.result or OUTPUTS, **files}
 
     def _prepare(self, id_: int, point: Vector, signature: Signature) -> Path:
         self.directory.mkdir(parents=True, exist_ok=True)
@@ -103,15 +132,19 @@ class Command(Simulator):
             (home / self.result).unlink(missing_ok=True)
         (home / INPUTS).write_text("".join(f"{value!r}\n" for value in point.tolist()))
         if self.dakota:
-            parameters = exchange.dakota_parameters(id_, point, signature)
-            (home / PARAMETERS).write_text(parameters, encoding="utf-8")
+            parameters = dakota.parameters(id_, point, signature, self.dakota_format)
+            (home / dakota.PARAMETERS).write_text(parameters, encoding="utf-8")
         for name, text in self._texts.items():
             filled = exchange.fill(text, self._values(id_, point, signature))
             (home / name).write_bytes(filled.encode(errors="surrogateescape"))
         return home
 
-    def _execute(self, home: Path, values: dict[str, object]) -> None:
+    def _execute(self, home: Path, values: dict[str, object]) -> int:
         words = [exchange.fill(word, values) for word in self._words]
+        environment = None
+        if self.dakota:
+            path = os.pathsep.join([str(home), str(Path.cwd()), os.environ.get("PATH", "")])
+            environment = {**os.environ, **dakota.ENVIRONMENT, "PATH": path}
         with (
             (home / INPUTS).open("rb") as stdin,
             (home / STDOUT).open("wb") as stdout,
@@ -124,6 +157,7 @@ class Command(Simulator):
                     stdout=stdout,
                     stderr=stderr,
                     cwd=home,
+                    env=environment,
                     start_new_session=True,
                 )
             except OSError as error:
@@ -137,15 +171,21 @@ class Command(Simulator):
             except subprocess.TimeoutExpired:
                 raise RunFailed(f"timed out after {self.timeout:g} s") from None
             kill(process.pid)
-        if code:
-            raise RunFailed(self._children.explain(code))
+        return code
 
-    def _read(self, home: Path, signature: Signature) -> list[float]:
+    def _read(self, home: Path, signature: Signature, code: int) -> Any:
         path = home / (self.result or STDOUT)
+        written = path.is_file() and path.stat().st_size > 0
+        if code and not (self.dakota and written and 0 < code < dakota.ABORT):
+            aside = f", so its {path.name} was not read" if written and self.result else ""
+            raise RunFailed(self._children.explain(code) + aside)
         if not path.is_file():
             raise RunFailed(f"the program wrote no {path.name}")
-        read = exchange.dakota_results if self.dakota else exchange.plain_results
-        return read(tail(path, OUTPUT_BYTES), signature)
+        if self.dakota:
+            return dakota.results(tail(path, OUTPUT_BYTES), signature)
+        numbers = exchange.plain_results(tail(path, OUTPUT_BYTES), signature)
+        count = len(signature.outputs)
+        return (numbers[:count], numbers[count:]) if signature.gradients else numbers
 
     def stop(self) -> None:
         self._children.stop()

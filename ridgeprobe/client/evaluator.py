@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NoReturn
 
+from ridgeprobe.arrays import Vector
 from ridgeprobe.client.jobs import Batch, RemoteJob
 from ridgeprobe.client.journal import Journal, unfinished
-from ridgeprobe.client.simulators import Signature, Simulator, outcome
-from ridgeprobe.client.transport import Json
-from ridgeprobe.errors import ServiceError
+from ridgeprobe.client.signature import Signature
+from ridgeprobe.client.simulators import Simulator, outcome
+from ridgeprobe.client.transport import Json, encode
+from ridgeprobe.errors import JobFailed, ServiceError
 
 log = logging.getLogger("ridgeprobe")
 # Leases are renewed while runs last, so a short one only frees a dead evaluator's points sooner.
@@ -59,7 +62,10 @@ class Evaluator:
     """Serves one job with ``slots`` runs at once, until the job ends."""
 
     def __init__(self, job: RemoteJob, simulator: Simulator, directory: Path, slots: int) -> None:
-        spec = job.status()["spec"]
+        status = job.status()
+        spec, counts = status["spec"], status["runs"]
+        # Once any run has had the right shape, one that does not is that point's own failure.
+        self._proven = counts["done"] > counts["observed"]
         self._job, self._simulator, self._directory, self._slots = job, simulator, directory, slots
         self._signature = Signature.of(spec)
         self._lease_seconds = min(spec["lease_seconds"], LEASE_SECONDS)
@@ -146,11 +152,15 @@ class Evaluator:
             start = time.monotonic()
             run = outcome(self._simulator, id_, point, self._signature)
             spent += time.monotonic() - start
+            misshapen = run.pop("misshapen", None)
             # A run that the stop cut short has not failed.
             if not (self._stop.is_set() and run["error"]):
                 runs.append(run)
                 with self._even_if_unjournalled(runs):
                     self._journal.write(run)
+            if misshapen and not (self._proven or self._stop.is_set()):
+                self._give_up(runs, point, misshapen)
+            self._proven = self._proven or not run["error"]
             if time.monotonic() - posted_at > BATCH_SECONDS:
                 self._post(runs)
                 runs, posted_at = [], time.monotonic()
@@ -159,6 +169,15 @@ class Evaluator:
         if self._stop.is_set():
             self._job.give_back(lease)
         return spent
+
+    def _give_up(self, runs: list[Json], point: Vector, cause: str) -> NoReturn:
+        """Stop at a run of the wrong shape. The job cannot hold its numbers, so a file does."""
+        self._post(runs)
+        path = self._journal.path.with_suffix(f".run-{runs[-1]['id']}.json")
+        path.write_bytes(encode({"point": point, "result": cause}))
+        raise JobFailed(
+            f"{cause[:600]}. Job {self._job.id} stopped at this run, which {path} keeps"
+        )
 
     @contextmanager
     def _even_if_unjournalled(self, runs: list[Json]) -> Iterator[None]:

@@ -1,13 +1,16 @@
-"""The text that a simulator program reads and writes: plain numbers, templates and Dakota's."""
+"""The text that a simulator program reads and writes: plain numbers, and templates."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from difflib import get_close_matches
 
-from ridgeprobe.arrays import Vector
-from ridgeprobe.client.simulators import RunFailed, Signature
+from ridgeprobe.client.signature import Signature
+from ridgeprobe.client.simulators import RunFailed, WrongShape
 
 # Fortran writes 1.0D+03, and drops the letter from a three-digit exponent: 1.0-100.
-_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[edq][+-]?\d+|[+-]\d{3})?|[+-]?(?:nan|inf(?:inity)?)"
+_NUMBER = (
+    r"[+-]?(?:(?:\d+\.\d*|\.\d+)[+-]\d{3}|(?:\d+\.?\d*|\.\d+)(?:[edq][+-]?\d+)?|nan|inf(?:inity)?)"
+)
 _FLAGS = re.IGNORECASE | re.ASCII
 NUMBER = re.compile(_NUMBER, _FLAGS)
 _VALUE = re.compile(rf"(?:{_NUMBER})(?![\w.]|,\d)", _FLAGS)
@@ -29,52 +32,17 @@ def fill(template: str, values: Mapping[str, object]) -> str:
     return PLACEHOLDER.sub(replace, template)
 
 
-def dakota_parameters(id_: int, point: Vector, signature: Signature) -> str:
-    # A tag is one word.
-    inputs, outputs = (
-        [re.sub(r"\s", "_", name) for name in names]
-        for names in (signature.inputs, signature.outputs)
-    )
-    wanted = 3 if signature.gradients else 1
-    lines: list[tuple[object, str]] = [(len(inputs), "variables")]
-    lines += [(f"{value:.16e}", name) for value, name in zip(point, inputs, strict=True)]
-    lines += [(len(outputs), "functions")]
-    lines += [(wanted, f"ASV_{place}:{name}") for place, name in enumerate(outputs, 1)]
-    lines += [(len(inputs), "derivative_variables")]
-    lines += [(place, f"DVV_{place}:{name}") for place, name in enumerate(inputs, 1)]
-    lines += [(0, "analysis_components"), (id_ + 1, "eval_id"), (0, "metadata")]
-    return "".join(f"{value:>43} {tag}\n" for value, tag in lines)
-
-
-def dakota_results(text: str, signature: Signature) -> list[float]:
-    """Return the values, then any gradients. Labels that name every output set the order."""
-    if text.lstrip().lower().startswith("fail"):
-        raise RunFailed(f"the driver reported: {text.strip()[:200]}")
-    head, _, brackets = text.partition("[")
-    labelled: list[tuple[float, str]] = []
-    for word in head.split():
-        if NUMBER.fullmatch(word):
-            labelled.append((to_float(word), ""))
-        elif labelled and not labelled[-1][1]:
-            labelled[-1] = (labelled[-1][0], word)
-        else:
-            raise RunFailed(f"the results file has {word[:40]!r} where a number belongs")
-    labels = [label for _, label in labelled]
-    order = list(range(len(labelled)))
-    if set(signature.outputs) <= set(labels):
-        order = [labels.index(name) for name in signature.outputs]
-    if len(order) != len(signature.outputs):
-        raise RunFailed(
-            f"the results file has {len(order)} values for {len(signature.outputs)} outputs: "
-            "name each with --output"
-        )
-    numbers = [labelled[place][0] for place in order]
-    if signature.gradients:
-        gradients = re.findall(r"\[([^\[\]]*)\]", f"[{brackets}")
-        if len(gradients) < len(labelled):
-            raise RunFailed("the results file lacks a [ gradient ] for each value")
-        numbers += [to_float(word) for place in order for word in NUMBER.findall(gradients[place])]
-    return numbers
+def unfilled(template: str, names: Collection[str]) -> list[str]:
+    """Return the braces that :func:`fill` would leave, and that look meant for it."""
+    folded = {name.casefold() for name in names}
+    left = (m for m in PLACEHOLDER.finditer(template) if m[1].strip() not in names)
+    return [
+        match[0]
+        for match in left
+        if folded & set(re.findall(r"\w+", match[1].casefold()))
+        or (re.fullmatch(r"\s*\w+\s*", match[1]) and template[match.start() - 1] != "$")
+        or get_close_matches(match[1], names, 1, 0.8)
+    ]
 
 
 def plain_results(text: str, signature: Signature) -> list[float]:
@@ -95,7 +63,7 @@ def plain_results(text: str, signature: Signature) -> list[float]:
         )
     if not (found := named or bare):
         last = f"its last line is {lines[-1].strip()[:120]!r}" if lines else "it is empty"
-        raise RunFailed(
+        raise (WrongShape if words else RunFailed)(
             f"the output should end with {wanted} number(s), one for each --output, or have a line "
             f"`{signature.outputs[0]} = NUMBER`, but {last}"
         )

@@ -1,4 +1,4 @@
-"""Tell one simulator from another, so that a job is only resumed with its own."""
+"""The digest of a function that version 1 journals hold. It is part of that format: never edit."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -6,19 +6,13 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from numbers import Number
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 DEPTH, ITEMS, PARTS = 8, 100, 10_000
-
-
-def file_fingerprint(path: Path) -> str | None:
-    with suppress(OSError), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-    return None
 
 
 def fingerprint(function: object) -> str:

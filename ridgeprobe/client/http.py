@@ -14,8 +14,10 @@ from numpy.typing import ArrayLike
 from ridgeprobe.archive import read_reply, write_npy
 from ridgeprobe.arrays import Array, Vector
 from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download
-from ridgeprobe.client.simulators import Function, Signature, Simulator
+from ridgeprobe.client.signature import Signature
+from ridgeprobe.client.simulators import Function, Simulator
 from ridgeprobe.client.transport import Json, Transport, encode, route
+from ridgeprobe.containers import as_rows
 from ridgeprobe.errors import InvalidInput, JobFailed
 
 if TYPE_CHECKING:
@@ -88,8 +90,7 @@ class Client:
         from ridgeprobe.client.resuming import resumable
 
         adapter = _adapter(simulator, workers)
-        request = {"domain": domain, "budget": budget, "parallelism": workers, **options}
-        request = orjson.loads(encode(request))
+        request = _request(domain, budget, {"parallelism": workers, **options})
         if isinstance(simulator, Simulator):
             simulator.check(Signature.of(request))
         with resumable(self, self._journals, request, adapter, resume) as job:
@@ -114,7 +115,7 @@ class Client:
 
     def create(self, domain: "Domain | Json", budget: int, **options: Any) -> RemoteJob:
         """Create a job, and leave its runs to you or to other evaluators."""
-        body = {"domain": domain, "budget": budget, **options}
+        body = _request(domain, budget, options)
         created = self._transport.call("POST", route("jobs"), body, key=secrets.token_hex(16))
         return self.job(created["id"])
 
@@ -141,7 +142,9 @@ class Client:
         self, model: str, points: ArrayLike, *, std: bool = False, gradient: bool = False
     ) -> dict[str, Array]:
         """Predict on the service. Return ``values``, ``outside`` and what else was asked for."""
-        rows = np.atleast_2d(np.asarray(points, dtype=float))
+        if model not in (known := self._transport.signatures):
+            known[model] = Signature.of(self._transport.call("GET", route("models", model)))
+        rows = np.atleast_2d(as_rows(points, known[model].axis))
         step, parts = max(PREDICT_BYTES // max(rows[:1].nbytes, 1), 1), []
         for start in range(0, max(len(rows), 1), step):
             reply = self._transport.send(
@@ -155,6 +158,20 @@ class Client:
             arrays = read_reply(reply.content)
             parts.append({**arrays, "outside": arrays["outside"] + start})
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _request(domain: "Domain | Json", budget: int, options: Json) -> Json:
+    """Return the body of a new job, as plain JSON."""
+    given = options.get("observations")
+    fields = options | {"observations": None} if given else options
+    request: Json = orjson.loads(encode({"domain": domain, "budget": budget, **fields}))
+    if given:
+        try:
+            read = Signature.of(request).observations(**given)
+        except (KeyError, TypeError, AttributeError):
+            read = given  # The service says best what is wrong with such a request.
+        request["observations"] = orjson.loads(encode({name: read[name] for name in given}))
+    return request
 
 
 def _adapter(simulator: Runnable, workers: int) -> Simulator:

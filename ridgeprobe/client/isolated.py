@@ -15,14 +15,9 @@ from typing import Any
 
 from ridgeprobe.arrays import Vector
 from ridgeprobe.client.children import Children, failure, kill
-from ridgeprobe.client.fingerprint import file_fingerprint
-from ridgeprobe.client.simulators import (
-    RunFailed,
-    Signature,
-    Simulator,
-    SimulatorUnavailable,
-    describe,
-)
+from ridgeprobe.client.fingerprint import Identity, file_fingerprint, fingerprint
+from ridgeprobe.client.signature import Signature
+from ridgeprobe.client.simulators import RunFailed, Simulator, SimulatorUnavailable, describe
 from ridgeprobe.errors import InvalidInput
 
 
@@ -39,7 +34,7 @@ def _load(target: str) -> Any:
 
 
 def _serve(target: str, pipe: Connection, log: Path) -> None:
-    """Answer each point with (error, result). The first answer says whether the import worked."""
+    """Answer each point with (error, result). The first answer is the function's fingerprint."""
     os.setsid()
     with log.open("ab") as file:
         os.dup2(file.fileno(), 1)
@@ -51,7 +46,7 @@ def _serve(target: str, pipe: Connection, log: Path) -> None:
         pipe.send((describe(error), None))
         return
     with suppress(EOFError, ConnectionError):
-        pipe.send((None, None))
+        pipe.send((None, fingerprint(function)))
         while True:
             point = pipe.recv()
             os.truncate(log, 0)
@@ -91,13 +86,14 @@ class Isolated(Simulator):
         module = target.rpartition(":")[0]
         file = module if module.endswith(".py") else f"{module.replace('.', '/')}.py"
         self._code = file_fingerprint(Path(file))
+        self._fingerprint: tuple[str, list[str]] = "", []
         self._idle: queue.SimpleQueue[_Child] = queue.SimpleQueue()
         self._all: set[_Child] = set()
         self._children = Children()
 
     @property
-    def identity(self) -> object:
-        return [str(Path.cwd()), self._target, self._code]
+    def identity(self) -> Identity:
+        return Identity([str(Path.cwd()), self._target, self._code], *self._fingerprint)
 
     def check(self, signature: Signature) -> None:
         self._idle.put(self._take())
@@ -107,7 +103,7 @@ class Isolated(Simulator):
             return self._idle.get_nowait()
         self._all.add(child := _Child(self._target))
         try:
-            self._answer(child, None, None)
+            self._fingerprint = self._answer(child, None, None)
         except RunFailed as error:
             self._discard(child)
             raise SimulatorUnavailable(f"cannot load {self._target}: {error}") from None

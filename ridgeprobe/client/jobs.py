@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ridgeprobe.archive import read_reply
 from ridgeprobe.arrays import Indices, Matrix
+from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.transport import Json, Transport, encode, route
+from ridgeprobe.containers import as_ids, check_aligned
 from ridgeprobe.errors import InvalidInput, JobFailed, ServiceError
 
 if TYPE_CHECKING:
@@ -92,22 +94,32 @@ class RemoteJob:
 
     def tell(self, ids: Any, values: Any, errors: Any = None, gradients: Any = None) -> Json:
         """Store results, with NaN or None for a failure. Too many at once go in parts."""
-        body = {"ids": ids, "values": values, "errors": errors, "gradients": gradients}
+        check_aligned(ids, values)
+        causes = None if errors is None else [e if isinstance(e, str) else None for e in errors]
+        results = self._signature().results(values, gradients)
+        return self._tell({"ids": as_ids(ids), "errors": causes, **results})
+
+    def _tell(self, body: Json) -> Json:
         try:
             return self._call("POST", "results", body=body)
         except ServiceError as error:
-            if error.status != 413 or len(ids) < 2:
+            if error.status != 413 or (count := len(body["ids"])) < 2:
                 raise
         first, second = (
-            self.tell(*(None if field is None else field[half] for field in body.values()))
-            for half in (slice(len(ids) // 2), slice(len(ids) // 2, None))
+            self._tell({name: part[half] for name, part in body.items() if part is not None})
+            for half in (slice(count // 2), slice(count // 2, None))
         )
         return {name: first[name] + second[name] for name in ("accepted", "repeated", "conflicts")}
 
     def observe(self, points: Any, values: Any, gradients: Any = None) -> list[int]:
         """Add runs made elsewhere, and return their ids."""
-        body = {"points": points, "values": values, "gradients": gradients}
+        body = self._signature().observations(points, values, gradients)
         return list(self._call("POST", "observations", body=body, key=secrets.token_hex(16))["ids"])
+
+    def _signature(self) -> Signature:
+        if self.id not in (known := self._transport.signatures):
+            known[self.id] = Signature.of(self.status()["spec"])
+        return known[self.id]
 
     def runs(self, include_open: bool = False, start: int = 0) -> Iterator[Json]:
         """Yield the runs by id, from ``start``."""
@@ -118,7 +130,7 @@ class RemoteJob:
             cursor = page["next"]
 
     def requeue(self, ids: Sequence[int]) -> Json:
-        return self._call("POST", "requeue", body={"ids": ids})
+        return self._call("POST", "requeue", body={"ids": as_ids(ids)})
 
     def finish(self) -> Json:
         return self._call("POST", "finish")

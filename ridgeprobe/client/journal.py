@@ -1,13 +1,15 @@
 """What an evaluator writes to its own disk, so that a crash costs no finished run.
 
 A journal is a file of JSON lines, locked while its writer lives. One that is not locked was left
-by an interrupted evaluator. Each line has one of these forms:
+by an interrupted evaluator. Its first line is ``{"version": 2}``; version 1 has no such line, and
+no ``details``. Every other line has one of these forms:
 
 - ``{"ask": KEY, "terms": {…}}`` before a batch is asked for, ``{"ask": KEY, "batch": ID}`` once it
   is held, and ``{"closed": KEY}`` when all its results are posted;
 - ``{"id": 7, "value": […], "error": null, "gradient": null}`` for a run, and
   ``{"posted": [7]}`` once the service has it;
-- ``{"job": ID, "simulator": DIGEST}`` in the file that lets ``learn`` find its job again.
+- ``{"job": ID, "simulator": DIGEST, "details": DIGEST}`` in the file that lets ``learn`` find
+  its job again.
 """
 
 import os
@@ -21,6 +23,9 @@ import orjson
 from filelock import FileLock, Timeout
 
 from ridgeprobe.client.transport import Json, encode
+from ridgeprobe.errors import InvalidInput
+
+VERSION = 2
 
 
 class Journal:
@@ -34,7 +39,9 @@ class Journal:
     @classmethod
     def start(cls, directory: Path, name: str) -> "Journal":
         directory.mkdir(parents=True, exist_ok=True)
-        return cls(directory / f"{name}-{secrets.token_hex(6)}.jsonl")
+        journal = cls(directory / f"{name}-{secrets.token_hex(6)}.jsonl")
+        journal.write({"version": VERSION})
+        return journal
 
     @classmethod
     def abandoned(cls, directory: Path, name: str) -> Iterator["Journal"]:
@@ -48,7 +55,9 @@ class Journal:
             # A crash can tear a line, but never one that had been reported as written.
             with suppress(orjson.JSONDecodeError):
                 found.append(orjson.loads(line))
-        return found
+        if any(entry.get("version", 1) > VERSION for entry in found):
+            raise InvalidInput(f"{self.path} was written by a newer ridgeprobe: upgrade to read it")
+        return [entry for entry in found if "version" not in entry]
 
     def write(self, entry: Json) -> None:
         with self._writing:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ridgeprobe.client.evaluator import recover
 from ridgeprobe.client.jobs import RemoteJob
 from ridgeprobe.client.journal import Journal
 from ridgeprobe.client.simulators import Simulator
@@ -29,17 +30,24 @@ def resumable(
 ) -> Iterator[RemoteJob]:
     """Yield the job of an interrupted call like this one, or else a new job."""
 
-    def identity() -> str:
-        # A name is the user's word that this is the same simulator, even after an edit.
-        return _digest(request.get("name") or simulator.identity)
+    def mark() -> Json:
+        identity = simulator.identity
+        outline = _digest(request.get("name") or identity.outline)
+        return {"job": job and job.id, "simulator": outline, "details": _digest(identity.details)}
 
     same = sorted(item for item in request.items() if item[0] not in ("budget", "parallelism"))
-    name, job = f"learn-{_digest(same)}", None
+    name, named = f"learn-{_digest(same)}", bool(request.get("name"))
+    job: RemoteJob | None = None
     for marker in Journal.abandoned(directory, name):
-        entries = marker.entries()
-        ours = identity() in (entry.get("simulator") for entry in entries)
+        ours = False
         try:
-            job = _find(client, entries, ours) if resume else None
+            entries, now = marker.entries(), mark()
+            alike = [e.get("details") for e in entries if e["simulator"] == now["simulator"]]
+            # A name is the user's word that this is the same simulator, even after an edit.
+            ours = bool(alike) and (named or now["details"] in alike or set(alike) == {None})
+            if resume:
+                assurance = _assurance(alike, now["details"], simulator)
+                job = _find(client, directory, entries, assurance if ours else None)
         finally:
             if not job:
                 marker.close(keep=resume or not ours)
@@ -52,7 +60,7 @@ def resumable(
             job = client.create(**request)
         elif job.status()["budget"] != request["budget"]:
             job.extend(request["budget"])
-        marker.write({"job": job.id, "simulator": identity()})
+        marker.write(mark())
         marker.sync()
         yield job
     except BaseException as error:
@@ -60,14 +68,33 @@ def resumable(
             log.warning("Interrupted. Start the same way again to resume job %s.", job.id)
         # A simulator that keeps a count or a log has changed by now, and may come back as it is.
         with suppress(OSError):
-            marker.write({"job": job and job.id, "simulator": identity()})
+            marker.write(mark())
         marker.close(keep=job is not None)
         raise
     marker.close(keep=False)
 
 
-def _find(client: "Client", entries: list[Json], ours: bool) -> RemoteJob | None:
-    """Return the marked job, unless it was deleted or cancelled, or is another service's."""
+def _assurance(earlier: list[str | None], details: str, simulator: Simulator) -> str:
+    """Say what is known to be as it was, and what is not."""
+    if details in earlier:
+        checked = "The simulator's code and settings are as they were"
+    elif any(earlier):
+        checked = "The simulator HAS CHANGED, but the job's name says to treat it as the same"
+    else:
+        checked = "An earlier release began it, and recorded only part of the simulator's settings"
+    return (
+        f"{checked}. Not checked: {'; '.join(simulator.identity.unchecked)}. If it now gives other "
+        "results, stop, and start again with resume=False or --fresh."
+    )
+
+
+def _find(
+    client: "Client", directory: Path, entries: list[Json], assurance: str | None
+) -> RemoteJob | None:
+    """Return the marked job, unless it was deleted or cancelled, or is another service's.
+
+    Without an ``assurance`` it is another simulator's, and only gets the runs made for it.
+    """
     try:
         job = client.job(entries[0]["job"] if entries else "")
         status = job.status()
@@ -75,9 +102,10 @@ def _find(client: "Client", entries: list[Json], ours: bool) -> RemoteJob | None
         if error.status != 404:
             raise
         return None
-    runs = status["runs"]["done"]
-    if ours and status["state"] != "cancelled":
-        log.warning("Resuming job %s, which has %d runs.", job.id, runs)
+    recover(job, directory)
+    runs = job.status()["runs"]["done"]
+    if assurance and status["state"] != "cancelled":
+        log.warning("Resuming job %s, which has %d runs. %s", job.id, runs, assurance)
         return job
     if runs and status["state"] in ("sampling", "learning"):
         log.warning(

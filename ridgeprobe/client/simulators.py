@@ -1,52 +1,48 @@
 """What the evaluator needs of a simulator, and the adapter for a Python function."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ridgeprobe import limits
-from ridgeprobe.arrays import Vector
-from ridgeprobe.client.fingerprint import fingerprint
+from ridgeprobe.arrays import Array, Vector
+from ridgeprobe.client import fingerprint_v1
+from ridgeprobe.client.fingerprint import Identity, fingerprint
+from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.transport import Json
-from ridgeprobe.errors import RidgeprobeError
+from ridgeprobe.containers import Axis, as_numbers
+from ridgeprobe.errors import InvalidInput, RidgeprobeError
 
 
 class RunFailed(Exception):
     """One run failed, for the reason given."""
 
 
+class WrongShape(RunFailed):
+    """A run gave numbers, but not those that the job wants. So, most likely, would every other."""
+
+
 class SimulatorUnavailable(RidgeprobeError):
     """No run can be made, whatever its point. Evaluation stops, and no budget is spent."""
-
-
-@dataclass(frozen=True)
-class Signature:
-    """What a job gives its simulator, and what it wants back."""
-
-    inputs: list[str]
-    outputs: list[str]
-    gradients: bool
-
-    @classmethod
-    def of(cls, spec: Json) -> "Signature":
-        domain = spec["domain"]
-        dim = domain.get("dim") or len(domain["lower"])
-        inputs = domain.get("names") or [f"x{index}" for index in range(dim)]
-        return cls(inputs, spec.get("outputs") or ["y"], bool(spec.get("gradients")))
 
 
 class Simulator(ABC):
     @property
     @abstractmethod
-    def identity(self) -> object:
-        """Data that differs between simulators, and stays the same from one start to the next."""
+    def identity(self) -> Identity:
+        """What differs between simulators, and stays the same from one start to the next."""
 
     @abstractmethod
     def run(self, id_: int, point: Vector, signature: Signature) -> Any:
-        """Return the value or values, or with gradients a (values, gradients) pair."""
+        """Return the value or values, or with gradients a (values, gradients) pair.
+
+        A :class:`RunFailed` in the gradients' place says why there are none.
+        """
 
     def check(self, signature: Signature) -> None:  # noqa: B027
         """Raise, before any run is spent, if this simulator cannot serve the job."""
@@ -60,30 +56,45 @@ class Function(Simulator):
     function: Callable[[Vector], Any]
 
     @property
-    def identity(self) -> object:
-        return fingerprint(self.function)
+    def identity(self) -> Identity:
+        return Identity(fingerprint_v1.fingerprint(self.function), *fingerprint(self.function))
 
     def run(self, id_: int, point: Vector, signature: Signature) -> Any:
         return self.function(point)
 
 
 def outcome(simulator: Simulator, id_: int, point: Vector, signature: Signature) -> Json:
-    """Make one run, and return it as a journal entry. An exception is a failed run."""
+    """Make one run, and return it as a journal entry. An exception is a failed run.
+
+    After a :class:`WrongShape`, the entry's ``misshapen`` holds all that is known of the run.
+    """
     entry: Json = {"id": id_, "value": None, "error": None, "gradient": None}
+    outputs = Axis(signature.outputs)
     try:
-        returned = simulator.run(id_, point, signature)
-        if signature.gradients:
-            if not isinstance(returned, tuple | list) or len(returned) != 2:
-                raise RunFailed("this job has gradients: return a (value, gradient) pair")
-            returned, gradient = returned
-            entry["gradient"] = _numbers(gradient, signature, len(point), "gradient entries")
-        entry["value"] = _numbers(returned, signature, 1, "values").ravel()
+        returned, gradient = simulator.run(id_, point, signature), None
+        if signature.gradients and returned is not None:
+            if isinstance(returned, tuple | list) and len(returned) == 2:
+                returned, gradient = returned
+            else:
+                gradient = WrongShape("this job has gradients: return a (value, gradient) pair")
+        entry["value"] = _numbers(returned, "values", (len(outputs.names),), outputs)
         if not np.isfinite(entry["value"]).all():
             entry["error"] = f"the simulator returned {returned}"[: limits.MESSAGE_LENGTH]
+        if not np.isfinite(entry["value"]).any():
+            return entry
+        if isinstance(gradient, RunFailed):
+            raise gradient
+        if signature.gradients:
+            shape = len(outputs.names), len(point)
+            entry["gradient"] = _numbers(
+                gradient, "gradient entries", shape, signature.axis, outputs
+            )
     except SimulatorUnavailable:
         raise
     except (Exception, SystemExit) as error:
         entry["error"] = describe(error)
+        if isinstance(error, WrongShape):
+            entry["misshapen"] = str(error).encode(errors="replace").decode()
     return entry
 
 
@@ -92,20 +103,24 @@ def describe(error: BaseException) -> str:
     return text.encode(errors="replace").decode()[: limits.MESSAGE_LENGTH]
 
 
-def _numbers(returned: Any, signature: Signature, each: int, what: str) -> Vector:
-    outputs = signature.outputs
-    if isinstance(returned, Mapping):
-        if missing := [name for name in outputs if name not in returned]:
-            raise RunFailed(f"the simulator returned no {missing[0]!r}: check the job's `outputs`")
-        returned = [returned[name] for name in outputs]
-    if returned is None:
-        return np.full((len(outputs), each), np.nan)
-    if np.iscomplexobj(returned):
-        raise RunFailed(f"the simulator returned complex {what}")
-    numbers = np.array(returned, dtype=float)
-    if numbers.size != len(outputs) * each:
-        raise RunFailed(
-            f"the simulator returned {numbers.size} {what}, and the job wants "
-            f"{len(outputs) * each}: check the job's `outputs`"
+def _numbers(returned: Any, what: str, shape: tuple[int, ...], *axes: Axis) -> Array:
+    try:
+        numbers = as_numbers(returned, f"the simulator's {what}", *axes)
+    except InvalidInput as error:
+        # A dict may hold the numbers under other names. Anything else is no result at all.
+        if isinstance(returned, Mapping) and any(isinstance(v, Real) for v in returned.values()):
+            raise WrongShape(f"{error}. It returned {dict(returned)}") from None
+        raise RunFailed(str(error)) from None
+    if not np.isfinite(numbers).any():
+        return np.full(shape, np.nan)
+    transposed = len(shape) == 2 and min(shape) > 1 and numbers.shape == shape[::-1] != shape
+    if numbers.size != math.prod(shape) or transposed:
+        found, wanted = (
+            " × ".join(map(str, size)) if transposed else math.prod(size)
+            for size in (numbers.shape, shape)
         )
-    return numbers.reshape(len(outputs), each)
+        raise WrongShape(
+            f"the simulator returned {found} {what}, and the job wants {wanted}: check the job's "
+            f"`outputs`. They were {numbers.tolist()}"
+        )
+    return numbers.reshape(shape)

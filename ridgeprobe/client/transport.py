@@ -9,9 +9,11 @@ from typing import Any, TypeAlias
 from urllib.parse import quote
 
 import httpx
+import numpy as np
 import orjson
 import tenacity
 
+from ridgeprobe.client.signature import Signature
 from ridgeprobe.errors import InvalidInput, ServiceError
 
 Json: TypeAlias = dict[str, Any]
@@ -51,7 +53,7 @@ def encode(body: object) -> bytes:
     def plain(value: Any) -> Any:
         if dataclasses.is_dataclass(value):
             return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return value.__array__().tolist() if hasattr(value, "__array__") else list(value)
+        return np.asanyarray(value).tolist() if hasattr(value, "__array__") else list(value)
 
     try:
         return orjson.dumps(body, plain, orjson.OPT_PASSTHROUGH_DATACLASS)
@@ -72,6 +74,8 @@ class Passing(ServiceError):
 class Transport:
     def __init__(self, url: str, key: str | None, patience: float) -> None:
         self.http, self.patience = open_http(url, 300, key and key.strip()), patience
+        # The names of each job's and each model's inputs and outputs, which never change.
+        self.signatures: dict[str, Signature] = {}
         self._answered, self._warned_at = False, -float("inf")
 
     def call(self, method: str, path: str, body: object = None, **options: Any) -> Json:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from typing import Any
 
 import httpx
@@ -9,7 +10,10 @@ import numpy as np
 import tenacity
 
 from ridgeprobe.arrays import Vector
-from ridgeprobe.client.simulators import RunFailed, Signature, Simulator, SimulatorUnavailable
+from ridgeprobe.client.fingerprint import Identity
+from ridgeprobe.client.queueing import Queue
+from ridgeprobe.client.signature import Signature
+from ridgeprobe.client.simulators import RunFailed, Simulator, SimulatorUnavailable
 from ridgeprobe.client.transport import Json, open_http
 from ridgeprobe.errors import InvalidInput
 
@@ -28,7 +32,10 @@ class UMBridge(Simulator):
         config: Json | None = None,
         timeout: float | None = None,
     ) -> None:
-        self._http, self._timeout = open_http(url, timeout), timeout
+        self._http, self._queue = (
+            open_http(url, None),
+            Queue(timeout, PATIENCE) if timeout else None,
+        )
         try:
             offered = self._reach(FIRST_PATIENCE)["models"]
             if name is None:
@@ -43,10 +50,13 @@ class UMBridge(Simulator):
             raise InvalidInput(f"{url} does not answer as a UM-Bridge server: {error}") from None
 
     @property
-    def identity(self) -> object:
-        return [str(self._http.base_url), self._about]
+    def identity(self) -> Identity:
+        unchecked = ["the model behind the server's address"]
+        return Identity([str(self._http.base_url), self._about], None, unchecked)
 
     def check(self, signature: Signature) -> None:
+        if not self._support.get("Evaluate"):
+            raise InvalidInput("the UM-Bridge model offers no Evaluate: choose one that does")
         for kind, sizes, names in (
             ("inputs", self._input_sizes, signature.inputs),
             ("outputs", self._output_sizes, signature.outputs),
@@ -64,7 +74,13 @@ class UMBridge(Simulator):
         values = np.concatenate(self._post("Evaluate", input=vectors)["output"])
         if not signature.gradients:
             return values
-        return values, [
+        try:
+            return values, self._gradients(vectors)
+        except (RunFailed, SimulatorUnavailable, KeyError, TypeError) as error:
+            return values, RunFailed(f"the value is kept, but its gradient failed: {error}")
+
+    def _gradients(self, vectors: list[list[float]]) -> list[float]:
+        return [
             slope
             for out, size in enumerate(self._output_sizes)
             for sens in np.eye(size).tolist()
@@ -79,18 +95,17 @@ class UMBridge(Simulator):
             stop=tenacity.stop_after_delay(patience), wait=tenacity.wait_fixed(0.5), reraise=True
         )
         try:
-            return _parse(retrying(self._http.get, "Info"))
+            return _parse(retrying(self._http.get, "Info", timeout=PATIENCE or None))
         except httpx.TransportError as error:
             raise SimulatorUnavailable(f"no answer from {self._http.base_url}: {error}") from None
 
     def _post(self, path: str, **fields: Any) -> Json:
         while True:
             try:
-                return _parse(self._http.post(path, json=self._about | fields))
+                send = partial(self._http.post, path, json=self._about | fields)
+                return _parse(self._queue.call(send) if self._queue else send())
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 self._reach(PATIENCE)
-            except httpx.TimeoutException:
-                raise RunFailed(f"timed out after {self._timeout} s") from None
             except httpx.TransportError as error:
                 # The point is to blame only if the server lives to take others.
                 self._reach(PATIENCE)

@@ -15,6 +15,7 @@ from ridgeprobe_service.context import Parts
 from ridgeprobe_service.gate import Gate
 from ridgeprobe_service.metrics import Measured, registry_for
 from ridgeprobe_service.routes import batches, jobs, models, operations, runs, umbridge
+from ridgeprobe_service.server import NO_TELEMETRY
 from ridgeprobe_service.shelf import Shelf
 from ridgeprobe_service.sweeper import Sweeper
 from ridgeprobe_service.watcher import Watcher
@@ -44,8 +45,7 @@ def _routes() -> FastAPI:
         description=DESCRIPTION,
         redoc_url=None,
         lifespan=_lifespan,
-        # The service never calls out, whatever the environment says.
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        telemetry=NO_TELEMETRY,
     )
     # Routes are tried in order, and predictions are the most frequent.
     for module in (models, batches, runs, jobs, umbridge, operations):

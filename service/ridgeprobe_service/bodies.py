@@ -1,7 +1,8 @@
 """Reading request bodies: strictly, in one pass, and off the event loop when large."""
 
 import re
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
+from difflib import get_close_matches
 from itertools import islice
 from typing import Any, TypeVar, get_args
 
@@ -24,6 +25,8 @@ JSON_VALUES, JSON_FIELDS = 12_000_000, 10_000
 _KEY_END = re.compile(rb'"(?<!\\")\s*:')
 # Storing these takes some seconds, for which a job's other writers wait.
 ROWS = 100_000
+# One swap of letters in a name of three, as `sdt` for `std`, is this alike.
+NEAR_MISS = 0.66
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 
 
@@ -84,12 +87,18 @@ class _Parsed(Request):
 class StrictRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        if self.body_field is None:
-            return handle
-        annotation = self.body_field.field_info.annotation
+        annotation = self.body_field and self.body_field.field_info.annotation
         kind: Any = (get_args(annotation) or [annotation])[0]
+        listed = (self.openapi_extra or {}).get("parameters", ())
+        known = [field.alias for field in self.dependant.query_params]
+        known += [parameter["name"] for parameter in listed if parameter["in"] == "query"]
 
-        async def parsing(request: Request) -> Response:
+        async def strictly(request: Request) -> Response:
+            if request.scope["query_string"]:
+                fields = list(kind.model_fields) if kind else []
+                _refuse_near_misses(request.query_params, known, fields)
+            if kind is None:
+                return await handle(request)
             body, parsed = await request.body(), None
             if body:
                 media_type(request, JSON)
@@ -97,7 +106,16 @@ class StrictRoute(APIRoute):
                 parsed = parse(kind, body) if small else await run_in_threadpool(parse, kind, body)
             return await handle(_Parsed(request, body, parsed))
 
-        return parsing
+        return strictly
+
+
+def _refuse_near_misses(given: Iterable[str], known: list[str], fields: list[str]) -> None:
+    """Other parameters pass, as a proxy's or a cache's may have to."""
+    for name in islice((name[:60] for name in given if name not in known), 100):
+        if meant := get_close_matches(name.lower(), known, 1, NEAR_MISS):
+            raise InvalidInput(f"{name}: there is no such parameter: did you mean `{meant[0]}`?")
+        if name in fields:
+            raise InvalidInput(f"{name}: give it in the JSON body, not in the query")
 
 
 def router(prefix: str, tag: str) -> APIRouter:

@@ -1,5 +1,6 @@
 """What a route is given: the caller's account, and the service's long-lived parts."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -35,6 +36,9 @@ class Context:
     def retry(self, key: str | None, body: BaseModel) -> Retry | None:
         if not key:
             return None
+        # The header is a structured field (RFC 8941), whose quotation marks are not part of it.
+        if quoted := re.fullmatch(r'"((?:[^"\\]|\\["\\])*)"', key):
+            key = re.sub(r"\\(.)", r"\1", quoted[1])
         given = body.model_dump_json(exclude_unset=True)
         return Retry.of(self.account.owner, self.request.scope["path"], key, given)
 
@@ -49,7 +53,9 @@ async def _context(request: Request) -> Context:
 Call = Annotated[Context, Depends(_context)]
 IdempotencyKey = Annotated[
     str | None,
-    Header(max_length=255, description="Send the same key again to get the first reply again."),
+    Header(
+        max_length=255, description="Repeat a key to get its first reply, while the job exists."
+    ),
 ]
 Cursor = Annotated[
     str | None, Query(pattern=r"^[0-9]{1,9}$", description="The `next` of the page before.")

@@ -52,7 +52,7 @@ class Gate:
 
     async def _admit(self, scope: Scope, headers: Headers) -> None:
         if not self._settings.require_keys:
-            _refuse_other_sites(headers)
+            refuse_other_sites(headers)
         if scope["path"].startswith(GUARDED):
             scope["owner"] = await self._owner(_secret(headers.get("authorization", "")))
         if int(headers.get("content-length", 0)) > self._settings.max_body_bytes:
@@ -85,7 +85,7 @@ def _secret(authorization: str) -> str:
         return value
 
 
-def _refuse_other_sites(headers: Headers) -> None:
+def refuse_other_sites(headers: Headers) -> None:
     """Without keys, a foreign Host is DNS rebinding, and a foreign Origin another site's page."""
     host = headers.get("host", "")
     try:

@@ -77,6 +77,7 @@ class Measured:
             route = getattr(scope.get("route"), "name", "none")
             self._requests.labels(route, status).inc()
             self._seconds.labels(route).observe(time.perf_counter() - started)
-            if status >= 400:
+            # An outage has its own warning, which does not repeat.
+            if status >= 400 and status != 503:
                 job = scope.get("path_params", {}).get("job")
                 log.info("request_refused", route=route, status=status, job=job and job[:40])

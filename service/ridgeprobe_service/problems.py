@@ -1,7 +1,7 @@
 """The one map from errors to RFC 9457 replies."""
 
-from collections.abc import Mapping
-from http import HTTPStatus
+from collections.abc import Iterator, Mapping
+from http import HTTPMethod, HTTPStatus
 from typing import Any
 
 import structlog
@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 
 from ridgeprobe.errors import InvalidInput, RidgeprobeError
 from ridgeprobe.fields import explain
@@ -25,7 +26,7 @@ class Unauthorised(RidgeprobeError):
 
 
 class Forbidden(RidgeprobeError):
-    """The request may have come from a web page that the user happened to visit."""
+    """The request may have come from a web page that the user visited, or its key may not ask."""
 
 
 class TooLarge(RidgeprobeError):
@@ -84,9 +85,8 @@ def _reply(status: int, detail: str, headers: Mapping[str, str] | None = None) -
 
 def respond(error: Exception) -> Response:
     if isinstance(error, Unavailable):
-        # The cause can name hosts and files, so it goes to the log alone.
         log.warning("unavailable", cause=str(error))
-        return _reply(503, "the service cannot do this now: send the same request again shortly")
+        return _reply(503, f"{error.cause}. Send the same request again shortly")
     if isinstance(error, RequestValidationError):
         return _reply(422, explain(error.errors()))
     if isinstance(error, ClientDisconnect):
@@ -97,13 +97,26 @@ def respond(error: Exception) -> Response:
     return _reply(500, "this is a fault in ridgeprobe: the service's log has the cause")
 
 
+def _allowed(app: FastAPI, request: Request) -> Iterator[str]:
+    """Starlette names the methods of only the first route on a path."""
+    for method in HTTPMethod:
+        scope = {
+            key: request.scope.get(key, "") for key in ("type", "path", "root_path", "headers")
+        }
+        if any(route.matches(scope | {"method": method})[0] == Match.FULL for route in app.routes):
+            yield method
+
+
 def install(app: FastAPI, max_body_bytes: int) -> None:
     async def handle(request: Request, error: Exception) -> Response:
         if not isinstance(error, HTTPException):
             return respond(error)
         if error.status_code == STATUSES[TooLarge]:
             return respond(too_large(max_body_bytes))
-        return _reply(error.status_code, f"{error.detail}: /docs lists the routes", error.headers)
+        headers = dict(error.headers or {})
+        if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+            headers["Allow"] = ", ".join(_allowed(app, request))
+        return _reply(error.status_code, f"{error.detail}: /docs lists the routes", headers)
 
     for kind in (
         RidgeprobeError,

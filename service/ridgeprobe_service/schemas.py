@@ -139,3 +139,4 @@ class Readiness(Stated):
     database: bool
     broker: bool | None = Field(description="Null where there is no broker to check.")
     worker: bool
+    cause: str | None = Field(None, description="Why the database is not ready.")

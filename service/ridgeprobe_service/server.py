@@ -1,8 +1,10 @@
 """Run the service on a socket."""
 
+import signal
 import socket
 import sys
 from types import FrameType
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
@@ -13,16 +15,19 @@ KEEP_ALIVE_SECONDS = 75
 DRAIN_SECONDS = 20
 # How long a busy thread may keep the event loop from the GIL; Python's default is 5 ms.
 SWITCH_SECONDS = 0.0005
+# The service never calls out, whatever the environment says.
+NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 
 
 def serve(app: FastAPI, listener: socket.socket) -> None:
-    """Serve until SIGTERM or Ctrl-C; then answer waiting clients, and finish open requests."""
+    """Serve until SIGTERM, SIGHUP or Ctrl-C; then answer waiting clients and open requests."""
 
     class Server(uvicorn.Server):
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:
             # Not uvicorn's own, which raises the signal again and so skips our clean-up.
             self.force_exit, self.should_exit = self.should_exit, True
-            app.state.parts.watcher.closing = True
+            if parts := getattr(app.state, "parts", None):
+                parts.watcher.closing = True
 
     sys.setswitchinterval(SWITCH_SECONDS)
     threadpool_limits(1)
@@ -36,4 +41,7 @@ def serve(app: FastAPI, listener: socket.socket) -> None:
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
-    Server(config).run([listener])
+    server = Server(config)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, server.handle_exit)
+    server.run([listener])

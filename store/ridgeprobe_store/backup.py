@@ -4,10 +4,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from sqlalchemy import exc, func, insert, select
+from sqlalchemy import func, insert, select
 
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe_store.database import Database
+from ridgeprobe_store.database import Database, sqlite_url
 from ridgeprobe_store.errors import Conflict
 from ridgeprobe_store.migrations import open_database
 from ridgeprobe_store.tables import blobs, jobs, keys, metadata, workers
@@ -20,7 +20,7 @@ def back_up(database: Database, path: Path) -> int:
     if path.exists():
         raise Conflict(f"{path} exists: name a new file")
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        target = open_database(f"sqlite:///{Path(scratch, 'backup.db')}")
+        target = open_database(sqlite_url(Path(scratch, "backup.db")))
         try:
             count = _copy(database, target)
         finally:
@@ -35,8 +35,10 @@ def restore(database: Database, path: Path) -> int:
         # The copy is migrated, and the backup left as it is.
         copy = shutil.copyfile(path, Path(scratch, "backup.db"))
         try:
-            source = open_database(f"sqlite:///{copy}")
-        except exc.DatabaseError:
+            if not copy.stat().st_size:
+                raise InvalidInput("it is empty")
+            source = open_database(sqlite_url(copy))
+        except InvalidInput:
             raise InvalidInput(f"{path} is not a ridgeprobe backup") from None
         try:
             return _copy(source, database)

@@ -62,7 +62,10 @@ def report_alive(database: Database, worker: str, seconds: float) -> None:
         connection.execute(insert(workers).values(name=worker, alive_until=database.now + seconds))
 
 
-def workers_alive(database: Database) -> int:
+def workers_alive(database: Database, name: str | None = None) -> int:
+    """Count the live processes of every worker, or of the one with this ``name``."""
     query = select(func.count()).where(workers.c.alive_until > database.now)
+    if name is not None:
+        query = query.where(workers.c.name.startswith(f"{name}/", autoescape=True))
     with database.read() as connection:
         return connection.execute(query).scalar_one()

@@ -16,4 +16,11 @@ class TooMany(RidgeprobeError):
 
 
 class Unavailable(RidgeprobeError):
-    """The database is away, busy or full."""
+    """The database is away, busy or full.
+
+    The message can name hosts and files. ``cause`` names neither, so anyone may be told it.
+    """
+
+    def __init__(self, message: str, cause: str | None = None) -> None:
+        super().__init__(message)
+        self.cause = cause or message

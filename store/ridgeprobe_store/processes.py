@@ -6,11 +6,35 @@ import os
 import signal
 import sys
 import threading
+import time
 
 import structlog
+from cachetools import LRUCache
+from structlog.typing import EventDict
 
 # Numerical work yields the processor to the service's short requests.
 NICENESS = 10
+CALM_SECONDS = 60.0
+
+
+class _Calm:
+    """Drop a warning that only repeats a recent one. The next to pass counts those dropped."""
+
+    def __init__(self) -> None:
+        self._seen: LRUCache[tuple[str, str], tuple[float, int]] = LRUCache(100)
+        self._lock = threading.Lock()
+
+    def __call__(self, _: object, level: str, event: EventDict) -> EventDict:
+        if level != "warning" or "cause" not in event:
+            return event
+        with self._lock:
+            key, now = (event["event"], event["cause"]), time.monotonic()
+            logged_at, dropped = self._seen.get(key, (-CALM_SECONDS, 0))
+            if now < logged_at + CALM_SECONDS:
+                self._seen[key] = logged_at, dropped + 1
+                raise structlog.DropEvent
+            self._seen[key] = now, 0
+        return {**event, "repeats": dropped} if dropped else event
 
 
 def start_logging(level: str) -> None:
@@ -22,7 +46,7 @@ def start_logging(level: str) -> None:
     ]
     formatter = structlog.stdlib.ProcessorFormatter
     structlog.configure(
-        processors=[*stamps, formatter.wrap_for_formatter],
+        processors=[_Calm(), *stamps, formatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),
     )
     handler = logging.StreamHandler(sys.stderr)

@@ -1,11 +1,15 @@
 """Settings from the environment: ``RIDGEPROBE_`` and the field's name in capitals."""
 
+import socket
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote
 
 import psutil
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ridgeprobe_store.database import sqlite_url
 
 
 def _cores() -> int:
@@ -26,6 +30,8 @@ class Settings(BaseSettings):
     claim_seconds: float = Field(15, ge=1)
     step_seconds: float = Field(6 * 3600, gt=0)
     require_keys: bool = False
+    metrics_owners: str | None = None
+    worker_name: str = Field(default_factory=socket.gethostname)
     max_body_bytes: int = Field(1 << 28, ge=1024)
     max_live_jobs: int = Field(1000, ge=1)
     requests_per_minute: int = Field(120_000, ge=1)
@@ -33,4 +39,15 @@ class Settings(BaseSettings):
 
     @property
     def url(self) -> str:
-        return self.database_url or f"sqlite:///{self.data.resolve() / 'ridgeprobe.db'}"
+        return self.database_url or sqlite_url(
+            _database_file(self.data.resolve() / "ridgeprobe.db")
+        )
+
+
+def _database_file(path: Path) -> Path:
+    """The first release read the path as a URL, and so put its file elsewhere after a ? or %."""
+    former = Path(unquote(str(path).partition("?")[0]))
+    if former != path and former.is_file() and not path.exists():
+        with former.open("rb") as file:
+            return former if file.read(16) == b"SQLite format 3\0" else path
+    return path

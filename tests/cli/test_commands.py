@@ -4,11 +4,12 @@ import signal
 import numpy as np
 import pytest
 import typer
+import umbridge
 
 import ridgeprobe
 from ridgeprobe_cli.main import app
 from tests.support import jobs
-from tests.support.servers import until
+from tests.support.servers import family, spare_port, until
 
 BOUNDS = "name,lower,upper\n" + "".join(f"p{index},-1,1\n" for index in range(jobs.DIM))
 SOLVER = f"""#!/bin/sh
@@ -31,18 +32,20 @@ def read_csv(path):
     return list(csv.reader(path.read_text().splitlines()))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_learn_resumes_and_ends_with_a_model_and_a_report(alone, tmp_path, number):
     learn = ["learn", "inputs.csv", "--budget", 100, "--strategy", "anchor", "-j", 2]
     learn += ["--save", "y.npz", "--report", "y.html", "--command", "./solve", tmp_path]
     (tmp_path / "hold").touch()
     first = alone.start("ridgeprobe", *learn)
     until((tmp_path / "holding").exists)
+    started = family(first.pid)
     first.send_signal(number)
     assert "Traceback" not in first.communicate()[1]
+    until(lambda: not any(p.is_running() and p.status() != "zombie" for p in started), 20)
     (tmp_path / "hold").unlink()
     status = alone.json(*learn)
-    assert "Resuming job" in alone.err
+    assert "Resuming job" in alone.err and "Not checked: " in alone.err
     assert status["runs"]["failed"] == 0
     # The interruption may catch one run between its end and its record.
     assert 0 <= len((tmp_path / "calls").read_text().split()) - status["runs"]["done"] <= 1
@@ -115,6 +118,9 @@ def test_learn_from_a_umbridge_server(served, service, stored_model):
         ("learn inputs.csv --budget 9 --command ./solve --report no/r.html", "no folder"),
         ("learn inputs.csv --budget 9 --command ./solve --rank 50", "rank"),
         ("learn inputs.csv --budget 9 --command ./solve --report inputs.csv", "would be lost"),
+        ("learn inputs.csv --budget 9 --command ./solve --save m.onnx", "does not write .onnx"),
+        ("export any -o m.c", "does not write .c"),
+        ("report any -o r.pdf", "does not write .pdf"),
         ("status ../jobs", "no job|not found"),
         ("predict inputs.csv inputs.csv", "npz"),
         ("report nothing", "no file, job or model"),
@@ -127,6 +133,32 @@ def test_mistakes_get_a_message_and_make_no_job(served, client, words, message):
     error = served(*words.split(), code=1)
     assert any(part.lower() in error.lower() for part in message.split("|"))
     assert len(list(client.jobs())) == before
+
+
+def test_data_beside_a_server_gets_a_message(served):
+    served("jobs", "--data", "elsewhere")
+    assert "--data" in served.err and "--server" in served.err
+
+
+def test_a_failures_text_cannot_drive_the_terminal(served, client):
+    job = client.create(jobs.BOX, 1)
+    job.tell(job.ask(wait=60).ids, [None], ["\x1b]0;title\x07\x1b[2J\x9b"])
+    job.wait()
+    for command in ("runs", "status"):
+        assert r"\x1b]0;title\x07\x1b[2J\x9b" in served(command, job.id)
+
+
+def test_one_model_is_served_to_umbridge_clients_at_the_root(alone, tmp_path, model):
+    model.save(tmp_path / "y.npz")
+    server = alone.start("ridgeprobe", "umbridge", "y.npz", "--port", port := spare_port())
+    try:
+        assert f":{port}" in server.stderr.readline()
+        remote, point = umbridge.HTTPModel(f"http://127.0.0.1:{port}", "forward"), [0.25] * 12
+        assert remote([point]) == [[model.predict(point)]]
+        assert remote.gradient(0, 0, [point], [1]) == model.gradient(point).tolist()
+    finally:
+        server.terminate()
+    assert server.wait() == 0
 
 
 def test_plan_needs_no_service(alone):

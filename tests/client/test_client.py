@@ -1,3 +1,5 @@
+import json
+import re
 import signal
 import subprocess
 import sys
@@ -10,7 +12,7 @@ import numpy as np
 import pytest
 
 from ridgeprobe import Box, Client, InvalidInput, JobFailed, ServiceError
-from ridgeprobe.client.fingerprint import fingerprint
+from ridgeprobe.client.journal import Journal
 from tests.support import jobs
 from tests.support.deployment import ENVIRONMENT, Deployment
 from tests.support.servers import family, send, spare_port, until
@@ -75,9 +77,25 @@ def test_an_exception_is_a_failed_run_with_its_message(client):
     jobs.assert_learnt(job.model())
 
 
-def test_a_function_of_the_wrong_shape_fails_the_job_with_the_cause(client):
-    with pytest.raises(JobFailed, match="returned 12 values, and the job wants 1"):
-        client.learn(lambda x: x, CUBE, 100)
+@pytest.mark.parametrize("result", [[0.5, 1.25, 7], {"lift": 1.25}])
+def test_a_function_of_the_wrong_shape_stops_at_its_first_run_which_is_kept(
+    client, tmp_path, result
+):
+    calls = []
+    cause = "returned 3 values, and the job wants 1" if isinstance(result, list) else "'y'"
+    with pytest.raises(JobFailed, match=cause):
+        client.learn(lambda x: calls.append(x.tolist()) or result, CUBE, 100)
+    (run,) = (job := client.job(next(client.jobs())["id"])).runs()
+    assert [run["point"]] == calls and "1.25" in run["error"]
+    (kept,) = (tmp_path / "journal").glob("*.json")
+    assert json.loads(kept.read_text()) == {"point": run["point"], "result": run["error"]}
+    job.cancel()
+
+
+def test_a_wrong_shape_after_good_runs_is_one_failed_run(client):
+    calls = iter(range(1000))
+    job = client.run(lambda x: [1, 2] if next(calls) == 3 else x[0], Box([0], [1]), 6)
+    assert [job.status()["runs"][kind] for kind in ("done", "failed")] == [5, 1]
 
 
 def test_a_lease_is_renewed_while_the_function_runs(client):
@@ -181,15 +199,30 @@ def test_a_job_is_resumed_by_its_own_simulator_and_by_no_other(client, caplog):
     assert len(first.calls) == 13
 
 
-def test_settings_tell_functions_apart_wherever_they_are_kept():
-    def versions(mach):
-        module, settings = {}, {"mach": mach}
-        exec(f"MACH = {mach}\ndef g(x): return MACH * x\ndef f(x): return g(x)", module)
-        kinds = Wing(mach), Wing(mach).__call__, partial(max, mach), lambda x: settings["mach"] * x
-        return [fingerprint(f) for f in (*kinds, module["f"])]
+def test_a_resume_says_what_it_could_not_check_and_a_changed_default_starts_anew(client, caplog):
+    def interrupted(mach, **options):
+        def f(x, *, mach=mach, lock=threading.Lock()):  # noqa: B008
+            raise KeyboardInterrupt
 
-    assert versions(0.3) == versions(0.3)
-    assert len({*versions(0.3), *versions(0.8)}) == 10
+        with pytest.raises(KeyboardInterrupt):
+            client.learn(f, Box([0], [1]), 12, **options)
+        return next(client.jobs())["id"]
+
+    assert interrupted(0.3) == interrupted(0.3) != interrupted(0.8)
+    assert re.search("Resuming job.*Not checked: the files.*objects of type lock", caplog.text)
+    assert interrupted(0.3, name="wing") == interrupted(0.8, name="wing")
+    assert "HAS CHANGED" in caplog.text
+
+
+def test_a_journal_states_its_version_and_a_newer_one_is_refused_and_kept(client, tmp_path):
+    job = client.create(Box([0], [1]), 3)
+    (journal := Journal.start(tmp_path / "journal", job.id)).close(keep=True)
+    assert json.loads(journal.path.read_text()) == {"version": 2}
+    journal.path.write_text('{"version": 3}\n{"run": 0}')
+    with pytest.raises(InvalidInput, match="newer"):
+        client.evaluate(job.id, sum)
+    assert journal.path.exists()
+    job.cancel()
 
 
 def test_results_past_the_body_limit_go_in_parts(tmp_path):

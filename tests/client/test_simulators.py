@@ -2,7 +2,8 @@
 
 import subprocess
 import sys
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import psutil
@@ -12,7 +13,8 @@ from ridgeprobe import InvalidInput
 from ridgeprobe.client import exchange, umbridge
 from ridgeprobe.client.command import Command
 from ridgeprobe.client.isolated import Isolated
-from ridgeprobe.client.simulators import RunFailed, Signature, SimulatorUnavailable, outcome
+from ridgeprobe.client.signature import Signature
+from ridgeprobe.client.simulators import RunFailed, SimulatorUnavailable, outcome
 from tests.support.servers import spare_port, until
 
 POINT, ONE = np.array([0.1 + 0.2, -1e-7]), Signature(["span", "a b; rm x"], ["drag"], False)
@@ -34,21 +36,40 @@ def test_an_edited_script_is_another_simulator(tmp_path):
     assert first[0] != edited[0] and first[1] != edited[1]
 
 
+def test_an_edited_mesh_or_helper_is_another_simulator(tmp_path):
+    (tmp_path / "case").mkdir()
+    (tmp_path / "sim.py").write_text("import helper\ndef f(x): return helper.MACH")
+
+    def identities(text):
+        for name in ("case/mesh", "table.dat", "helper.py"):
+            (tmp_path / name).write_text(text)
+        (function := Isolated("sim:f")).check(ONE)
+        function.stop()
+        copying = Command(["true"], tmp_path, copies=[tmp_path / "case"])
+        return [s.identity for s in (copying, Command(["cat", "table.dat"], tmp_path), function)]
+
+    first, edited, again = map(identities, ("MACH = 1", "MACH = 22", "MACH = 1"))
+    assert first == again
+    assert all(old != new for old, new in zip(first, edited, strict=True))
+
+
 MODEL = """
-import math, sys, umbridge
+import math, sys, time, umbridge
 class Model(umbridge.Model):
     def get_input_sizes(self, config): return [1, 1]
     def get_output_sizes(self, config): return [1]
-    def supports_evaluate(self): return True
+    def supports_evaluate(self): return self.name == "forward"
     def supports_gradient(self): return True
     def __call__(self, x, config):
+        time.sleep(config.get("seconds", 0) * x[1][0])
         return [[math.nan if x[0][0] > 1 else config["gain"] * x[0][0] * x[1][0]]]
     def gradient(self, out_wrt, in_wrt, x, sens, config):
+        assert x[1][0] > 0
         return [sens[0] * config["gain"] * x[1 - in_wrt][0]]
 # serve_models binds every interface; the test stays on loopback.
 import aiohttp.web, functools
 aiohttp.web.run_app = functools.partial(aiohttp.web.run_app, host="127.0.0.1")
-umbridge.serve_models([Model("forward")], int(sys.argv[1]))
+umbridge.serve_models([Model("forward"), Model("adjoint")], *map(int, sys.argv[1:]))
 """
 
 
@@ -89,18 +110,20 @@ def test_a_template_is_filled_and_its_other_bytes_kept(run, tmp_path):
         run("", templates=[deck])
 
 
-def test_a_dakota_driver_works_unchanged(run):
-    code = """
-lines = [line.split() for line in open(sys.argv[1])]
-assert lines[0] == ['2', 'variables'] and lines[3] == ['2', 'functions'] and lines[1][1] == 'span'
-open(sys.argv[2], 'w').write(f'1.5D+03 drag\\n{lines[1][0]} lift\\n[ 1 2 ]\\n[ 3 4 ]\\n')
-"""
-    found = run(code, dakota=True, signature=Signature(TWO.inputs, TWO.outputs, True))
-    assert (found["value"].tolist(), found["gradient"].tolist()) == (
-        [POINT[0], 1500],
-        [[3, 4], [1, 2]],
-    )
-    assert "FAIL" in run("open(sys.argv[2], 'w').write('FAIL')", dakota=True)["error"]
+def test_braces_that_will_not_be_filled_are_named_before_any_run(tmp_path, caplog):
+    (deck := tmp_path / "deck").write_text('{span} {2*span} {sapn} {"n": 1} ${HOME} {id:05d}')
+    command = Command(["echo", "{Span}"], tmp_path, templates=[deck])
+    command.check(Signature(["span"], ["y"], False))
+    assert "deck has {2*span}, {sapn}, {id:05d}, which" in caplog.text
+    assert "the command has {Span}" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["id", "inputs", "outputs"])
+def test_an_input_is_never_taken_for_the_runs_own_placeholder(run, name):
+    signature = Signature([name, "b"], ["y"], False)
+    with pytest.raises(InvalidInput, match="rename the input"):
+        run("print(1)", f"{{{name}}}", signature=signature)
+    assert run("print(input())", signature=signature)["value"] == POINT[0]
 
 
 @pytest.mark.parametrize(
@@ -178,19 +201,44 @@ def test_an_isolated_function_may_crash_or_hang(tmp_path):
         Isolated("rough.py:g").check(ONE)
 
 
-def test_a_umbridge_server_gives_values_gradients_and_failures(monkeypatch):
-    url = f"http://127.0.0.1:{(port := spare_port())}"
-    with subprocess.Popen([sys.executable, "-c", MODEL, str(port)]) as server:
+@contextmanager
+def umbridge_server(monkeypatch, workers=1):
+    monkeypatch.setattr(umbridge, "FIRST_PATIENCE", 60)
+    command = [sys.executable, "-c", MODEL, str(port := spare_port()), str(workers)]
+    with subprocess.Popen(command) as server:
         try:
-            monkeypatch.setattr(umbridge, "FIRST_PATIENCE", 60)
-            simulator = umbridge.UMBridge(url, config={"gain": 2})
-            found = outcome(simulator, 0, np.array([0.5, 3]), Signature(ONE.inputs, ["y"], True))
-            assert (found["value"].tolist(), found["gradient"].tolist()) == ([3], [[6, 1]])
-            assert "nan" in outcome(simulator, 0, np.array([2, 3]), ONE)["error"]
-            with pytest.raises(InvalidInput, match="1 outputs and the job 2"):
-                simulator.check(TWO)
+            yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()
+
+
+def test_a_umbridge_server_gives_values_gradients_and_failures(monkeypatch):
+    graded = Signature(ONE.inputs, ["y"], True)
+    with umbridge_server(monkeypatch) as url:
+        simulator = umbridge.UMBridge(url, config={"gain": 2})
+        found = outcome(simulator, 0, np.array([0.5, 3]), graded)
+        assert (found["value"].tolist(), found["gradient"].tolist()) == ([3], [[6, 1]])
+        found = outcome(simulator, 0, np.array([0.5, -0.0]), graded)
+        assert (found["value"].tolist(), found["gradient"]) == ([0], None)
+        assert "gradient failed" in found["error"]
+        assert "nan" in outcome(simulator, 0, np.array([2, 3]), ONE)["error"]
+        with pytest.raises(InvalidInput, match="1 outputs and the job 2"):
+            simulator.check(TWO)
+        with pytest.raises(InvalidInput, match="no Evaluate"):
+            umbridge.UMBridge(url, "adjoint").check(ONE)
     monkeypatch.setattr(umbridge, "PATIENCE", 0)
     with pytest.raises(SimulatorUnavailable):
         outcome(simulator, 0, POINT, ONE)
+
+
+@pytest.mark.parametrize("workers", [1, 13])
+def test_waiting_in_a_umbridge_servers_queue_is_no_failure(monkeypatch, workers):
+    with umbridge_server(monkeypatch, workers) as url, ThreadPoolExecutor(12) as pool:
+        simulator = umbridge.UMBridge(url, config={"gain": 1, "seconds": 0.15}, timeout=1)
+
+        def error(length):
+            return outcome(simulator, 0, np.array([0.5, length]), ONE)["error"]
+
+        # The server is still busy with the first run when the others are sent.
+        assert error(18) == "timed out after 1 s"
+        assert list(pool.map(error, [1] * 12)) == [None] * 12

@@ -11,7 +11,7 @@ from tests.support.deployment import Deployment
 from tests.support.servers import family, until
 
 
-def refused_then_kept(deployment, break_it, mend_it):
+def refused_then_kept(deployment, break_it, mend_it, cause):
     job = deployment.client().create(**jobs.QUICK)
     batch = job.ask(2, wait=60)
     values = jobs.ridge(batch.points).tolist()
@@ -20,9 +20,12 @@ def refused_then_kept(deployment, break_it, mend_it):
     break_it()
     try:
         reply = deployment.http.post(f"/v1/jobs/{job.id}/results", json=told)
+        ready = deployment.http.get("/readyz")
     finally:
         mend_it()
     assert reply.status_code == 503
+    assert (ready.status_code, ready.json()["database"]) == (503, False)
+    assert cause in reply.json()["detail"] and cause in ready.json()["cause"]
     assert reply.headers["Retry-After"].isdecimal()
     assert reply.headers["Content-Type"] == "application/problem+json"
     assert job.tell(**told) == {"accepted": 1, "repeated": 1, "conflicts": []}
@@ -35,9 +38,12 @@ def test_while_postgres_is_away_requests_get_503(celery_backend, tmp_path):
 
         def crash():
             celery_backend.crash()
-            assert deployment.http.get("/readyz").json()["database"] is False
+            for _ in range(20):
+                assert deployment.http.get("/v1/jobs").status_code == 503
+            # One line for each cause: the connection was lost, and then refused.
+            assert 1 <= len(deployment.events("unavailable")) <= 3
 
-        refused_then_kept(deployment, crash, celery_backend.start)
+        refused_then_kept(deployment, crash, celery_backend.start, "cannot be reached")
 
 
 def test_a_full_disk_refuses_results_and_loses_none(backend, tmp_path, require):
@@ -57,7 +63,8 @@ def test_a_full_disk_refuses_results_and_loses_none(backend, tmp_path, require):
             else:
                 limit(resource.RLIM_INFINITY)
 
-        refused_then_kept(deployment, lambda: limit(1), mend)
+        # PostgreSQL shuts down when it cannot write its log.
+        refused_then_kept(deployment, lambda: limit(1), mend, "cannot be" if backend else "disk")
 
 
 def limit_files(pid, size):

@@ -46,7 +46,7 @@ def test_the_dockerfile_passes_its_linter_and_drops_root():
     assert re.findall(r"^USER (.*)", (ROOT / "Dockerfile").read_text(), re.M) == ["10001"]
 
 
-def test_compose_is_valid_needs_a_secret_and_publishes_one_port(require):
+def test_compose_is_valid_needs_a_secret_and_publishes_one_port(require, tmp_path):
     plugin = (
         shutil.which("docker")
         and not subprocess.run(["docker", "compose", "version"], capture_output=True).returncode
@@ -61,6 +61,11 @@ def test_compose_is_valid_needs_a_secret_and_publishes_one_port(require):
         assert (
             subprocess.run([*compose, "config", "-q"], cwd=ROOT, env=environment).returncode == 0
         ) == valid
+    shutil.copy(ROOT / "docker-compose.yml", tmp_path)
+    (tmp_path / ".env").write_text("POSTGRES_PASSWORD=secret\nRIDGEPROBE_WORKERS=7\n")
+    resolved = yaml.safe_load(subprocess.check_output([*compose, "config"], cwd=tmp_path))
+    for name in ("service", "worker"):
+        assert resolved["services"][name]["environment"]["RIDGEPROBE_WORKERS"] == "7"
     assert [name for name, service in COMPOSE.items() if "ports" in service] == ["service"]
     assert all("healthcheck" in service for service in COMPOSE.values())
 
@@ -80,8 +85,13 @@ def test_composes_commands_work_as_plain_processes(celery_backend, tmp_path):
     assert set(COMPOSE["service"]["environment"]) - {"PGPASSWORD"} <= set(deployment.environment)
     try:
         key = deployment.run("keys", "create", "team").stdout
-        assert not healthy("service")
+        # Another container's worker is alive all along.
+        deployment.environment["RIDGEPROBE_WORKER_NAME"] = "other"
+        deployment.start_worker()
+        until(lambda: healthy("worker"))
+        del deployment.environment["RIDGEPROBE_WORKER_NAME"]
         for name in ("service", "worker"):
+            assert not healthy(name)
             deployment.spawn(*local(COMPOSE[name]["command"]))
             until(lambda name=name: healthy(name))
         jobs.serve(job := deployment.client(key).create(**jobs.QUICK))

@@ -70,6 +70,9 @@ def test_arrays_that_lie_are_refused(service, stored_model):
 
     for body, named in (
         (npy(None, shape=(2**30, 12)), "header"),
+        (npy(None, shape=(2**62, 0)), "header"),
+        (npy(None, shape=(2**30, 2**30, 2**30, 0)), "header"),
+        (npy(None, shape=(True, 0)), "header"),
         (npy(np.zeros((2, 12), complex)), "complex"),
         (npy(np.zeros((2, 12), object)), "object"),
         (npy(np.zeros((2, 11))), "12 numbers"),
@@ -78,6 +81,33 @@ def test_arrays_that_lie_are_refused(service, stored_model):
     ):
         path, headers = f"/v1/models/{stored_model}/predict", {"Content-Type": "application/x-npy"}
         assert named in refusal(service.http.post(path, content=body, headers=headers))
+
+
+def test_a_near_miss_of_a_parameter_is_named_and_others_pass(service, stored_model):
+    model, body = f"/v1/models/{stored_model}", {"points": [[0] * 12]}
+    assert "`samples`" in refusal(service.http.get(f"{model}/sobol?sampels=10"))
+    assert "`limit`" in refusal(service.http.get("/v1/jobs?Limit=1"))
+    assert "`gradient`" in refusal(service.http.post(f"{model}/predict?gradients=1", json=body))
+    assert "body" in refusal(service.http.post("/v1/jobs/any/batches?wait=5"))
+    assert service.http.post(f"{model}/predict?_=17&std=1", json=body).json()["std"]
+
+
+def test_a_405_allows_every_method_of_its_path(service):
+    for path, allowed in (("/v1/jobs", "GET, POST"), ("/v1/jobs/any", "DELETE, GET")):
+        assert refusal(reply := service.http.put(path), 405)
+        assert reply.headers["Allow"] == allowed
+
+
+def test_quotation_marks_are_no_part_of_an_idempotency_key(service, client):
+    ids = [
+        service.http.post("/v1/jobs", json=jobs.QUICK, headers={"Idempotency-Key": key}).json()[
+            "id"
+        ]
+        for key in ('"a\\"bc"', 'a"bc', "abc")
+    ]
+    assert ids[0] == ids[1] != ids[2]
+    for id_ in ids[1:]:
+        client.job(id_).cancel()
 
 
 def test_limits_on_bodies_and_live_jobs(tmp_path):

@@ -10,7 +10,8 @@ from tests.support.deployment import Deployment
 
 @pytest.fixture(scope="module")
 def shared(backend, tmp_path_factory):
-    deployment = Deployment(tmp_path_factory.mktemp("shared"), backend, require_keys=True)
+    home = tmp_path_factory.mktemp("shared")
+    deployment = Deployment(home, backend, require_keys=True, metrics_owners="ops, thermal")
     deployment.keys = {
         owner: json.loads(deployment.run("keys", "create", owner, "--json").stdout)
         for owner in ("aero", "thermal", "leaver")
@@ -52,6 +53,11 @@ def test_every_job_and_model_route_is_private_to_its_owner(shared):
     ]
 
 
+def test_the_operator_can_keep_a_key_from_the_metrics(shared):
+    replies = [shared.http.get("/metrics", headers=bearer(shared, o)) for o in ("thermal", "aero")]
+    assert [reply.status_code for reply in replies] == [200, 403]
+
+
 def test_idempotency_keys_belong_to_their_owner(shared):
     ids = {
         shared.http.post(
@@ -80,7 +86,8 @@ def test_a_key_has_a_request_rate(tmp_path):
     deployment = Deployment(tmp_path, requests_per_minute=3, workers=1)
     headers = {"Authorization": f"Bearer {deployment.run('keys', 'create', 'a').stdout.strip()}"}
     with deployment:
-        replies = [deployment.http.get("/v1/jobs", headers=headers) for _ in range(4)]
+        replies = [deployment.http.get("/v1/jobs", headers=headers) for _ in range(2)]
+        replies += [deployment.http.get("/metrics", headers=headers) for _ in range(2)]
     assert [reply.status_code for reply in replies] == [200, 200, 200, 429]
     assert "Retry-After" in replies[-1].headers
 

@@ -50,8 +50,8 @@ def postgres_programs():
 
 
 class Redis:
-    def __init__(self):
-        self.port = spare_port()
+    def __init__(self, *options):
+        self.port, self._options = spare_port(), options
         self.url, self.client = (
             f"redis://127.0.0.1:{self.port}/0",
             redis.Redis("127.0.0.1", self.port),
@@ -60,7 +60,7 @@ class Redis:
 
     def start(self):
         command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        self.process = subprocess.Popen([*command, *self._options], stdout=subprocess.DEVNULL)
         until(self._answers)
 
     def _answers(self):
@@ -76,19 +76,21 @@ class PostgreSQL:
     def __init__(self):
         self.port, self.home = spare_port(), Path(tempfile.mkdtemp(prefix="ridgeprobe-pg-"))
         # PostgreSQL refuses to run as root.
-        self._as = {"cwd": self.home, "user": "nobody" if os.geteuid() == 0 else None}
-        if self._as["user"]:
+        self.as_owner = {"cwd": self.home, "user": "nobody" if os.geteuid() == 0 else None}
+        if self.as_owner["user"]:
             shutil.chown(self.home, "nobody")
         setup = [postgres_programs() / "initdb", "-D", "data", "-U", "test", "-A", "trust"]
         subprocess.run(
-            [*setup, "-E", "UTF8", "--no-sync"], check=True, capture_output=True, **self._as
+            [*setup, "-E", "UTF8", "--no-sync"], check=True, capture_output=True, **self.as_owner
         )
+        rules = self.home / "data" / "pg_hba.conf"
+        rules.write_text(f"host all guarded 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
         self.start()
 
     def start(self):
         command = [postgres_programs() / "postgres", "-D", "data", "-p", str(self.port), "-k", ""]
         self.process = subprocess.Popen(
-            [*command, "-h", "127.0.0.1"], stderr=subprocess.DEVNULL, **self._as
+            [*command, "-h", "127.0.0.1"], stderr=subprocess.DEVNULL, **self.as_owner
         )
         until(self.answers)
 
@@ -106,7 +108,7 @@ class PostgreSQL:
 
     def limit_files(self, pid, size):
         """Limit a server process's file size. Only its own user may."""
-        subprocess.run(["prlimit", f"--pid={pid}", f"--fsize={size}:"], **self._as)
+        subprocess.run(["prlimit", f"--pid={pid}", f"--fsize={size}:"], **self.as_owner)
 
     def crash(self):
         """Stop without a checkpoint, so that the next start has to replay the log."""

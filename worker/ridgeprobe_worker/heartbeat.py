@@ -29,7 +29,8 @@ BEATS_PER_CLAIM = 4
 
 class Heartbeat:
     def __init__(self, settings: Settings) -> None:
-        self._terms = [os.getpid(), settings.url, settings.claim_seconds, settings.step_seconds]
+        self._terms: list[object] = [os.getpid(), settings.url, settings.worker_name]
+        self._terms += [settings.claim_seconds, settings.step_seconds]
         self._start()
 
     def _start(self) -> None:
@@ -56,7 +57,7 @@ class Heartbeat:
         self._process.communicate()
 
 
-def _beat(pid: int, url: str, claim_seconds: float, step_seconds: float) -> None:
+def _beat(pid: int, url: str, group: str, claim_seconds: float, step_seconds: float) -> None:
     lines: queue.Queue[str] = queue.Queue()
 
     def listen() -> None:
@@ -65,7 +66,7 @@ def _beat(pid: int, url: str, claim_seconds: float, step_seconds: float) -> None
         lines.put("")
 
     threading.Thread(target=listen, daemon=True).start()
-    database, name, worker = Database(url), secrets.token_hex(8), psutil.Process(pid)
+    database, name, worker = Database(url), f"{group}/{secrets.token_hex(8)}", psutil.Process(pid)
     claim, claimed_at, next_beat = None, 0.0, 0.0
     cause = "its worker died, perhaps for lack of memory"
     while True:

@@ -65,6 +65,7 @@ def learn(
     copies: o.Copies = None,
     result: o.Result = None,
     dakota: o.Dakota = False,
+    dakota_format: o.DakotaFormat = None,
     keep: o.Keep = False,
     umbridge_model: o.UMBridgeModel = None,
     umbridge_config: o.UMBridgeConfig = None,
@@ -86,7 +87,7 @@ def learn(
     printing.check_writable(save, report)
     flags = simulating.Flags(
         python, program, words, templates, copies, result, dakota, keep,
-        umbridge, umbridge_model, umbridge_config, timeout,
+        umbridge, umbridge_model, umbridge_config, timeout, dakota_format,
     )  # fmt: skip
     fields = job_options(
         outputs=outputs, name=name, tolerance=tolerance, rank=rank, noise=noise,
@@ -113,6 +114,7 @@ def evaluate(
     copies: o.Copies = None,
     result: o.Result = None,
     dakota: o.Dakota = False,
+    dakota_format: o.DakotaFormat = None,
     keep: o.Keep = False,
     umbridge_model: o.UMBridgeModel = None,
     umbridge_config: o.UMBridgeConfig = None,
@@ -125,7 +127,7 @@ def evaluate(
 
     flags = simulating.Flags(
         python, program, words, templates, copies, result, dakota, keep,
-        umbridge, umbridge_model, umbridge_config, timeout,
+        umbridge, umbridge_model, umbridge_config, timeout, dakota_format,
     )  # fmt: skip
     with (
         simulating.started(flags, data) as simulator,

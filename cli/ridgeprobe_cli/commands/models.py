@@ -83,7 +83,28 @@ def report(
     """Write a model's report, as one HTML page."""
     from ridgeprobe_cli import connecting, printing
 
-    printing.check_writable(file)
+    printing.check_writable(report=file)
     page = connecting.find_model(source, output, server, data).report()
     file.write_text(page, encoding="utf-8")
     echo(f"Wrote {file}.")
+
+
+@app.command(epilog=o.examples("umbridge drag.npz --port 4242"))
+def umbridge(
+    source: o.Source,
+    host: Annotated[str, Option(help="Anyone who reaches it can use the model.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535)] = 4242,
+    output: o.Which = None,
+    server: o.Server = None,
+    data: o.Data = None,
+) -> None:
+    """Serve one model to UM-Bridge clients, at the root of its own address."""
+    from ridgeprobe_cli import connecting, hosting
+    from ridgeprobe_service.gate import is_loopback
+    from ridgeprobe_service.server import serve
+    from ridgeprobe_service.umbridge import standalone
+
+    model = connecting.find_model(source, output, server, data)
+    with hosting.listen(host, port) as listener:
+        echo(f"Serving the model `forward` at {hosting.url_of(listener)}, with no keys.", err=True)
+        serve(standalone(model, is_loopback(host)), listener)

@@ -43,7 +43,7 @@ def create(
     with connecting.connected(server, data) as client:
         status = client.create(domain, budget, **fields).status()
     for warning in status["warnings"]:
-        echo(f"warning: {warning['message']}", err=True)
+        echo(printing.printable(f"warning: {warning['message']}"), err=True)
     echo(printing.as_json(status) if json else status["id"])
 
 
@@ -85,6 +85,7 @@ def ask(
 def tell(
     job: o.Job,
     results: o.Table,
+    ignore: Annotated[list[str] | None, Option(help="Columns to leave out, unread.")] = None,
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
     server: o.Server = None,
@@ -99,7 +100,7 @@ def tell(
     from ridgeprobe_cli.tables.table import Reading
 
     with connecting.connected(server, data, working=True) as client:
-        receipt = ferrying.tell(client.job(job), results, Reading(decimal, sheet))
+        receipt = ferrying.tell(client.job(job), results, Reading(decimal, sheet), ignore or ())
         if not server:
             # The command's own workers stop when it does.
             client.job(job).wait(["learning"])

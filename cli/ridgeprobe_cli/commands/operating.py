@@ -1,10 +1,13 @@
 """Commands for whoever runs the service."""
 
+import shutil
+import sys
+import tempfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer, echo
+from typer import Argument, Exit, Option, Typer, echo
 
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe_cli.options import Data, Json, examples
@@ -12,6 +15,7 @@ from ridgeprobe_cli.options import Data, Json, examples
 app = Typer()
 keys = Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 app.add_typer(keys, name="keys")
+STREAM = Path("-")
 Workers = Annotated[int | None, Option(min=1, help="How many jobs to advance at once.")]
 
 
@@ -30,11 +34,16 @@ def serve(
         hosting.host(settings, listener)
 
 
-@app.command(epilog=examples("worker --workers 4"))
-def worker(workers: Workers = None) -> None:
+@app.command(epilog=examples("worker --workers 4", "worker --check"))
+def worker(
+    workers: Workers = None,
+    check: Annotated[
+        bool, Option("--check", help="Only ask whether this machine's worker is alive.")
+    ] = False,
+) -> None:
     """Run a Celery worker on RIDGEPROBE_DATABASE_URL and RIDGEPROBE_BROKER_URL."""
     from ridgeprobe_cli import hosting
-    from ridgeprobe_worker import celery_worker
+    from ridgeprobe_store import claims
 
     settings = hosting.settings_with(workers=workers)
     if not (settings.broker_url and settings.database_url):
@@ -42,8 +51,14 @@ def worker(workers: Workers = None) -> None:
             "set RIDGEPROBE_DATABASE_URL and RIDGEPROBE_BROKER_URL; without them, "
             "`ridgeprobe serve` runs its own workers"
         )
-    with hosting.database_of(settings):
-        pass  # The schema is current before any task arrives.
+    # The schema is current before any task arrives.
+    with hosting.database_of(settings) as database:
+        if check:
+            alive = claims.workers_alive(database, settings.worker_name)
+            echo(f"Worker {settings.worker_name} has {alive} live processes.")
+            raise Exit(0 if alive else 1)
+    from ridgeprobe_worker import celery_worker
+
     celery_worker.run(settings, settings.broker_url)
 
 
@@ -84,23 +99,39 @@ def revoke_key(id_: Annotated[str, Argument(metavar="ID")], data: Data = None) -
     echo(f"Revoked key {id_}.")
 
 
-@app.command(epilog=examples("backup friday.db"))
+@app.command(epilog=examples("backup friday.db", "backup - > friday.db"))
 def backup(file: Annotated[Path, Argument(dir_okay=False)], data: Data = None) -> None:
-    """Copy every job, run, model and key to one file, while the service runs."""
+    """Copy every job, run, model and key to one file, or - for standard output, as it runs."""
     from ridgeprobe_cli import hosting
     from ridgeprobe_store.backup import back_up
 
     with hosting.database_of(hosting.settings_with(data=data)) as database:
-        echo(f"Wrote {back_up(database, file)} jobs to {file}.")
+        if file != STREAM:
+            echo(f"Wrote {back_up(database, file)} jobs to {file}.")
+            return
+        if sys.stdout.isatty():
+            raise InvalidInput("a backup is binary: redirect it, and give `docker compose run` -T")
+        with tempfile.TemporaryDirectory() as scratch:
+            count = back_up(database, path := Path(scratch, "all.db"))
+            with path.open("rb") as written:
+                shutil.copyfileobj(written, sys.stdout.buffer)
+        echo(f"Wrote {count} jobs.", err=True)
 
 
 @app.command(epilog=examples("restore friday.db --data restored"))
 def restore(
-    file: Annotated[Path, Argument(exists=True, dir_okay=False)], data: Data = None
+    file: Annotated[Path, Argument(exists=True, dir_okay=False, allow_dash=True)], data: Data = None
 ) -> None:
-    """Fill an empty SQLite or PostgreSQL database from a backup."""
+    """Fill an empty SQLite or PostgreSQL database from a backup, or - for standard input."""
     from ridgeprobe_cli import hosting
     from ridgeprobe_store import backup
 
-    with hosting.database_of(hosting.settings_with(data=data)) as database:
+    with (
+        hosting.database_of(hosting.settings_with(data=data)) as database,
+        tempfile.NamedTemporaryFile(prefix="standard-input-") as piped,
+    ):
+        if file == STREAM:
+            shutil.copyfileobj(sys.stdin.buffer, piped)
+            piped.flush()
+            file = Path(piped.name)
         echo(f"Restored {backup.restore(database, file)} jobs.")

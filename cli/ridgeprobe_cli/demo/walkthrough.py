@@ -14,14 +14,14 @@ FRESH_RUNS = 500
 
 
 def run(report: Path | None, budget: int, seed: int | None, server: str | None, json: bool) -> None:
-    printing.check_writable(report)
+    printing.check_writable(report=report)
     echo(f"Learning a Darcy-flow solver with {DOMAIN.dim} inputs from {budget} runs.", err=True)
     rng = np.random.default_rng([seed or 0, 1])
     fresh, design = (rng.uniform(-1, 1, (count, DOMAIN.dim)) for count in (FRESH_RUNS, budget))
     with (
         threadpool_limits(1),
         tempfile.TemporaryDirectory() as data,
-        connecting.connected(server, Path(data), working=True) as client,
+        connecting.connected(server, None if server else Path(data), working=True) as client,
     ):
         job = client.run(flow, DOMAIN, budget, name="demo", outputs=["flow"], seed=seed or 0)
         status, model = job.status(), job.model()

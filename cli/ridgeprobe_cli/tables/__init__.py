@@ -1,1 +1,5 @@
-"""Tables as people save them: bounds, points, results and runs."""
+"""Tables as people save them: bounds, points, results and runs.
+
+Every cell of a file is used as it was meant, or named as left out, or the file is refused with the
+place and the cause. Where two readings would give different numbers, it is refused.
+"""

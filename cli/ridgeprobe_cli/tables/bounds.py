@@ -1,11 +1,16 @@
 """A table of inputs and their bounds, or a SALib parameter file."""
 
+import re
 from pathlib import Path
 
 from ridgeprobe.domain import Box
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.fields import validated
-from ridgeprobe_cli.tables.table import Reading, Table, fold, read_table
+from ridgeprobe_cli.tables.files import SEPARATORS
+from ridgeprobe_cli.tables.names import bare, fold, shown
+from ridgeprobe_cli.tables.numbers import readings, text_of, whole_numbers
+from ridgeprobe_cli.tables.summaries import refuse_total
+from ridgeprobe_cli.tables.table import Reading, Table, opened
 
 NAMES = ("name", "input", "parameter", "variable", "names", "param", "input name", "label")
 LOWER = ("lower", "min", "lower bound", "minimum", "low", "lb", "lo", "lower limit", "from")
@@ -13,15 +18,35 @@ UPPER = ("upper", "max", "upper bound", "maximum", "high", "ub", "hi", "upper li
 SCALE = ("scale", "scales", "log", "log scale", "distribution", "dist")
 LINEAR = {"", "linear", "lin", "unif", "uniform", "na", "no", "false", "0"}
 LOGARITHMIC = {"log", "log10", "ln", "logarithmic", "logunif", "loguniform", "yes", "true", "1"}
+CONTINUOUS = {"", "continuous", "cont", "real", "float", "float64", "double", "number", "numeric"}
+DISTRIBUTIONS = {"norm", "lognorm", "truncnorm", "triang", "weibull"}
+# Columns, and words in any column, that would change which points may be asked for.
+SHAPING_NAME = re.compile(
+    r"(data|var|variable|input|d)?type|kind|(is)?(int|integer|discrete|fixed|active|enabled)|use"
+    r"|step(size)?|increment|levels|values|choices|options|constraints?|correlation|pdf|prior"
+    r"|mean|mu|sd|std(dev)?|sigma|mode|transform"
+)
+SHAPING_WORD = re.compile(
+    r"int(eger|32|64)?|discrete|categorical|choice|bool(ean)?|binary|ordinal|ganzzahl(ig)?"
+    r"|(log|trunc)?norm(al)?|gauss(ian)?|triang(ular)?|weibull|gumbel"
+)
 
 
 def read_bounds(path: Path, reading: Reading) -> Box:
-    table = read_table(path, reading, (*LOWER, *UPPER))
+    # SALib finds a file's separator by Python's sniffer, which knows the colon too.
+    with opened(path, reading, (*LOWER, *UPPER), (*SEPARATORS, ":")) as table:
+        refuse_total(table)
+        return _box(table)
+
+
+def _box(table: Table) -> Box:
     name, lower, upper, scale = _named(table) if table.header else _by_position(table)
     # Before the numbers, which for other distributions are not bounds.
     scales = None if scale is None else _scales(table, scale)
     bounds = table.numbers([lower, upper])
     names = None if name is None else table.texts(name)
+    if table.header:
+        _refuse_other_shapes(table)
     seen: dict[str, int] = {}
     for index, row in enumerate(table.rows):
         if names and not names[index]:
@@ -50,8 +75,26 @@ def _named(table: Table) -> tuple[int | None, int, int, int | None]:
     if scale is None:
         scale = next((column for column in words if _holds_scales(table, column)), None)
     if name is None:
-        name = next((c for c in words if c != scale and all(table.texts(c))), None)
+        name = next((c for c in words if c != scale and all(table.cells(c))), None)
     return name, lower, upper, scale
+
+
+def _refuse_other_shapes(table: Table) -> None:
+    """Refuse a column that says an input is anything but continuous and uniform."""
+    for column in table.unused():
+        name = bare(table.name(column))
+        plain = CONTINUOUS | (
+            {"yes", "true", "1"} if name in ("active", "enabled", "use") else LINEAR
+        )
+        for row, cell in zip(table.rows, table.cells(column), strict=True):
+            named = SHAPING_NAME.fullmatch(name) and fold(cell) not in plain
+            if named or (SHAPING_WORD.fullmatch(fold(cell)) and name != "group"):
+                raise table.refuse(
+                    f"{shown(text_of(cell))} cannot be honoured: every input is continuous, and "
+                    "uniform between its bounds. If that will do, remove the column",
+                    row,
+                    column,
+                )
 
 
 def _by_position(table: Table) -> tuple[int | None, int, int, int | None]:
@@ -62,12 +105,29 @@ def _by_position(table: Table) -> tuple[int | None, int, int, int | None]:
         raise table.refuse("add a header row: name, lower, upper and, if you like, scale")
     if table.has_numbers(0) and not table.is_index(0):
         raise table.refuse("its first column holds no names: add a header row")
+    table.reasons[3] = "SALib's groups do not change the job"
     if table.width == 5:
         return 0, 1, 2, 4
-    if table.width == 4 and table.has_numbers(3) and not table.is_index(3):
+    if table.has_numbers(3) and not _numbers_groups(table):
         raise table.refuse("it has three columns of numbers: add a header to say which are bounds")
-    others = {"norm", "lognorm", "truncnorm", "triang"} & set(map(fold, table.cells(3)))
-    return 0, 1, 2, 3 if others or _holds_scales(table, 3) else None
+    words = set(map(fold, table.cells(3)))
+    shapes = words <= (LINEAR - {"na", "0"}) | LOGARITHMIC | DISTRIBUTIONS
+    if shapes and (words & DISTRIBUTIONS or _holds_scales(table, 3)):
+        table.remarks.append("took column 4 as the scale, not as SALib's group")
+        return 0, 1, 2, 3
+    if all(word in CONTINUOUS or SHAPING_WORD.fullmatch(word) for word in words):
+        _refuse_other_shapes(table)
+    return 0, 1, 2, None
+
+
+def _numbers_groups(table: Table) -> bool:
+    """Whether column 4 can only be groups, and not the top of `lower, nominal, upper`."""
+    cells = [cell for cell in table.cells(3) if readings(cell)]
+    if not (groups := whole_numbers(cells)):
+        return False
+    lower, upper = table.numbers([1, 2]).T
+    tops = [readings(cell).get("point", -float("inf")) for cell in table.cells(3)]
+    return max(groups) <= len(table.rows) or not ((lower < upper) & (upper < tops)).all()
 
 
 def _holds_scales(table: Table, column: int) -> bool:

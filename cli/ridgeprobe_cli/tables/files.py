@@ -5,16 +5,19 @@ import io
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from bs4.dammit import UnicodeDammit
 
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.spreadsheet import csv_text, unguard
-from ridgeprobe_cli.tables.numbers import Cell, is_number
+from ridgeprobe.suffixes import check_suffix
+from ridgeprobe_cli.tables.numbers import ERROR_VALUE, Cell, is_number, text_of
 
 FILE_BYTES, WORKBOOK_COLUMNS = 1 << 28, 16_384
 WORKBOOKS, OTHER_WORKBOOKS = (".xlsx", ".xlsm"), (".xls", ".ods", ".numbers")
@@ -22,6 +25,7 @@ ENCODINGS = ["utf-8", "windows-1252"]
 # Ties go to the earlier: a comma may be a decimal mark, and a space part of a name.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 SAMPLE_ROWS, SAMPLE_CELLS = 40, 200
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,20 @@ class Row:
 
     line: int
     cells: list[Cell]
+    text: str
     comment: bool = False
 
 
-def read_rows(path: Path, sheet: str | None) -> tuple[list[Row], str | None]:
-    """Return the rows that are not blank, and the separator if the file is text."""
+@dataclass(frozen=True)
+class Sheet:
+    """The rows that are not blank; the separator, if the file is text; any sheets passed over."""
+
+    rows: list[Row]
+    separator: str | None = None
+    others: Sequence[str] = ()
+
+
+def read_sheet(path: Path, sheet: str | None, separators: Sequence[str] = SEPARATORS) -> Sheet:
     if path.suffix.lower() in OTHER_WORKBOOKS:
         raise InvalidInput(f"{path}: save it as .xlsx or .csv")
     with path.open("rb") as file:
@@ -42,51 +55,62 @@ def read_rows(path: Path, sheet: str | None) -> tuple[list[Row], str | None]:
     if len(data) > FILE_BYTES:
         raise InvalidInput(f"{path} is over {FILE_BYTES >> 20} MiB: split it")
     if path.suffix.lower() in WORKBOOKS:
-        return _sheet_rows(path, data, sheet), None
+        return _workbook_sheet(path, data, sheet)
     text = UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
     if "\0" in text:
         raise InvalidInput(f"{path} is not text: save it as CSV in UTF-8, or name it .xlsx")
+    lines = io.StringIO(text.rstrip("\x1a"), newline=None).readlines()
+    # Comments say nothing of how the rows are written, unless every row starts as one.
+    spoken = [line for line in lines if not line.startswith("#")]
+    sample = spoken if any(map(_DIGIT.search, spoken[1:])) else lines
 
-    def numbers_found(separator: str) -> int:
+    def fit(separator: str) -> tuple[int, int]:
+        """Count the cells that come out as numbers, and then those that come out garbled."""
         try:
-            sample = list(islice(_text_rows(text, separator), SAMPLE_ROWS))
+            rows = [row.cells for row in islice(_text_rows(sample, separator), SAMPLE_ROWS)]
         except csv.Error:
-            return 0
-        return sum(is_number(cell) for row in sample for cell in row.cells[:SAMPLE_CELLS])
+            rows = [list(map(_cell, line.split(separator))) for line in sample[:SAMPLE_ROWS]]
+        cells = [cell for row in rows for cell in row[:SAMPLE_CELLS]]
+        digits = sum(bool(_DIGIT.search(str(cell))) for cell in cells)
+        return (found := sum(map(is_number, cells))), (found - digits) * bool(found)
 
-    separator = max(SEPARATORS, key=numbers_found)
+    separator = max(separators, key=fit)
     try:
-        return list(_text_rows(text, separator)), separator
+        return Sheet(list(_text_rows(lines, separator)), separator)
     except csv.Error as error:
         raise InvalidInput(f"{path}: {error}: check its quotation marks") from None
 
 
-def _text_rows(text: str, separator: str) -> Iterator[Row]:
-    lines: Iterable[str] = io.StringIO(text.rstrip("\x1a"), newline=None)
-    if separator == " ":
-        lines = (line.replace("\t", " ") for line in lines)
-    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+def _text_rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
+    spaced = (line.replace("\t", " ") for line in lines) if separator == " " else lines
+    reader, start = csv.reader(spaced, delimiter=separator, skipinitialspace=True), 0
     for cells in reader:
-        if any(cell.count("\n") > 1 and separator in cell for cell in cells[-1:]) and (
-            text.count('"') % 2
+        text = "".join(lines[start : reader.line_num])
+        if reader.line_num > start + 1 and (
+            text.count('"') % 2 or _swallows_rows(cells, separator)
         ):
-            raise csv.Error(f"a quotation opens in row {start} and never closes")
-        if row := _row(start, cells):
+            raise csv.Error(f"a quotation opens in row {start + 1} and does not close there")
+        if row := _row(start + 1, filter(None, cells) if separator == " " else cells, text.strip()):
             yield row
-        start = reader.line_num + 1
+        start = reader.line_num
 
 
-def _row(line: int, raw: Iterable[object]) -> Row | None:
+def _swallows_rows(cells: Sequence[str], separator: str) -> bool:
+    """Whether a stray quotation mark has made one cell of several rows."""
+    lines = (line.split(separator) for cell in cells for line in cell.splitlines()[1:])
+    return any(sum(map(is_number, line)) > max(len(line) / 2, 1) for line in lines)
+
+
+def _row(line: int, raw: Iterable[object], text: str | None = None) -> Row | None:
     cells = [_cell(value) for value in raw]
     while cells and cells[-1] == "":
         cells.pop()
     if not cells:
         return None
-    first = cells[0]
-    # A spreadsheet's error values, such as #N/A, start as comments do.
-    if not isinstance(first, str) or not re.match(r"#(?!N/A|[A-Z/0]+[!?])", first):
-        return Row(line, cells)
-    return Row(line, [first.lstrip("# "), *cells[1:]], comment=True)
+    text = ", ".join(map(text_of, cells)) if text is None else text
+    marked = text_of(cells[0]).startswith("#") and not re.match(ERROR_VALUE, text_of(cells[0]))
+    quoted = text.startswith('"') and len(cells) > 1
+    return Row(line, cells, text, marked and not quoted)
 
 
 def _cell(value: object) -> Cell:
@@ -95,20 +119,14 @@ def _cell(value: object) -> Cell:
     return unguard(str("" if value is None else value).replace("\ufeff", "").strip())
 
 
-def _sheet_rows(path: Path, data: bytes, sheet: str | None) -> list[Row]:
-    import openpyxl
-
+def _workbook_sheet(path: Path, data: bytes, sheet: str | None) -> Sheet:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
         if size > FILE_BYTES:
             raise InvalidInput(f"{path} unpacks to over {FILE_BYTES >> 20} MiB: split it")
         with warnings.catch_warnings(action="ignore"):
-            sheets = {}
-            for page in openpyxl.load_workbook(io.BytesIO(data), True, data_only=True).worksheets:
-                page.reset_dimensions()
-                rows = (_row(line, values) for line, values in enumerate(page.values, 1))
-                sheets[page.title] = [row for row in rows if row]
+            sheets = dict(_workbook_rows(data))
     except InvalidInput:
         raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file.
@@ -124,11 +142,40 @@ def _sheet_rows(path: Path, data: bytes, sheet: str | None) -> list[Row]:
             f"{path}: {len(tables)} of its sheets ({', '.join(sheets)}) fit: "
             "name one that holds numbers with --sheet"
         )
-    return sheets[tables[0]]
+    others = [name for name, rows in sheets.items() if rows and name != tables[0] and not sheet]
+    return Sheet(sheets[tables[0]], others=others)
+
+
+def _workbook_rows(data: bytes) -> Iterator[tuple[str, list[Row]]]:
+    """Yield each sheet. A formula gives its saved value, or if it has none its own text."""
+    import openpyxl
+
+    def cells(page: Any) -> Iterator[tuple[tuple[int, int], Any]]:
+        page.reset_dimensions()
+        return (((r, c), cell) for r, row in enumerate(page.rows) for c, cell in enumerate(row))
+
+    for page in openpyxl.load_workbook(io.BytesIO(data), True).worksheets:
+        grid: defaultdict[int, dict[int, object]] = defaultdict(dict)
+        formulas = set()
+        for (row, column), cell in cells(page):
+            grid[row][column] = getattr(cell.value, "text", cell.value)
+            if cell.data_type == "f":
+                formulas.add((row, column))
+        if formulas:
+            book = openpyxl.load_workbook(io.BytesIO(data), True, data_only=True)
+            saved = {place: cell for place, cell in cells(book[page.title]) if place in formulas}
+            # XlsxWriter, which computes nothing, saves 0 for every formula.
+            computed = len(saved) == 1 or any(cell.value != 0 for cell in saved.values())
+            for (row, column), cell in saved.items():
+                if computed and (cell.value is not None or cell.data_type != "n"):
+                    grid[row][column] = cell.value
+        rows = (_row(index + 1, values.values()) for index, values in grid.items())
+        yield page.title, [row for row in rows if row]
 
 
 def write_rows(path: Path, rows: Sequence[Sequence[object]]) -> None:
     """Write CSV, or by suffix TSV or xlsx. Numbers are exact, and text is never a formula."""
+    check_suffix(path, ".csv", ".tsv", *WORKBOOKS)
     suffix = path.suffix.lower()
     if suffix not in WORKBOOKS:
         path.write_text(csv_text(rows, "\t" if suffix == ".tsv" else ","), encoding="utf-8")

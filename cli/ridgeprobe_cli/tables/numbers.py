@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from ridgeprobe.client.exchange import NUMBER, to_float
@@ -9,15 +11,28 @@ from ridgeprobe.client.exchange import NUMBER, to_float
 # A workbook's numbers arrive as numbers; everything else is text.
 Cell: TypeAlias = str | float
 Mark: TypeAlias = Literal["point", "comma"]
+# A spreadsheet's error value, in any language: #DIV/0!, #¡VALOR!, #NAME?, #N/A, #NV.
+ERROR_VALUE = r"#(?:[¡¿]?[^\W\d][\w/.]*[!?]|[^\W\d]/[^\W\d]|NV\b)"
 _FAILURE = re.compile(
-    r"[+-]?(nan|inf|infinity)|n/?a|null|none|fail(ed|ure)?|error|[-–—?]|\*{3,}|#[\w/]+[!?]?", re.I
+    r"[+-]?(?:[qs]?nan(?:\(\w*\))?|inf|infinity|∞|1[.,]#(?:inf|ind|[qs]nan)\d*)"
+    r"|<?n/?a>?|null|none|missing|fail(?:ed|ure)?|error|crash(?:ed)?|diverged|timeout|timed out"
+    rf"|[-–—?]|\*{{3,}}|{ERROR_VALUE}|#[^\W\d]+|[^\W\d]+ ?:5\d\d",
+    re.I,
 )
 _SPACED = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
 _GROUPED: dict[Mark, re.Pattern[str]] = {
     "point": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     "comma": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
+# The minus sign, and the full-width forms that East Asian keyboards type.
+_ASCII = {ord("−"): "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
 _SWAP = str.maketrans(".,", ",.")
+# A number with a unit, a sign of currency or a tolerance on it; dates and times are not.
+_QUANTITY = re.compile(r"(?!\d+[-/:.]\d+[-/:.]\d|\d+:\d)[^\w\s]{0,2}\s*[.,]?\d.*|=.+|[A-Z]{3} \d.*")
+
+
+def text_of(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else f"{cell:.15g}"
 
 
 def is_failure(cell: Cell) -> bool:
@@ -28,7 +43,7 @@ def readings(cell: Cell) -> dict[Mark, float]:
     """Return what ``cell`` means under each decimal mark that it can be read with."""
     if not isinstance(cell, str):
         return {"point": cell, "comma": cell}
-    text = _SPACED.sub("", cell.replace("−", "-").removeprefix("'"))
+    text = _SPACED.sub("", cell.translate(_ASCII).removeprefix("'"))
     found: dict[Mark, float] = {}
     for mark, grouped in _GROUPED.items():
         plain = text if mark == "point" else text.translate(_SWAP)
@@ -42,32 +57,54 @@ def is_number(cell: Cell) -> bool:
     return bool(readings(cell))
 
 
-def mark_of(cells: Iterable[Cell], usual: Mark | None) -> Mark | None:
-    """Return the decimal mark that the cells show, or ``usual`` if they show none."""
-    shown: set[Mark] = set()
-    for cell in cells:
-        if len(found := readings(cell)) == 1:
-            shown.update(found)
-        elif found and isinstance(cell, str) and "," in cell:
-            usual = None
-    return usual if not shown else shown.pop() if len(shown) == 1 else None
+def is_unreadable(cell: Cell) -> bool:
+    """Whether a cell stands for a number that cannot be taken from it: 85%, 12 mm, =A1*2."""
+    return isinstance(cell, str) and bool(_QUANTITY.fullmatch(cell)) and not is_number(cell)
 
 
-def read(cell: Cell, mark: Mark | None) -> float:
-    """Return the number, or raise ValueError with what to do."""
-    if mark == "point":
-        try:
-            return float(cell)
-        except ValueError:
-            pass
+def whole_numbers(cells: Iterable[Cell]) -> list[int] | None:
+    values = [readings(cell).get("point", 0.5) for cell in cells]
+    return [int(value) for value in values] if all(v.is_integer() for v in values) else None
+
+
+def counts_up(cells: Iterable[Cell]) -> bool:
+    """Whether the cells run 0, 1, 2 and so on, or 1, 2, 3."""
+    values = whole_numbers(cells) or [-1]
+    return values[0] in (0, 1) and values == list(range(values[0], values[0] + len(values)))
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """The decimal ``marks`` that some cells show beyond doubt, and whether any groups digits."""
+
+    marks: frozenset[Mark]
+    grouped: bool
+
+    @classmethod
+    def of(cls, cells: Iterable[Cell]) -> "Spelling":
+        sure = [(mark, str(c)) for c in cells if len(found := readings(c)) == 1 for mark in found]
+        grouped = any(_GROUPED[mark].fullmatch(text) for mark, text in sure)
+        return cls(frozenset(mark for mark, _ in sure), grouped)
+
+
+def settle(cell: str, column: Spelling, table: Spelling, usual: Mark | None) -> Mark | None:
+    """Return the decimal mark of a cell like 1.234, or None if that is open.
+
+    Columns are often pasted together from different programs. So a mark seen in another column
+    can confirm that this one is a decimal mark, but not that it groups thousands.
+    """
+    own: Mark = "comma" if "," in cell else "point"
+    if (column.marks or table.marks or {usual}) == {own}:
+        return own
+    if len(table.marks) == 1 and (column.marks == table.marks or table.grouped):
+        return next(iter(table.marks))
+    return None
+
+
+def candidates(cell: Cell) -> dict[Mark, float]:
+    """As :func:`readings`, with one entry unless they differ. It is quick on plain numbers."""
+    if not (isinstance(cell, str) and cell[-4:-3] == "."):
+        with suppress(ValueError):
+            return {"point": float(cell)}
     found = readings(cell)
-    if mark in found:
-        return found[mark]
-    if not found:
-        raise ValueError(f"{str(cell)[:40]!r} is not a number" if cell else "the cell is empty")
-    if len(set(found.values())) > 1:
-        raise ValueError(
-            f"{cell!r} could be {found['point']:g} or {found['comma']:g}: "
-            "say which with --decimal point or --decimal comma"
-        )
-    return found.popitem()[1]
+    return dict([found.popitem()]) if len(set(found.values())) == 1 else found

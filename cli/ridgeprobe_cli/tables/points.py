@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from ridgeprobe.arrays import Matrix
+from ridgeprobe.containers import check_order
 from ridgeprobe.domain import Box, Domain
-from ridgeprobe_cli.tables.table import Reading, Table, read_table
+from ridgeprobe_cli.tables.summaries import refuse_summaries
+from ridgeprobe_cli.tables.table import Reading, Table, opened
 
 
 def input_columns(table: Table, domain: Domain, candidates: Sequence[int]) -> list[int]:
@@ -28,11 +30,19 @@ def input_columns(table: Table, domain: Domain, candidates: Sequence[int]) -> li
             f"it has {len(numeric)} columns of numbers for {domain.dim} inputs: "
             "give one for each, or a header with their names"
         )
+    if table.header:
+        check_order([table.name(column) for column in numeric], str(table.path))
+        table.remarks.append(f"took columns {table.listed(numeric)} as the inputs, in that order")
     return numeric
 
 
 def read_points(path: Path, reading: Reading, domain: Domain) -> Matrix:
-    table = read_table(path, reading, domain.labels)
+    with opened(path, reading, domain.labels) as table:
+        refuse_summaries(table)
+        return _points(table, domain)
+
+
+def _points(table: Table, domain: Domain) -> Matrix:
     found = table.find_each(domain.labels)
     given = [column for column in found if column is not None]
     if isinstance(domain, Box) and all(found[index] is not None for index in domain.free):

@@ -10,7 +10,11 @@ from ridgeprobe.arrays import Array, Matrix
 from ridgeprobe.spec import Spec
 from ridgeprobe.spreadsheet import RunColumns
 from ridgeprobe_cli.tables.files import write_rows
-from ridgeprobe_cli.tables.table import Reading, Table, fold, read_table
+from ridgeprobe_cli.tables.names import fold
+from ridgeprobe_cli.tables.outcomes import VERDICT_NAME, read_outcomes
+from ridgeprobe_cli.tables.selecting import select
+from ridgeprobe_cli.tables.summaries import refuse_summaries
+from ridgeprobe_cli.tables.table import Reading, Table, opened
 
 # Rounding moves a number by less than this share of itself, or of its input's half-range.
 ROUNDING, ROUNDING_OF_RANGE = 0.05, 0.02
@@ -20,7 +24,10 @@ HARMFUL_SHARE, COMPARED_ROWS = 0.01, 64
 
 @dataclass(frozen=True)
 class Told:
-    """A results file. ``ready`` marks the rows that have a result; the others are not run yet."""
+    """A results file. ``ready`` marks the rows that have a result; the others are not run yet.
+
+    ``inputs`` maps those that the file repeats to their columns, and ``points`` holds them.
+    """
 
     table: Table
     ids: list[int]
@@ -29,6 +36,7 @@ class Told:
     errors: list[str | None]
     gradients: Array | None
     inputs: dict[int, int]
+    points: Matrix
 
 
 def write_points(path: Path, spec: Spec, points: Iterable[tuple[int, Sequence[float]]]) -> None:
@@ -38,38 +46,38 @@ def write_points(path: Path, spec: Spec, points: Iterable[tuple[int, Sequence[fl
     write_rows(path, [header, *([id_, *point, *blanks] for id_, point in points)])
 
 
-def read_told(path: Path, reading: Reading, spec: Spec) -> Told:
+def read_told(path: Path, reading: Reading, spec: Spec, ignored: Sequence[str] = ()) -> Told:
     names = RunColumns.of(spec)
-    table = read_table(path, reading, [names.id, *names.outputs, *names.inputs])
-    id_, inputs, outputs, slopes = (
-        _named(table, names) if table.header else _by_position(table, names)
-    )
-    ids = table.numbers([id_])[:, 0]
-    if (faulty := (ids < 0) | (ids > 2**53) | (ids != np.round(ids))).any():
-        raise table.refuse("an id is a whole number", table.rows[int(faulty.argmax())], id_)
-    notes = [
-        table.find(name, taken=[*inputs.values(), *outputs]) for name in (names.error, names.status)
-    ]
-    errors, states = ([""] * len(ids) if c is None else table.texts(c) for c in notes)
-    failed = [fold(state) in ("failed", "fail", "error") for state in states]
-    filled = zip(*map(table.texts, outputs), errors, failed, strict=True)
-    values = table.numbers(outputs, gaps=True)
-    values[np.array(failed)] = np.nan
-    gradients = (
-        table.numbers(slopes, gaps=True).reshape(len(ids), len(outputs), -1) if slopes else None
-    )
+    with opened(path, reading, [names.id, *names.inputs, *names.outputs]) as table:
+        refuse_summaries(table)
+        left_out = select(table, ignored)
+        id_, inputs, outputs, slopes = (
+            _named(table, names, left_out) if table.header else _by_position(table, names)
+        )
+        ids = table.numbers([id_])[:, 0]
+        if (faulty := (ids < 0) | (ids > 2**53) | (ids != np.round(ids))).any():
+            raise table.refuse("an id is a whole number", table.rows[int(faulty.argmax())], id_)
+        points = table.numbers(list(inputs.values()), gaps=True)
+        gradients = (
+            table.numbers(slopes, gaps=True).reshape(len(ids), len(outputs), -1) if slopes else None
+        )
+        taken = {*table.used, *left_out}
+        found = read_outcomes(table, outputs, taken, names.error, names.status)
     return Told(
         table,
         ids.astype(int).tolist(),
-        [any(cells) for cells in filled],
-        values,
-        [error or None for error in errors],
+        found.ready,
+        found.values,
+        found.errors,
         gradients,
         inputs,
+        points,
     )
 
 
-def _named(table: Table, names: RunColumns) -> tuple[int, dict[int, int], list[int], list[int]]:
+def _named(
+    table: Table, names: RunColumns, ignored: Sequence[int]
+) -> tuple[int, dict[int, int], list[int], list[int]]:
     found = iter(table.find_each([names.id, *names.inputs, *names.outputs, *names.gradients]))
     id_, inputs, outputs, slopes = (
         [next(found) for _ in group]
@@ -78,12 +86,14 @@ def _named(table: Table, names: RunColumns) -> tuple[int, dict[int, int], list[i
     if id_[0] is None:
         raise table.refuse(f"there is no column {names.id!r}: keep it from the file of points")
     if outputs == [None]:
-        known = {*id_, *inputs, *slopes}
+        known = {*id_, *inputs, *slopes, *ignored}
         others = [c for c in range(table.width) if c not in known and table.has_numbers(c)]
         others = [column for column in others if not table.is_index(column)]
+        others = [c for c in others if not VERDICT_NAME.fullmatch(fold(table.name(c)))]
         # The default name says nothing, so a lone column of any name can be meant.
         if len(others) == 1 and names.outputs == ["y"]:
             outputs = [others[0]]
+            table.remarks.append(f"took column {table.label(others[0])} as the output 'y'")
     for name, column in zip([*names.outputs, *names.gradients], [*outputs, *slopes], strict=True):
         if column is None:
             raise table.refuse(f"there is no column {name!r}: add it, or correct its name")
@@ -116,7 +126,7 @@ def compare(told: Told, spec: Spec, asked: Mapping[int, Sequence[float]]) -> str
             raise table.refuse(f"this job has no point {id_}: check the job and the id", row)
     exact = np.array([asked[id_] for id_ in told.ids])
     given = exact.copy()
-    given[:, list(told.inputs)] = table.numbers(list(told.inputs.values()), gaps=True)
+    given[:, list(told.inputs)] = told.points
     gaps = np.abs(np.nan_to_num(given - exact))[:, domain.free]
     moved = gaps / domain.stretch(exact)
     wrong = (moved > ROUNDING_OF_RANGE) & (gaps > ROUNDING * np.abs(exact[:, domain.free]))

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,16 @@ from ridgeprobe.arrays import Vector
 from ridgeprobe.domain import Box, enclosing, widen
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.spreadsheet import gradient_name
+from ridgeprobe_cli.tables.names import fold
+from ridgeprobe_cli.tables.numbers import is_failure, is_unreadable, text_of
+from ridgeprobe_cli.tables.outcomes import NOTE_NAME, VERDICT_NAME, read_outcomes
 from ridgeprobe_cli.tables.points import input_columns
-from ridgeprobe_cli.tables.table import Reading, Table, fold, read_table
+from ridgeprobe_cli.tables.selecting import select
+from ridgeprobe_cli.tables.summaries import refuse_summaries
+from ridgeprobe_cli.tables.table import Reading, Table, fault, opened
 
 log = logging.getLogger("ridgeprobe")
-NAMES_SHOWN, DECADES = 6, 300
+DECADES = 300
 
 
 @dataclass(frozen=True)
@@ -34,44 +38,19 @@ class Choice:
     unit_gradients: bool = False
 
 
-def select(table: Table, entries: Sequence[str]) -> list[int]:
-    return list(dict.fromkeys(column for entry in entries for column in _select(table, entry)))
-
-
-def _select(table: Table, entry: str) -> list[int]:
-    if (column := table.find(entry)) is not None and not (".." in entry or "*" in entry):
-        return [column]
-    if entry in (table.header or ()):
-        return [(table.header or []).index(entry)]
-    if "," in entry:
-        return select(table, [part.strip() for part in entry.split(",")])
-    if ends := re.fullmatch(r"(.+?)\.\.(.+)|(\d+)-(\d+)", entry):
-        first, last = (_select(table, end)[0] for end in ends.groups() if end)
-        return list(range(min(first, last), max(first, last) + 1))
-    if re.fullmatch(r"-?\d{1,9}", entry) and 0 < abs(place := int(entry)) <= table.width:
-        return [place - 1 if place > 0 else table.width + place]
-    pattern = entry.casefold()
-    if found := [c for c, n in enumerate(table.header or ()) if fnmatchcase(n.casefold(), pattern)]:
-        return found
-    raise table.refuse(f"there is no column {entry!r}; it has {_listed(table, range(table.width))}")
-
-
-def _listed(table: Table, columns: Sequence[int]) -> str:
-    labels = list(map(table.label, columns))
-    if len(labels) > 2 * NAMES_SHOWN:
-        labels[NAMES_SHOWN:-NAMES_SHOWN] = ["…"]
-    return ", ".join(labels)
-
-
 def read_runs(path: Path, reading: Reading, choice: Choice, bounds: Box | None) -> dict[str, Any]:
     """Return the fields of a job that fits the table."""
-    table = read_table(path, reading)
+    with opened(path, reading, bounds.labels if bounds else ()) as table:
+        refuse_summaries(table)
+        return _fields(table, choice, bounds)
+
+
+def _fields(table: Table, choice: Choice, bounds: Box | None) -> dict[str, Any]:
     slopes, ignored = select(table, choice.gradients), select(table, choice.ignored)
+    chosen = select(table, choice.inputs)
     left = sorted(set(range(table.width)) - {*slopes, *ignored})
-    outputs = select(table, choice.outputs) or [c for c in left if table.has_numbers(c)][-1:]
-    left = [column for column in left if column not in outputs]
-    if choice.inputs:
-        left = [column for column in select(table, choice.inputs) if column in left]
+    outputs = select(table, choice.outputs) or _last_result(table, left, chosen, bounds)
+    left = [column for column in (chosen or left) if column in left and column not in outputs]
     if bounds:
         inputs = input_columns(table, bounds, left)
     else:
@@ -83,13 +62,14 @@ def read_runs(path: Path, reading: Reading, choice: Choice, bounds: Box | None) 
     if bounds and (choice.logarithmic or choice.linear):
         raise InvalidInput("--log, --linear: with --bounds, give the scale in that table")
     logs, linear = select(table, choice.logarithmic), select(table, choice.linear)
-    for column, values in zip(inputs, points.T, strict=True):
-        if not bounds and column not in (*logs, *linear) and _spread_by_decades(values):
+    for column, sample in zip(inputs, points.T, strict=True):
+        if not bounds and column not in (*logs, *linear) and _spread_by_decades(sample):
             logs.append(column)
             log.warning("%s is taken on a log scale, unless --linear names it", table.label(column))
     domain = bounds or enclosing(points, names, _names(table, logs, "x"))
-    observations = {"points": points, "values": table.numbers(outputs, gaps=True)}
     slopes = slopes or _own_gradients(table, output_names, domain.labels)
+    values = read_outcomes(table, outputs, {*inputs, *slopes, *ignored}).values
+    observations = {"points": points, "values": values}
     if slopes:
         if len(slopes) != len(outputs) * len(inputs):
             raise table.refuse(
@@ -101,14 +81,35 @@ def read_runs(path: Path, reading: Reading, choice: Choice, bounds: Box | None) 
             stretch = np.broadcast_to(domain.stretch(points), (len(points), len(domain.free)))
             gradients = widen(domain, gradients[..., domain.free] / stretch[:, None])
         observations["gradients"] = gradients
-    log.warning("Inputs (%d): %s", len(inputs), _listed(table, inputs))
-    log.warning("Outputs: %s", _listed(table, outputs))
-    if unused := sorted(set(range(table.width)) - {*inputs, *outputs, *slopes}):
-        log.warning("Left out: %s", _listed(table, unused))
-        if not slopes and sum(map(table.has_numbers, unused)) - len(ignored) > len(inputs) > 1:
-            log.warning("If those hold gradients, name them with --gradients for a better fit.")
+    log.warning("Inputs (%d): %s", len(inputs), table.listed(inputs))
+    log.warning("Outputs: %s", table.listed(outputs))
+    if not slopes and sum(map(table.has_numbers, table.unused())) - len(ignored) > len(inputs) > 1:
+        table.remarks.append("if some columns hold gradients, name them with --gradients")
     fields = {"domain": domain, "outputs": output_names, "gradients": bool(slopes)}
     return fields | {"observations": observations}
+
+
+def _last_result(
+    table: Table, columns: Sequence[int], inputs: Sequence[int], bounds: Box | None
+) -> list[int]:
+    """Return the last column of numbers, unless one after it may have been meant."""
+    named = {*inputs, *(table.find_each(bounds.labels) if bounds and bounds.names else ())}
+    for column in reversed(columns):
+        name, cells = fold(table.name(column)), table.cells(column)
+        if column in named or VERDICT_NAME.fullmatch(name) or table.is_index(column):
+            continue
+        if table.has_numbers(column):
+            return [column]
+        rows = [row for row, cell in zip(table.rows, cells, strict=True) if is_unreadable(cell)]
+        empty = name and all(cell == "" or is_failure(cell) for cell in cells)
+        if not NOTE_NAME.fullmatch(name) and (empty or 2 * len(rows) >= len(cells)):
+            cause = fault(text_of(rows[0].cells[column])) if rows else "it holds no number"
+            raise table.refuse(
+                f"{cause}. If this is not the output, name that with --output",
+                rows[0] if rows else None,
+                column,
+            )
+    return []
 
 
 def _names(table: Table, columns: Sequence[int], letter: str) -> list[str]:
@@ -117,16 +118,19 @@ def _names(table: Table, columns: Sequence[int], letter: str) -> list[str]:
 
 
 def _likely_inputs(table: Table, columns: Sequence[int]) -> list[int]:
-    """Leave out row numbers, text, and columns whose names mark them as gradients."""
-    numeric = [c for c in columns if table.has_numbers(c) and not table.is_index(c)]
-    if not table.header:
-        return numeric
-    names = {fold(table.header[column]): column for column in numeric}
-    slopes = {c for name, c in names.items() if re.fullmatch(r"d.+/d.+", name)}
+    """Leave out text, row numbers, verdicts, and columns whose names mark them as gradients."""
+    numeric = [column for column in columns if table.has_numbers(column)]
+    names, stems = {c: fold(table.name(c)) for c in numeric}, set(map(fold, table.header or ()))
     # `dp` beside `p` may be an input; several such columns are a gradient.
-    stems = set(map(fold, table.header))
-    marked = {column for name, column in names.items() if _is_derivative(name, stems)}
-    return [c for c in numeric if c not in slopes and (c not in marked or len(marked) < 3)]
+    marked = [column for column, name in names.items() if _is_derivative(name, stems)]
+    for column, name in names.items():
+        if table.is_index(column):
+            table.reasons[column] = "it numbers the rows; --input can name it"
+        elif VERDICT_NAME.fullmatch(name):
+            table.reasons[column] = "it tells how runs ended; --input can name it"
+        elif re.fullmatch(r"d.+/d.+", name) or (column in marked and len(marked) > 2):
+            table.reasons[column] = "named as derivatives are; see --gradients and --input"
+    return [column for column in numeric if column not in table.reasons]
 
 
 def _is_derivative(name: str, stems: set[str]) -> bool:

@@ -1,10 +1,14 @@
-"""A table within a file: its header, if it has one, and its body."""
+"""A table within a file, and the account of what was made of it.
+
+Readers take a column's cells through :meth:`Table.numbers` or :meth:`Table.texts`. Whatever lines
+and columns they did not take are found by difference, and named when the reading ends.
+"""
 
 import logging
 import re
-import unicodedata
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -15,26 +19,16 @@ import numpy as np
 from ridgeprobe.arrays import Matrix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe_cli.tables import numbers
-from ridgeprobe_cli.tables.files import Row, read_rows
-from ridgeprobe_cli.tables.numbers import Cell, Mark, is_failure, is_number
+from ridgeprobe_cli.tables.files import SEPARATORS, Row, Sheet, read_sheet
+from ridgeprobe_cli.tables.layout import lay_out, numeric
+from ridgeprobe_cli.tables.names import bare, fold, shown
+from ridgeprobe_cli.tables.numbers import Cell, Mark, Spelling, is_failure, is_number, text_of
 
 log = logging.getLogger("ridgeprobe")
-HEAD_ROWS, MARK_CELLS = 50, 50_000
-INDEX_NAMES = {
-    "",
-    "id",
-    "index",
-    "idx",
-    "run",
-    "runid",
-    "row",
-    "no",
-    "nr",
-    "case",
-    "sample",
-    "evalid",
-}
-TOTALS = {"total", "totals", "grandtotal", "subtotal", "sum", "average"}
+MARK_CELLS, NAMES_SHOWN = 50_000, 6
+INDEX_NAMES = {"", "id", "index", "idx", "run", "runid", "case", "caseid", "evalid"}
+# These name quantities too, such as nitric oxide, so their cells must bear them out.
+COUNTER_NAMES = {"no", "nr", "row", "sample", "#"}
 
 
 @dataclass(frozen=True)
@@ -43,29 +37,22 @@ class Reading:
 
     decimal: Mark | None = None
     sheet: str | None = None
+    quiet: bool = False
 
 
-def fold(name: Cell) -> str:
-    """Drop what differs between spellings of one name: case, spacing and punctuation."""
-    return re.sub(r"[\s_\-.:*%]+", "", unicodedata.normalize("NFKC", text_of(name)).casefold())
-
-
-def bare(name: Cell) -> str:
-    """As :func:`fold`, and without a unit in brackets."""
-    return fold(re.sub(r"(?<=\S)\s*[(\[][^()\[\]]*[)\]]$", "", text_of(name)))
-
-
-def text_of(cell: Cell) -> str:
-    return cell if isinstance(cell, str) else f"{cell:.15g}"
-
-
-@dataclass(frozen=True)
+@dataclass
 class Table:
     path: Path
+    sheet: Sheet
     header: list[str] | None
     rows: list[Row]
     width: int
-    mark: Mark | None
+    decimal: Mark | None
+    # The lines that are neither header nor body; the columns taken; why others were not.
+    passed_over: list[Row]
+    used: set[int] = field(default_factory=set)
+    reasons: dict[int, str] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
 
     def refuse(
         self, message: str, row: Row | None = None, column: int | None = None
@@ -77,8 +64,14 @@ class Table:
             place.append(f"column {self.label(column)}")
         return InvalidInput(f"{', '.join(place)}: {message}")
 
+    def name(self, column: int) -> str:
+        return self.header[column] if self.header and column < len(self.header) else ""
+
     def label(self, column: int) -> str:
-        return repr(self.header[column]) if self.header and self.header[column] else str(column + 1)
+        return shown(name) if (name := self.name(column)) else str(column + 1)
+
+    def listed(self, columns: Sequence[int]) -> str:
+        return _some(list(map(self.label, columns)))
 
     @cached_property
     def _spellings(self) -> list[dict[str, list[int]]]:
@@ -101,127 +94,166 @@ class Table:
         return None
 
     def find_each(self, names: Sequence[str]) -> list[int | None]:
-        """As :meth:`find`, but a column spelt exactly as one name is never another's."""
+        """As :meth:`find`, but no column is two names', and an exact spelling comes first."""
         exact = {c for name in names for c in self._spellings[0].get(name, ())}
-        return [self.find(n, taken=() if n in self._spellings[0] else exact) for n in names]
+        found = [self.find(n, taken=() if n in self._spellings[0] else exact) for n in names]
+        owners: dict[int, str] = {}
+        for name, column in zip(names, found, strict=True):
+            if column is not None and (other := owners.setdefault(column, name)) != name:
+                raise self.refuse(f"it could be {other!r} or {name!r}: spell it so", None, column)
+        return found
 
     def cells(self, column: int) -> list[Cell]:
+        """Look at a column, without taking it."""
         return [row.cells[column] if column < len(row.cells) else "" for row in self.rows]
-
-    def texts(self, column: int) -> list[str]:
-        return [text_of(cell) for cell in self.cells(column)]
 
     def has_numbers(self, column: int) -> bool:
         return any(map(is_number, self.cells(column)))
 
     def is_index(self, column: int) -> bool:
         """Whether a column only numbers the rows."""
-        leading = self.cells(column)[:HEAD_ROWS]
-        if not all(numbers.readings(cell).get("point", 0.5).is_integer() for cell in leading):
+        name = fold(re.sub(r"^Unnamed: \d+", "", self.name(column))) if self.header else None
+        if column and name not in INDEX_NAMES | COUNTER_NAMES:
             return False
-        if self.header and fold(re.sub(r"^Unnamed: \d+", "", self.header[column])) in INDEX_NAMES:
-            return True
-        return column == 0 and len(self.rows) > 2 and _counts(self.cells(0))
+        if not (values := numbers.whole_numbers(self.cells(column))):
+            return False
+        if name in COUNTER_NAMES:
+            return len(set(values)) == len(values) > (max(values) - min(values)) / 2
+        return name in INDEX_NAMES or (len(values) > 2 and numbers.counts_up(values))
+
+    def texts(self, column: int) -> list[str]:
+        self.used.add(column)
+        return [text_of(cell) for cell in self.cells(column)]
 
     def numbers(self, columns: Sequence[int], gaps: bool = False) -> Matrix:
         """Return (rows, columns). With ``gaps``, a blank or a word for failure is NaN."""
+        self.used.update(columns)
         matrix = np.full((len(self.rows), len(columns)), np.nan)
         for place, column in enumerate(columns):
-            for index, cell in enumerate(self.cells(column)):
-                try:
-                    matrix[index, place] = numbers.read(cell, self.mark)
-                except ValueError as error:
-                    if not (gaps and (cell == "" or is_failure(cell))):
-                        raise self.refuse(str(error), self.rows[index], column) from None
+            spelling = None
+            for index, cell in enumerate(cells := self.cells(column)):
+                found = numbers.candidates(cell)
+                if len(found) > 1:
+                    spelling = spelling or Spelling.of(cells)
+                    if mark := self._mark(str(cell), spelling):
+                        found = {mark: found[mark]}
+                if len(found) == 1:
+                    matrix[index, place] = found.popitem()[1]
+                elif not (gaps and (cell == "" or is_failure(cell))):
+                    raise self.refuse(fault(str(cell)), self.rows[index], column)
         if not gaps and not np.isfinite(matrix).all():
             index, place = np.argwhere(~np.isfinite(matrix))[0].tolist()
             raise self.refuse("give a finite number", self.rows[index], columns[place])
         return matrix
 
+    @cached_property
+    def _spelling(self) -> Spelling:
+        return Spelling.of(islice((cell for row in self.rows for cell in row.cells), MARK_CELLS))
 
-def _counts(cells: Sequence[Cell]) -> bool:
-    values = [numbers.readings(cell).get("point") for cell in cells]
-    return values in (list(range(len(cells))), list(range(1, len(cells) + 1)))
+    def _mark(self, cell: str, column: Spelling) -> Mark | None:
+        usual: Mark | None = None if self.sheet.separator == ";" else "point"
+        return self.decimal or numbers.settle(cell, column, self._spelling, usual)
+
+    def unused(self) -> list[int]:
+        """Return the columns that hold something, and that no reader has taken."""
+        others = (column for column in range(self.width) if column not in self.used)
+        return [column for column in others if any(cell != "" for cell in self.cells(column))]
+
+    def account(self) -> Iterator[str]:
+        """Say what was left out, and any choice of the reader's that the user should check."""
+        yield from self.remarks
+        if self.sheet.others:
+            yield f"left out sheet {_some(list(map(shown, self.sheet.others)))}, with no numbers"
+        doubtful = [row for row in self.passed_over if row.comment and self._has_shape(row)]
+        for rows, advice in (
+            ([row for row in self.passed_over if row not in doubtful], ""),
+            (doubtful, ". A line that starts with # is a comment: if it is a row, remove the #"),
+        ):
+            if rows:
+                yield f"left out {_some([f'row {r.line} {shown(r.text)}' for r in rows])}{advice}"
+        groups: dict[str, list[str]] = {}
+        for column in self.unused():
+            groups.setdefault(self.reasons.get(column, ""), []).append(self._described(column))
+        for reason, labels in groups.items():
+            yield f"left out column {_some(labels)}{reason and f': {reason}'}"
+
+    def _has_shape(self, row: Row) -> bool:
+        return numeric(row) > 0 and abs(len(row.cells) - self.width) <= 1
+
+    def _described(self, column: int) -> str:
+        """Label a column, with its rarest text: that is what would single a row out."""
+        rows: dict[str, list[int]] = {}
+        for row, cell in zip(self.rows, self.cells(column), strict=True):
+            if isinstance(cell, str) and cell and not numbers.candidates(cell):
+                rows.setdefault(cell, []).append(row.line)
+        if not rows:
+            return self.label(column)
+        text = min(rows, key=lambda text: len(rows[text]))
+        kind = "unreadable as a number" if numbers.is_unreadable(text) else "text"
+        return f"{self.label(column)} ({kind}: {shown(text)} in row {rows[text][0]})"
 
 
-def _filled(row: Row) -> int:
-    return sum(cell != "" for cell in row.cells)
+def _some(items: list[str]) -> str:
+    if len(items) > 2 * NAMES_SHOWN:
+        items[NAMES_SHOWN:-NAMES_SHOWN] = [f"{len(items) - 2 * NAMES_SHOWN} more"]
+    return ", ".join(items)
 
 
-def _numeric(row: Row) -> int:
-    return sum(map(is_number, row.cells))
+def fault(cell: str) -> str:
+    """Say why a cell gives no one number."""
+    if found := numbers.readings(cell):
+        return (
+            f"{cell!r} could be {found['point']:g} or {found['comma']:g}: "
+            "say which with --decimal point or --decimal comma"
+        )
+    if cell.startswith("="):
+        return f"the formula {shown(cell)} has no saved value: save it from a spreadsheet program"
+    if numbers.is_unreadable(cell):
+        return f"{shown(cell)} is not a number: move any unit or % into the header"
+    return f"{shown(cell)} is not a number" if cell else "the cell is empty"
 
 
-def read_table(path: Path, reading: Reading, expected: Collection[str] = ()) -> Table:
-    """Read a table. A row with one of the ``expected`` names is likelier its header."""
-    rows, separator = read_rows(path, reading.sheet)
-    if separator == " ":
-        rows = [Row(r.line, [c for c in r.cells if c != ""], r.comment) for r in rows]
-    header, body = _split(rows, {fold(name) for name in expected})
+@contextmanager
+def opened(
+    path: Path,
+    reading: Reading,
+    expected: Sequence[str] = (),
+    separators: Sequence[str] = SEPARATORS,
+) -> Iterator[Table]:
+    """Yield the file's table, whose header may hold ``expected`` names; then give its account."""
+    sheet = read_sheet(path, reading.sheet, separators)
+    header, body = lay_out(sheet, expected)
     if not body:
         raise InvalidInput(f"{path} has no rows of numbers: check that it is the right file")
     names = header and [text_of(cell) for cell in header.cells]
-    body = [row for row in body if not header or row.cells != header.cells]
-    while _filled(last := body[-1]) == 1 and " " in text_of(last.cells[-1]) and not _numeric(last):
-        log.warning("%s, row %d: left out as a note", path, body.pop().line)
     if (
         names
-        and all(len(r.cells) == len(names) + 1 for r in body)
-        and _counts([r.cells[0] for r in body])
+        and all(len(row.cells) == len(names) + 1 for row in body)
+        and numbers.counts_up(row.cells[0] for row in body)
     ):
         names = ["", *names]  # R writes no header over its row names.
-    cells = islice((cell for row in body for cell in row.cells), MARK_CELLS)
-    mark = reading.decimal or numbers.mark_of(cells, None if separator == ";" else "point")
-    width = len(names) if names else median_high(len(row.cells) for row in body)
-    table = Table(path, names or None, body, width, mark)
-    _check(table)
-    return table
+    taken = {row.line for row in (header, *body) if row}
+    others = [row for row in sheet.rows if row.line not in taken]
+    width = len(names) if names else _width(body)
+    table = Table(path, sheet, names or None, body, width, reading.decimal, others)
+    if header and numeric(header) == len(header.cells):
+        table.remarks.append(f"took row {header.line} {shown(header.text)} as the header")
+    _check_alignment(table)
+    if not names:
+        _check_order(table, expected)
+    yield table
+    for line in () if reading.quiet else table.account():
+        log.warning("%s: %s", path, line)
 
 
-def _split(rows: list[Row], expected: set[str]) -> tuple[Row | None, list[Row]]:
-    """Find the header among any titles, comments and units, and return it with the rows below."""
-    data = [row for row in rows if not row.comment]
-    counts = [count for row in data[-HEAD_ROWS:] if (count := _numeric(row))]
-    if not counts:
-        return None, []
-    typical = median_high(counts)
-    widest = median_high(_filled(row) for row in data[-HEAD_ROWS:] if _numeric(row))
-    first = next(row for row in data if _numeric(row) >= typical and 2 * _filled(row) > widest)
-    heads = [
-        row
-        for row in rows
-        if row.line < first.line
-        and 2 * _numeric(row) < _filled(row)
-        and _filled(row) >= min(widest, max(widest - 2, 2))
-        and (not row.comment or len(row.cells) == len(first.cells))
-    ]
-
-    def likeness(row: Row) -> tuple[int, bool, int]:
-        known = sum(fold(cell) in expected or bare(cell) in expected for cell in row.cells)
-        return known, not row.comment, -abs(len(row.cells) - len(first.cells))
-
-    header = max(heads, key=likeness, default=None)
-    if header and (header.comment or _numeric(header)) and expected and not likeness(header)[0]:
-        header = None
-    if not header and _has_fractions(data):
-        # pandas numbers the columns of a frame that has no names.
-        header = next((r for r in data[:HEAD_ROWS] if r.line <= first.line and _numbered(r)), None)
-    below = [row for row in data if not header or row.line > header.line]
-    # Above the first full row, what holds no number is a title, or units.
-    return header, [row for row in below if row.line >= first.line or _numeric(row)]
+def _width(body: list[Row]) -> int:
+    """Return the usual width, or that of a row which only adds words to it."""
+    usual = median_high(len(row.cells) for row in body)
+    return max(len(row.cells) for row in body if not any(map(is_number, row.cells[usual:])))
 
 
-def _numbered(row: Row) -> bool:
-    labels = row.cells[1:] if row.cells[0] == "" else row.cells
-    return len(labels) > 2 and _counts(labels)
-
-
-def _has_fractions(rows: list[Row]) -> bool:
-    values = (v for cell in rows[-1].cells for v in numbers.readings(cell).values())
-    return not all(value.is_integer() for value in values)
-
-
-def _check(table: Table) -> None:
+def _check_alignment(table: Table) -> None:
+    """Refuse rows whose cells may not stand under the columns that they were meant for."""
     for row in table.rows:
         if len(row.cells) > table.width:
             raise table.refuse(
@@ -229,6 +261,33 @@ def _check(table: Table) -> None:
                 "column, and quote any cell that holds the separator",
                 row,
             )
-    last = table.rows[-1]
-    if fold(label := next(cell for cell in last.cells if cell != "")) in TOTALS:
-        raise table.refuse(f"{label!r} looks like a sum of the other rows: remove it", last)
+    if table.sheet.separator == " ":
+        # Only words at the end of a line can be left off without doubt.
+        needed = table.width
+        while needed and _holds_only_words(table, needed - 1):
+            needed -= 1
+        if short := next((row for row in table.rows if 1 < len(row.cells) < needed), None):
+            raise table.refuse(
+                f"it has {len(short.cells)} cells for {table.width} columns, and spaces do not "
+                "show which is missing: write nan there, or separate the cells with commas",
+                short,
+            )
+    if table.header and table.sheet.separator == "\t" and "" in table.header[1:]:
+        column, last = table.header.index("", 1), table.width - 1
+        if table.has_numbers(column) and not any(table.cells(last)):
+            raise table.refuse("it has no name: put just one tab between cells", None, column)
+
+
+def _holds_only_words(table: Table, column: int) -> bool:
+    cells = [cell for cell in table.cells(column) if cell != ""]
+    return not any(map(is_number, cells)) and not all(map(is_failure, cells))
+
+
+def _check_order(table: Table, expected: Sequence[str]) -> None:
+    """With no header, columns go by position. Refuse if a line above gives another order."""
+    places = {fold(name): place for place, name in reversed(list(enumerate(expected)))}
+    for row in (row for row in table.passed_over if row.line < table.rows[0].line):
+        words = dict.fromkeys(map(fold, re.findall(r"\w+", row.text)))
+        named = [places[word] for word in words if word in places]
+        if named != sorted(named):
+            raise table.refuse("it may be a header: give one name for each column, no more", row)

@@ -1,5 +1,6 @@
 """Health, metrics, and the page that lists jobs."""
 
+import time
 from pathlib import Path
 
 from fastapi import Request, Response
@@ -8,11 +9,14 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ridgeprobe_service import bodies
 from ridgeprobe_service.context import Call, Parts
+from ridgeprobe_service.problems import Forbidden
 from ridgeprobe_service.schemas import Readiness
 from ridgeprobe_store import claims
+from ridgeprobe_store.database import NO_SPACE
 from ridgeprobe_store.errors import Unavailable
 
 router = bodies.router("", "operations")
+FULL_SECONDS = 10
 STATIC = Path(__file__).parent.parent / "static"
 # A report opened from the page inherits this policy, hence inline styles and data images.
 PAGE_POLICY = "default-src 'self'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
@@ -27,19 +31,27 @@ def health(request: Request) -> dict[str, str]:
 
 @router.get("/readyz", responses={503: {"model": Readiness, "description": "A part is down."}})
 def readiness(request: Request, response: Response) -> Readiness:
-    """Say whether the database, the broker and a worker are alive."""
+    """Say whether the database takes writes, and whether the broker and a worker are alive."""
     parts: Parts = request.app.state.parts
     try:
-        database, worker = True, claims.workers_alive(parts.database) > 0
-    except Unavailable:
-        database = worker = False
+        claims.report_alive(parts.database, "readiness", 0)
+        worker = claims.workers_alive(parts.database) > 0
+        # A nearly full disk may take this small write, and refuse results.
+        cause = NO_SPACE if time.monotonic() < parts.database.last_full + FULL_SECONDS else None
+    except Unavailable as error:
+        worker, cause = False, error.cause
     broker = parts.sweeper.broker_answers()
-    response.status_code = 200 if worker and broker is not False else 503
-    return Readiness(database=database, broker=broker, worker=worker)
+    response.status_code = 200 if worker and broker is not False and not cause else 503
+    return Readiness(database=not cause, broker=broker, worker=worker, cause=cause)
 
 
 @router.get("/metrics", include_in_schema=False)
 def metrics(call: Call) -> Response:
+    owners = call.parts.settings.metrics_owners
+    if owners is not None and call.account.owner not in [
+        name.strip() for name in owners.split(",")
+    ]:
+        raise Forbidden("RIDGEPROBE_METRICS_OWNERS keeps the totals from this key")
     return Response(generate_latest(call.parts.registry), media_type=CONTENT_TYPE_LATEST)
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import func, select
+from sqlalchemy import exc, func, select
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random
 
+from ridgeprobe.errors import InvalidInput
 from ridgeprobe_store.database import Database
 from ridgeprobe_store.errors import Conflict, Unavailable
 
@@ -36,5 +37,9 @@ def migrate(database: Database) -> None:
 
 
 def open_database(url: str) -> Database:
-    migrate(database := Database(url))
+    try:
+        migrate(database := Database(url))
+    except exc.DBAPIError as error:
+        cause = str(error.orig).partition("\n")[0]
+        raise InvalidInput(f"the database cannot be set up: {cause}") from None
     return database

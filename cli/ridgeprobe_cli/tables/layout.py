@@ -1,0 +1,124 @@
+"""Which of a file's rows are the table's header and its body."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from statistics import median_high
+
+from ridgeprobe_cli.tables.files import SEPARATORS, Row, Sheet
+from ridgeprobe_cli.tables.names import bare, fold
+from ridgeprobe_cli.tables.numbers import counts_up, is_number, text_of, whole_numbers
+
+TAIL_ROWS = 50
+_SYMBOL = (
+    r"(?:[GMkcmµμun]?(?:m|g|s|A|K|mol|N|Nm|Pa|J|W|Wh|V|Hz|F|H|T|C|S|Ω|[Oo]hm|bar|rad|eV|[lL])"
+    r"|°[CF]?|deg[CF]?|%|rpm|min|h|t|in|ft|lbf?|psi|dB|ppm|1)(?:\^?[-−]?[\d²³])?"
+)
+_UNIT = re.compile(rf"[(\[].*[)\]]|[-–—]|{_SYMBOL}(?:[ /*·.(]+{_SYMBOL}\)?)*")
+# In a line aligned by spaces, a unit in brackets belongs to the name before it.
+_NAME_WITH_UNIT = re.compile(r"[^\s(\[]\S*\s+(?:\([^()]*\)|\[[^\[\]]*\])|\S+")
+
+
+def filled(row: Row) -> int:
+    return sum(cell != "" for cell in row.cells)
+
+
+def numeric(row: Row) -> int:
+    return sum(map(is_number, row.cells))
+
+
+def lay_out(sheet: Sheet, expected: Collection[str]) -> tuple[Row | None, list[Row]]:
+    """Return the header and the body. A row with ``expected`` names is likelier the header."""
+    data = [row for row in sheet.rows if not row.comment]
+    if not any(map(numeric, data)):
+        # Rows labelled #1, #2 and so on are the only table that this file can hold.
+        data = [row for row in sheet.rows if not row.comment or re.match(r"#\d+\b(?!\.)", row.text)]
+    if not (tail := [row for row in data[-TAIL_ROWS:] if numeric(row)]):
+        return None, []
+    typical, widest = median_high(map(numeric, tail)), median_high(map(filled, tail))
+    full = (row for row in data if numeric(row) >= typical and 2 * filled(row) > widest)
+    first = next(full, tail[0])
+    header = _header(sheet, first, widest, {fold(name) for name in expected})
+    if not header and not whole_numbers(data[-1].cells):
+        header = next((r for r in data[:TAIL_ROWS] if r.line <= first.line and _numbered(r)), None)
+    body = [
+        row
+        for row in data
+        if not (header and (row.line <= header.line or row.cells == header.cells))
+        # Above the first full row, what holds no number is a title.
+        and (row.line >= first.line or (numeric(row) and not _units(row)))
+    ]
+    while body and _note(body[-1]):
+        body.pop()
+    return header, body
+
+
+def _header(sheet: Sheet, first: Row, widest: int, expected: set[str]) -> Row | None:
+    above = (_as_names(row, first, sheet.separator) for row in sheet.rows if row.line < first.line)
+    heads = [
+        row
+        for row in above
+        if 2 * numeric(row) < filled(row)
+        and filled(row) >= min(widest, max(widest - 2, 2))
+        and (not row.comment or len(row.cells) == len(first.cells))
+    ]
+    columns = [column for column, cell in enumerate(first.cells) if cell != ""]
+
+    def known(row: Row) -> int:
+        return sum(fold(cell) in expected or bare(cell) in expected for cell in row.cells)
+
+    def likeness(row: Row) -> tuple[int, ...]:
+        # A band above the header has gaps or repeats; a row below it has units or descriptions.
+        names = {row.cells[column] for column in columns if column < len(row.cells)} - {""}
+        spaced = sum(" " in text_of(name) for name in names)
+        return known(row), not row.comment, not _units(row), len(names), -spaced, row.line
+
+    # Names such as m, g and T read as units too; then the upper of two such rows holds the names.
+    header = max(heads, key=likeness, default=None)
+    if header and _units(header):
+        header = max(heads, key=lambda row: likeness(row)[:2])
+    doubtful = header and (header.comment or numeric(header)) and expected and not known(header)
+    return None if doubtful else header
+
+
+def _as_names(row: Row, first: Row, separator: str | None) -> Row:
+    """Split a line above the data as a header would be, which is not always as the data are."""
+    cells = [text_of(row.cells[0]).lstrip("# "), *row.cells[1:]] if row.comment else row.cells
+    if row.comment and separator == " ":
+        cells = [cell for cell in cells if cell != ""]
+    text = re.sub(r"^#[#\s]*(?:(?:columns|fields|variables)\s*[:=])?", "", row.text, flags=re.I)
+    if separator and '"' not in text and (separator == " " or separator not in text or row.comment):
+        for names in _splits(text.strip(), separator):
+            if len(names) == len(first.cells):
+                return replace(row, cells=[name.strip() for name in names])
+        if separator == " ":
+            return replace(row, cells=list(_NAME_WITH_UNIT.findall(text)))
+    # `#` alone heads a column of row numbers, and `# of blades` an input.
+    named = row.comment and separator != " " and re.match(r"#(?: of |$)", text_of(row.cells[0]))
+    return replace(row, comment=False) if named else replace(row, cells=cells)
+
+
+def _splits(text: str, separator: str) -> Iterator[list[str]]:
+    if separator != " " and re.match(rf"of |{re.escape(separator)}", text):
+        return
+    yield from (text.split(other) for other in SEPARATORS if other != " " and other in text)
+    yield re.split(r"\s{2,}", text)
+    yield _NAME_WITH_UNIT.findall(text)
+
+
+def _units(row: Row) -> bool:
+    """Whether a row gives units, where 1 marks a pure number."""
+    words = [text for cell in row.cells if (text := text_of(cell)) not in ("", "1")]
+    units = [word for word in words if _UNIT.fullmatch(word)]
+    return 2 * len(units) >= len(words) > 0 and not any(map(is_number, words))
+
+
+def _note(row: Row) -> bool:
+    return filled(row) == 1 and " " in text_of(row.cells[-1]) and not numeric(row)
+
+
+def _numbered(row: Row) -> bool:
+    """pandas numbers the columns of a frame that has no names, from 0."""
+    labels = row.cells[1:] if row.cells[0] == "" else row.cells
+    written = list(map(text_of, labels)) == list(map(str, range(len(labels))))
+    return len(labels) > 2 and (written or (row.cells[0] == "" and counts_up(labels)))

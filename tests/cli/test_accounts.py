@@ -1,0 +1,247 @@
+"""Every cell is used as it was meant, or named as left out, or the file is refused."""
+
+import logging
+import re
+
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from SALib.util import read_param_file
+
+from ridgeprobe import Box, InvalidInput
+from ridgeprobe.spec import Spec
+from ridgeprobe_cli.tables.bounds import read_bounds
+from ridgeprobe_cli.tables.points import read_points
+from ridgeprobe_cli.tables.results import read_told
+from ridgeprobe_cli.tables.runs import Choice, read_runs
+from ridgeprobe_cli.tables.table import Reading
+
+WING = Box([0, 0, 0], [9, 9, 9], ["chord", "angle", "load"])
+NAN = float("nan")
+
+
+def fit(path, **choice):
+    fields = read_runs(path, Reading(), Choice(**choice), None)
+    rows = np.column_stack([*fields["observations"].values()])
+    return [*fields["domain"].names, *fields["outputs"]], rows.tolist()
+
+
+def tell(path, outputs=("y",), ignored=()):
+    spec = Spec(domain=WING, budget=9, outputs=list(outputs))
+    return read_told(path, Reading(), spec, *[ignored] * bool(ignored)).values.ravel().tolist()
+
+
+def tell_two(path):
+    return tell(path, ["drag", "lift"])
+
+
+def predict(path):
+    return read_points(path, Reading(), WING).tolist()
+
+
+def bounds(path):
+    box = read_bounds(path, Reading())
+    return box.names, box.lower, box.upper, box.logarithmic.tolist()
+
+
+@pytest.fixture
+def saved(tmp_path, caplog):
+    caplog.set_level(logging.WARNING)
+
+    def save(text):
+        (path := tmp_path / "table.csv").write_text(text.replace(" / ", "\n"), encoding="utf-8")
+        return path
+
+    return save
+
+
+ABY = ["a", "b", "y"], [[1.1, 2.5, 8], [2.1, 1.5, 7]]
+BODY = "1.1,2.5,8 / 2.1,1.5,7"
+SALIB = ["a", "b"], [1, 1], [10, 20], [False, False]
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "expected", "said"),
+    [
+        (
+            tell,
+            "id,y,message / 5,1.5, / 6,999,nicht gut",
+            [1.5, 999],
+            "'message'.*'nicht gut' in row 3",
+        ),
+        (tell, "id,y,error / 5,1.5,none / 6,999,no mesh", [1.5, NAN], ""),
+        (tell, "id,y,Status / 5,1.5,OK / 6,999,Not converged", [1.5, NAN], ""),
+        (tell, "id,time / 5,1.5", [1.5], "took column 'time'"),
+        (tell, "id;y / 1;0,5 / 2;#¡DIV/0! / 3;Err:502 / 4;-nan(ind)", [0.5, NAN, NAN, NAN], ""),
+        (tell, "y,id / 0.5,1 / #NV,2 / 1.#INF,3 / #ЗНАЧ!,4", [0.5, NAN, NAN, NAN], ""),
+        (tell, "id y error / 1 0.5 / 2 nan no_mesh / 3", [0.5, NAN, NAN], ""),
+        (
+            fit,
+            "a,b,y,status / 1.1,2.5,8,ok / 2.1,1.5,0,failed",
+            (ABY[0], [ABY[1][0], [2.1, 1.5, NAN]]),
+            "",
+        ),
+        (fit, f"Inputs,,Outputs / a,b,y / {BODY}", ABY, "row 1 'Inputs,,Outputs'"),
+        (fit, f"Geometry,Load,Result / a,b,y / m,kN,N/mm2 / {BODY}", ABY, "row 1.*row 3"),
+        (fit, f"a,b,y / m,1,N / {BODY}", ABY, "row 2 'm,1,N'"),
+        (fit, f"m,g,T / kg,m/s2,K / {BODY}", (["m", "g", "T"], ABY[1]), "row 2"),
+        (fit, "a [m]  b (N)  y / 1.1 2.5 8 / 2.1 1.5 7", (["a [m]", "b (N)", "y"], ABY[1]), ""),
+        (fit, "wing span  b  y / 1.1 2.5 8 / 2.1 1.5 7", (["wing span", "b", "y"], ABY[1]), ""),
+        (fit, "a,b,y,run / 1.1,2.5,8,1 / 2.1,1.5,7,2", ABY, "column 'run'"),
+        (fit, "case,a,b,y / #1,1.1,2.5,8 / #2,2.1,1.5,7", ABY, "column 'case'"),
+        (fit, "#,a,b,y / 1,1.1,2.5,8 / 2,2.1,1.5,7", ABY, "column '#'"),
+        (fit, f"a,b,y / # 9,9,9 / {BODY}", ABY, "row 2 '# 9,9,9'.*comment"),
+        (fit, "t,a,b,y / 3 mm,1.1,2.5,8 / 4 mm,2.1,1.5,7", ABY, "'t' \\(unreadable"),
+        (fit, "a,b,y,when,notes / 1.1,2.5,8,2026-01-02, / 2.1,1.5,7,2026-01-03,", ABY, "'when'"),
+        (fit, "CO,NO,y / 11,25,8 / 21,15,7", (["CO", "NO", "y"], [[11, 25, 8], [21, 15, 7]]), ""),
+        (fit, "No.,a,b,y / 7,1.1,2.5,8 / 9,2.1,1.5,7", ABY, "'No.': it numbers the rows"),
+        (predict, "# angle,chord,load / 1.0 2.0 3.0", [[2, 1, 3]], ""),
+        (predict, "# angle chord load / 1.0,2.0,3.0", [[2, 1, 3]], ""),
+        (predict, "# Columns: angle; chord; load / 1,5\t2\t3", [[2, 1.5, 3]], ""),
+        (predict, "1,2,3 / 1.5,2.5,3.5", [[1, 2, 3], [1.5, 2.5, 3.5]], ""),
+        (predict, "0,1,2 / 1.5,2.5,3.5", [[1.5, 2.5, 3.5]], "took row 1"),
+        (
+            bounds,
+            "name,lower,upper / a,1,10 / # of blades,2,6 / b,1,20",
+            SALIB,
+            "row 3 '# of blades",
+        ),
+        (bounds, 'name,lower,upper / a,1,10 / "# b",1,20', (["a", "# b"], *SALIB[1:]), ""),
+        (
+            bounds,
+            "name,lower,upper,unit,type / a,1,10,m,real / b,1,20,s,real",
+            SALIB,
+            "'unit'.*'type'",
+        ),
+    ],
+)
+def test_a_file_is_read_as_meant_and_what_is_left_out_is_named(
+    saved, caplog, read, text, expected, said
+):
+    np.testing.assert_equal(read(saved(text)), expected)
+    account = " ".join(line for line in caplog.messages if "table.csv" in line)
+    assert re.search(said, account) if said else not account
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "message"),
+    [
+        (tell, "id,y,message / 5,1.5, / 6,999,did not converge", "row 3, column 'message'"),
+        (tell, "id,y,converged / 5,1.5,1 / 6,999,0 / 7,2,1", "row 3, column 'converged'"),
+        (tell, "id,y,status / 5,1.5,ok / 6,999,running", "row 3.*'running'"),
+        (tell, "id;chord;y / 1;0,5;1.234 / 2;0,1;2.345", "row 2.*1.234 or 1234"),
+        (tell, 'id,chord,y / 1,0.5,"1,234"', "row 2.*1234 or 1.234"),
+        (tell, "id,y / 1,10-100 / 2,0.5", "row 2.*not a number"),
+        (tell, 'id,y,note / 1,0.5,"a / 2,0.6,b / 3,0.7,"c', "quotation opens in row 2"),
+        (tell_two, "id drag lift / 1 0.5 1.2 / 2     1.3", "row 3.*which is missing"),
+        (tell_two, "id drag lift / 1     1.2 / 2     1.3", "row 2.*which is missing"),
+        (tell_two, "id\t\tdrag\tlift / 1\t0.5\t1.2", "one tab"),
+        (fit, "a;b;y / 1,1;2,5;3,2 / #NV;1,5;1,1", "row 3, column 'a'"),
+        (fit, "a,b,y / 1.1,2.5,85% / 2.1,1.5,70%", "row 2, column 'y'.*'85%'"),
+        (fit, "a,b,y / 1.1,2.5,85 N / 2.1,1.5,$70", "row 2, column 'y'.*'85 N'"),
+        (fit, "a,b,y / 1.1,2.5, / 2.1,1.5,", "column 'y'.*no number"),
+        (fit, "a,b,y,success / 1.1,2.5,8,True / 2.1,1.5,0,False", "column 'success'"),
+        (fit, "case,a,y / r1,1,2 / r2,2,3.5 / Mean,1.5,2.75 / Std,0.5,0.75", "row 4.*Mean"),
+        (fit, "case,a,y / r1,1,2 / r2,2,3.5 / r3,6,1 / Keskiarvo,3,2.17", "row 5.*summary"),
+        (fit, "case,a,y / r1,1,2 / r2,2,3.5 / r3,6,1 / ,9,6.5", "row 5.*summary"),
+        (predict, "# the order is angle, chord and load / 1 2 3", "row 1.*header"),
+        (bounds, "name,lower,upper,type / ribs,2,6,int", "row 2, column 'type'"),
+        (bounds, "name,lower,upper,step / ribs,2,6,1", "row 2, column 'step'"),
+        (bounds, "name,lower,upper,Art / a,0,1,real / ribs,2,6,integer", "row 3, column 'Art'"),
+        (bounds, "a,0,1,real / ribs,2,6,int", "row 2, column 4"),
+        (bounds, "a 1 5 10 / b 2 6 12", "add a header"),
+    ],
+)
+def test_a_file_with_two_readings_is_refused_with_the_place(saved, read, text, message):
+    with pytest.raises(InvalidInput, match=message):
+        read(saved(text))
+
+
+def test_the_user_can_set_a_doubtful_column_aside(saved, caplog):
+    path = saved("id,y,message / 5,1.5,failed over to node 2")
+    assert tell(path, ignored=["message"]) == [1.5]
+    assert "left out column 'message'" in caplog.text
+
+
+def test_a_formula_with_no_saved_value_is_named(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "chord", "angle", "y"], [1, 1.5, 2, "=B2*C2"], [2, 2.5, 3, "=B3*C3"]):
+        book.active.append(row)
+    book.save(path := tmp_path / "runs.xlsx")
+    for read in (fit, tell):
+        with pytest.raises(InvalidInput, match=r"row 2, column 'y'.*no saved value"):
+            read(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a 1 10 1 / b 1 20 2",
+        "a,1,10,7,unif / b,1,20,9,logunif",
+        "a,1,10,log / b,1,20,geometry",
+        "a,1,10,norm / b,1,20,NA",
+        "a:1:10 / b:1:20",
+        "a:0.5:10:g1:unif / #c:0:1:g1:unif / b:1:20:g2:unif",
+    ],
+)
+def test_salib_files_are_read_as_salib_reads_them(saved, text):
+    theirs = read_param_file(path := saved(text))
+    logs = [name == "logunif" for name in theirs["dists"] or ["unif"] * 2]
+    assert bounds(path) == (theirs["names"], *np.transpose(theirs["bounds"]).tolist(), logs)
+
+
+SPELLINGS = {
+    "point": "{:.3f}".format,
+    "comma": lambda x: f"{x:.3f}".replace(".", ","),
+    "short": lambda x: f"{x:.10g}",
+    "short comma": lambda x: f"{x:.10g}".replace(".", ","),
+    "grouped": "{:,.3f}".format,
+    "grouped comma": lambda x: f"{x:,.3f}".translate(str.maketrans(",.", ".,")),
+    "fortran": lambda x: f"{x:.9e}".replace("e", "D"),
+}
+THOUSANDTHS = st.one_of(st.integers(-9999, 9999), st.integers(-(10**8), 10**8))
+ASIDES = ["Wing study", "# made by hand", "Version|2", "Inputs||Outputs"]
+
+
+@settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    table=st.lists(st.tuples(*[THOUSANDTHS] * 3), min_size=1, max_size=5),
+    spellings=st.lists(st.sampled_from(list(SPELLINGS)), min_size=3, max_size=3),
+    separator=st.sampled_from([",", ";", "\t", "  ", "|", ", "]),
+    order=st.permutations(range(3)),
+    above=st.lists(st.sampled_from(ASIDES), max_size=2, unique=True),
+    extras=st.sets(st.sampled_from(["commented", "units", "labels", "note", "gap", "hole"])),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_any_spelling_gives_the_same_numbers_or_a_refusal_with_the_place(
+    tmp_path, caplog, table, spellings, separator, order, above, extras, encoding
+):
+    points, labels = np.array(table) / 1000, "labels" in extras
+
+    def line(cells, label):
+        cells = [*[label] * labels, *cells]
+        return separator.join(f'"{cell}"' if separator[0] in cell else cell for cell in cells)
+
+    rows = [[SPELLINGS[spellings[c]](point[c]) for c in order] for point in points]
+    if "hole" in extras:
+        rows[-1][1] = ""
+    asides = [text.replace("|", separator) for text in above]
+    lines = [*asides, "# " * ("commented" in extras) + line([WING.names[c] for c in order], "case")]
+    for name, text in (("units", line(["m", "1", "kN"], "-")), ("gap", ""), ("note", "# checked")):
+        if name in extras:
+            lines.append(text)
+            asides += [text] * bool(text)
+    lines += [line(row, f"r{number}") for number, row in enumerate(rows)]
+    (path := tmp_path / "points.csv").write_text("\r\n".join(lines), encoding, newline="")
+    caplog.clear()
+    try:
+        found = predict(path)
+    except InvalidInput as error:
+        assert "hole" in extras or re.search(r"row \d+, column .*--decimal", str(error))
+        assert re.search(r"row \d+|column", str(error))
+    else:
+        assert "hole" not in extras and found == points.tolist()
+        assert all(repr(text) in caplog.text for text in asides)
+        assert ("column 'case'" in caplog.text) == labels
