@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks import ridges
 from benchmarks.running import markdown
-from ridgeprobe import geometry
 from ridgeprobe.anchors import fast_anchor_words
+from ridgeprobe.subspace.rank import principal
 
 DIM, TRIALS, NOISE = 100, 300, 1e-3
 
@@ -22,7 +22,7 @@ def misalignments(rng, rank):
     sketch += NOISE * rng.standard_normal(sketch.shape)
     noisy = gradients + NOISE * rng.standard_normal(gradients.shape)
     choices = fast_anchor_words(sketch, rank), np.arange(rank)
-    return [1 - ridges.alignment(basis, geometry.principal(noisy[rows])[1]) for rows in choices]
+    return [1 - ridges.alignment(basis, principal(noisy[rows])[1]) for rows in choices]
 
 
 def main():

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import ridges
 from benchmarks.running import RESULTS, Ledger, learn, markdown
-from benchmarks.surveys import surveyed
+from benchmarks.subspaces import subspace_found
 from ridgeprobe import InvalidInput
 
 # The search for the fewest measurements climbs by this factor.
@@ -94,7 +94,9 @@ def _holds(experiment, size, trials, **options):
     for trial in range(trials):
         ridge, f = _problem(experiment, size, trial)
         strategy = {"kind": "low_rank", **experiment.options, **options}
-        lost += 1 - ridge.alignment(surveyed(f, ridge.domain, len(ridge.basis), strategy, trial))
+        lost += 1 - ridge.alignment(
+            subspace_found(f, ridge.domain, len(ridge.basis), strategy, trial)
+        )
         if lost > trials * (1 - experiment.alignment):
             return False
     return True

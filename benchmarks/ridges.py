@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgeprobe import Ball, Box, geometry
+from ridgeprobe import Ball, Box
+from ridgeprobe.problem.ball import on_sphere
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Ridge:
         return alignment(self.basis, directions)
 
     def test_points(self, rng, count=500):
-        return self.domain.from_unit(geometry.uniform(self.domain, rng, count, self.basis))
+        return self.domain.from_unit(self.domain.draw(rng, count, self.basis))
 
 
 def alignment(basis, directions):
@@ -38,7 +39,7 @@ def logistic(rng, dim):
 
 
 def gaussians(rng, dim, rank):
-    basis, shift = haar(rng, rank, dim), 0.2 * geometry.sphere(rng, 1, rank)
+    basis, shift = haar(rng, rank, dim), 0.2 * on_sphere(rng, 1, rank)
     widths = rng.uniform(0.1, 0.5, rank)
 
     def f(x):
@@ -49,7 +50,7 @@ def gaussians(rng, dim, rank):
 
 
 def quadratic(rng, dim, rank=5):
-    basis, target = haar(rng, rank, dim), geometry.sphere(rng, 1, rank)
+    basis, target = haar(rng, rank, dim), on_sphere(rng, 1, rank)
     return Ridge(Ball(dim), basis, lambda x: np.sum((x @ basis.T - target) ** 2, axis=1))
 
 

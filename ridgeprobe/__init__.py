@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ridgeprobe.client.http import Client
-    from ridgeprobe.domain import Ball, Box
+    from ridgeprobe.engine.learner import Learner
     from ridgeprobe.errors import InvalidInput, JobFailed, RidgeprobeError, ServiceError
-    from ridgeprobe.learner import Learner
     from ridgeprobe.model import Model, load
+    from ridgeprobe.problem.ball import Ball
+    from ridgeprobe.problem.box import Box
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,12 +29,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Ball": "domain",
-    "Box": "domain",
+    "Ball": "problem.ball",
+    "Box": "problem.box",
     "Client": "client.http",
     "InvalidInput": "errors",
     "JobFailed": "errors",
-    "Learner": "learner",
+    "Learner": "engine.learner",
     "Model": "model",
     "RidgeprobeError": "errors",
     "ServiceError": "errors",

@@ -6,7 +6,7 @@ class RidgeprobeError(Exception):
 
 
 class InvalidInput(RidgeprobeError, ValueError):
-    """A request, array or file cannot be used. The message names the cause and the mend."""
+    """A request, array or file cannot be used. The message names the cause and how to fix it."""
 
 
 class JobFailed(RidgeprobeError):

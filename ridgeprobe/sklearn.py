@@ -8,9 +8,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ridgeprobe.containers import as_numbers, labels_of, matched
-from ridgeprobe.domain import Box, as_points, enclosing
-from ridgeprobe.learner import Learner
+from ridgeprobe.base.containers import as_numbers, labels_of, matched
+from ridgeprobe.engine.learner import Learner
+from ridgeprobe.problem.box import Box, enclosing
+from ridgeprobe.problem.domain import as_points
 
 __all__ = ["RidgeprobeRegressor"]
 

@@ -11,7 +11,7 @@ from benchmarks.running import learn
 from benchmarks.speed.measuring import best, in_new_process, times
 from ridgeprobe import Box, Learner, recovery
 from ridgeprobe.anchors import fast_anchor_words
-from ridgeprobe.recovery.dantzig import bound_for_noise
+from ridgeprobe.subspace.recovery.dantzig import bound_for_noise
 
 
 def sampled(make, runs):

@@ -7,8 +7,8 @@ from typing import Any
 import structlog
 from pydantic import ValidationError
 
+from ridgeprobe.base.fields import explain
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.fields import explain
 from ridgeprobe_store import keys
 from ridgeprobe_store.database import Database
 from ridgeprobe_store.migrations import open_database

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Exit, echo
 
+from ridgeprobe.base.suffixes import check_suffix
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.suffixes import check_suffix
 
 if TYPE_CHECKING:
     from ridgeprobe.client.jobs import RemoteJob
@@ -139,7 +139,7 @@ def show_status(status: Mapping[str, Any], json: bool) -> None:
 
 
 def show_rows(rows: Sequence[Sequence[object]], file: Path | None) -> None:
-    from ridgeprobe.spreadsheet import csv_text
+    from ridgeprobe.problem.spreadsheet import csv_text
     from ridgeprobe_cli.tables.files import write_rows
 
     if file:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ridgeprobe.arrays import Vector
+from ridgeprobe.base.arrays import Vector
 from ridgeprobe.client import dakota, exchange
 from ridgeprobe.client.children import Children, failure, kill, tail
 from ridgeprobe.client.dakota import Format as DakotaFormat

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, Literal
 
-from ridgeprobe.arrays import Vector
+from ridgeprobe.base.arrays import Vector
 from ridgeprobe.client.exchange import NUMBER, to_float
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import RunFailed, WrongShape

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
-from ridgeprobe.arrays import Vector
+from ridgeprobe.base.arrays import Vector
 from ridgeprobe.client.jobs import Batch, RemoteJob
 from ridgeprobe.client.journal import Journal, unfinished
 from ridgeprobe.client.signature import Signature

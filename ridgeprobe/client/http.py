@@ -11,18 +11,18 @@ import numpy as np
 import orjson
 from numpy.typing import ArrayLike
 
-from ridgeprobe.archive import read_reply, write_npy
-from ridgeprobe.arrays import Array, Vector
+from ridgeprobe.base.archive import read_reply, write_npy
+from ridgeprobe.base.arrays import Array, Vector
+from ridgeprobe.base.containers import as_rows
 from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import Function, Simulator
 from ridgeprobe.client.transport import Json, Transport, encode, route
-from ridgeprobe.containers import as_rows
 from ridgeprobe.errors import InvalidInput, JobFailed
 
 if TYPE_CHECKING:
-    from ridgeprobe.domain import Domain
     from ridgeprobe.model import Model
+    from ridgeprobe.problem.spec import AnyDomain
 
 PREDICT_BYTES = 1 << 26
 Runnable = Callable[[Vector], Any] | Simulator
@@ -55,7 +55,7 @@ class Client:
     def learn(
         self,
         simulator: Runnable,
-        domain: "Domain | Json",
+        domain: "AnyDomain | Json",
         budget: int,
         *,
         workers: int = 1,
@@ -78,7 +78,7 @@ class Client:
     def run(
         self,
         simulator: Runnable,
-        domain: "Domain | Json",
+        domain: "AnyDomain | Json",
         budget: int,
         *,
         workers: int = 1,
@@ -113,7 +113,7 @@ class Client:
         with showing(remote) if progress else nullcontext():
             return evaluator.run()
 
-    def create(self, domain: "Domain | Json", budget: int, **options: Any) -> RemoteJob:
+    def create(self, domain: "AnyDomain | Json", budget: int, **options: Any) -> RemoteJob:
         """Create a job, and leave its runs to you or to other evaluators."""
         body = _request(domain, budget, options)
         created = self._transport.call("POST", route("jobs"), body, key=secrets.token_hex(16))
@@ -160,7 +160,7 @@ class Client:
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _request(domain: "Domain | Json", budget: int, options: Json) -> Json:
+def _request(domain: "AnyDomain | Json", budget: int, options: Json) -> Json:
     """Return the body of a new job, as plain JSON."""
     given = options.get("observations")
     fields = options | {"observations": None} if given else options

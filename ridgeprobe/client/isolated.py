@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from ridgeprobe.arrays import Vector
+from ridgeprobe.base.arrays import Vector
 from ridgeprobe.client.children import Children, failure, kill
 from ridgeprobe.client.fingerprint import Identity, file_fingerprint, fingerprint
 from ridgeprobe.client.signature import Signature

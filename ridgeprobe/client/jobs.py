@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from ridgeprobe.archive import read_reply
-from ridgeprobe.arrays import Indices, Matrix
+from ridgeprobe.base.archive import read_reply
+from ridgeprobe.base.arrays import Indices, Matrix
+from ridgeprobe.base.containers import as_ids, check_aligned
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.transport import Json, Transport, encode, route
-from ridgeprobe.containers import as_ids, check_aligned
 from ridgeprobe.errors import InvalidInput, JobFailed, ServiceError
 
 if TYPE_CHECKING:

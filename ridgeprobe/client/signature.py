@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ridgeprobe.containers import Axis, as_numbers, as_rows, check_aligned
+from ridgeprobe.base.containers import Axis, as_numbers, as_rows, check_aligned
 
 
 @dataclass(frozen=True)

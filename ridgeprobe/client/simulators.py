@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ridgeprobe import limits
-from ridgeprobe.arrays import Array, Vector
+from ridgeprobe.base import limits
+from ridgeprobe.base.arrays import Array, Vector
+from ridgeprobe.base.containers import Axis, as_numbers
 from ridgeprobe.client import fingerprint_v1
 from ridgeprobe.client.fingerprint import Identity, fingerprint
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.transport import Json
-from ridgeprobe.containers import Axis, as_numbers
 from ridgeprobe.errors import InvalidInput, RidgeprobeError
 
 

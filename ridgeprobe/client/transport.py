@@ -66,7 +66,7 @@ def route(*parts: str) -> str:
 
 
 class Passing(ServiceError):
-    """A refusal or silence that time may mend."""
+    """A refusal or silence that time may fix."""
 
     retry_after = 0.0
 

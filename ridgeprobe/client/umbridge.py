@@ -9,7 +9,7 @@ import httpx
 import numpy as np
 import tenacity
 
-from ridgeprobe.arrays import Vector
+from ridgeprobe.base.arrays import Vector
 from ridgeprobe.client.fingerprint import Identity
 from ridgeprobe.client.queueing import Queue
 from ridgeprobe.client.signature import Signature

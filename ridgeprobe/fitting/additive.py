@@ -5,8 +5,8 @@ from scipy import linalg
 from scipy.interpolate import BSpline
 
 from ridgeprobe.fitting.data import Data
-from ridgeprobe.links import AdditiveSplines
-from ridgeprobe.links.additive import DEGREE
+from ridgeprobe.surrogates import AdditiveSplines
+from ridgeprobe.surrogates.additive import DEGREE
 
 RUNS_PER_COEFFICIENT = 2.5
 MOST_PIECES = 48

@@ -6,40 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from ridgeprobe.archive import stored
-from ridgeprobe.arrays import Array, Indices, Mask, Matrix, Vector
-from ridgeprobe.geometry import principal
-from ridgeprobe.links import Features, Surface
+from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
+from ridgeprobe.subspace.findings import Slopes
+from ridgeprobe.subspace.rank import principal
+from ridgeprobe.surrogates import Features, Surrogate
 
 # A warp's logarithm stays this far from its pole at the data's extremes.
-SKEW_MARGIN = 0.98
-
-
-@stored("slopes")
-@dataclass(frozen=True)
-class Slopes:
-    """At run ``runs[i]``, the derivative along ``directions[i]`` is ``values[i]``."""
-
-    runs: Indices
-    directions: Matrix
-    values: Vector
-
-    @classmethod
-    def none(cls, dim: int) -> "Slopes":
-        return cls(np.empty(0, np.intp), np.empty((0, dim)), np.empty(0))
-
-    def __len__(self) -> int:
-        return len(self.runs)
-
-    def __getitem__(self, rows: Indices | Mask) -> "Slopes":
-        return Slopes(self.runs[rows], self.directions[rows], self.values[rows])
-
-    def __add__(self, other: "Slopes") -> "Slopes":
-        return Slopes(
-            np.concatenate([self.runs, other.runs]),
-            np.vstack([self.directions, other.directions]),
-            np.concatenate([self.values, other.values]),
-        )
+WARP_MARGIN = 0.98
+# Values that differ by this few units in the last place are one value, rounded differently.
+CONSTANT_ULPS = 16
 
 
 @dataclass(frozen=True)
@@ -129,7 +104,7 @@ class Stencil:
         self.owners = np.concatenate([np.arange(len(data)), slopes.runs])
         self._levels, self._slopes = data.values[self.owners], slopes.values
         highest, lowest = max(data.values.max(), 0.1), min(data.values.min(), -0.1)
-        self._skews = float(-SKEW_MARGIN / highest), float(-SKEW_MARGIN / lowest)
+        self._warp_range = float(-WARP_MARGIN / highest), float(-WARP_MARGIN / lowest)
 
     def read(self, values: Array) -> Array:
         """Map values at the points, along the last axis, to readings."""
@@ -145,31 +120,39 @@ class Stencil:
         halves = readings[..., self.runs :] / (2 * self.step)
         return np.concatenate([readings[..., : self.runs], halves, -halves], -1)
 
-    def skew(self, raw: Array) -> tuple[Array, Array]:
-        """Map any real to a skew that suits the data, 0 to none; return it and its derivative."""
-        low, high = self._skews
+    def output_warp(self, raw: Array) -> tuple[Array, Array]:
+        """Map any real to a warp that suits the data, 0 to none; return it and its derivative."""
+        low, high = self._warp_range
         share = (1 + np.tanh(raw + float(np.log(-low / high)) / 2)) / 2
-        skew = low + (high - low) * share
-        return np.where(np.abs(skew) < 1e-6, 1e-6, skew), 2 * (high - low) * share * (1 - share)
+        output_warp = low + (high - low) * share
+        return np.where(np.abs(output_warp) < 1e-6, 1e-6, output_warp), 2 * (high - low) * share * (
+            1 - share
+        )
 
-    def targets(self, skew: Array) -> tuple[Array, Array, Array, Array]:
+    def targets(self, output_warp: Array) -> tuple[Array, Array, Array, Array]:
         """Return the warped readings, and minus the log of the warp's slope at each.
 
-        Both are followed by their derivatives in the (…, 1) ``skew``.
+        Both are followed by their derivatives in the (…, 1) ``output_warp``.
         """
-        levels, runs = self._levels.astype(skew.dtype), self.runs
-        logs = np.log1p(skew * levels)
-        growth = levels / (1 + skew * levels)
-        warped = logs / skew
-        change = np.where(np.abs(skew) < 1e-3, -levels * levels / 2, (growth - warped) / skew)
-        warped[..., runs:] = self._slopes / (1 + skew * levels[runs:])
+        levels, runs = self._levels.astype(output_warp.dtype), self.runs
+        logs = np.log1p(output_warp * levels)
+        growth = levels / (1 + output_warp * levels)
+        warped = logs / output_warp
+        change = np.where(
+            np.abs(output_warp) < 1e-3, -levels * levels / 2, (growth - warped) / output_warp
+        )
+        warped[..., runs:] = self._slopes / (1 + output_warp * levels[runs:])
         change[..., runs:] = -warped[..., runs:] * growth[..., runs:]
         return warped, change, logs, growth
 
 
 @dataclass(frozen=True)
-class Trial:
+class CrossFit:
     """``folds[i]`` is a fit that has not seen fold i; ``finish()`` fits every run."""
 
-    folds: Sequence[Surface]
-    finish: Callable[[], Surface]
+    folds: Sequence[Surrogate]
+    finish: Callable[[], Surrogate]
+
+
+def is_constant(values: Vector) -> bool:
+    return bool(np.ptp(values) <= CONSTANT_ULPS * np.spacing(np.abs(values).max()))

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from ridgeprobe import geometry
-from ridgeprobe.arrays import Array, Matrix, Vector
-from ridgeprobe.fitting.candidates import SCREEN_ABOVE
+from ridgeprobe.base.arrays import Array, Matrix, Vector
+from ridgeprobe.fitting.bnn.posterior import backpropagate
 from ridgeprobe.fitting.fit import Fit
-from ridgeprobe.fitting.network import backpropagate
-from ridgeprobe.links import Networks, Surface
+from ridgeprobe.fitting.fitters import SCREEN_ABOVE
+from ridgeprobe.subspace.rank import principal
+from ridgeprobe.surrogates import Networks, Surrogate
 
 # With fewer inputs a fit is quick enough, and with more it sees only a screened few.
 FEWEST_INPUTS, MOST_INPUTS = 40, SCREEN_ABOVE
@@ -32,7 +32,7 @@ def with_student(fit: Fit, runs: Matrix, probe: Matrix, rng: Generator) -> Fit:
     if not (suitable and error and error.nrmse > HOPELESS_NRMSE) or "constant" in fit.members:
         return fit
     with np.errstate(all="ignore"):  # A student that diverges fails its exam.
-        student, gap = _distil(predictor.surface, runs, probe, rng)
+        student, gap = _distil(predictor.surrogate, runs, probe, rng)
     share = gap * predictor.scale / error.rmse
     if not share <= FIDELITY:
         return fit
@@ -47,7 +47,7 @@ def with_student(fit: Fit, runs: Matrix, probe: Matrix, rng: Generator) -> Fit:
 
 
 def _distil(
-    teacher: Surface, runs: Matrix, probe: Matrix, rng: Generator
+    teacher: Surrogate, runs: Matrix, probe: Matrix, rng: Generator
 ) -> tuple[Networks, float]:
     """Return the network, and its RMS distance from ``teacher`` on points that it never saw.
 
@@ -73,9 +73,9 @@ def _near(runs: Matrix, count: int, rng: Generator) -> Matrix:
     return np.asarray(np.clip(mixed, runs.min(axis=0), runs.max(axis=0)))
 
 
-def _start(teacher: Surface, probe: Matrix, rng: Generator) -> dict[str, Array]:
+def _start(teacher: Surrogate, probe: Matrix, rng: Generator) -> dict[str, Array]:
     gradients = teacher.gradients(probe)
-    strengths, directions = (part[:DIRECTIONS] for part in geometry.principal(gradients))
+    strengths, directions = (part[:DIRECTIONS] for part in principal(gradients))
     weights = np.sqrt(strengths / strengths[0])
     return {
         "projections": np.vstack([directions, gradients.mean(axis=0)])[None],
@@ -93,7 +93,7 @@ def _trained(start: dict[str, Array], points: Matrix, values: Vector, rng: Gener
     """Minimise the squared error by Adam, in float32, as its rate falls to nothing."""
     layers = {name: layer.astype(np.float32) for name, layer in start.items()}
     moments = {name: np.zeros((2, *layer.shape), np.float32) for name, layer in layers.items()}
-    student = Networks(**layers, skew=np.zeros((1, 1)))
+    student = Networks(**layers, output_warp=np.zeros((1, 1)))
     lessons, answers = points.astype(np.float32), values.astype(np.float32)
     for step in range(STEPS):
         rows = rng.integers(len(lessons), size=BATCH)
@@ -107,5 +107,7 @@ def _trained(start: dict[str, Array], points: Matrix, values: Vector, rng: Gener
             square += 0.01 * (slopes[name] ** 2 - square)
             rate = INPUT_RATE if name in ("projections", "squares") else RATE
             layers[name] += pace * rate * mean / (np.sqrt(square) + 1e-8)
-    # The student has no output warp, but a skew may not be exactly 0.
-    return Networks(**{n: a.astype(float) for n, a in layers.items()}, skew=np.full((1, 1), 1e-12))
+    # The student has no output warp, but a output_warp may not be exactly 0.
+    return Networks(
+        **{n: a.astype(float) for n, a in layers.items()}, output_warp=np.full((1, 1), 1e-12)
+    )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import expit
 
-from ridgeprobe.arrays import Indices, Mask, Matrix, Vector
+from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
 
 FEWEST_FAILURES = 4
 MOST_TERMS = 24

@@ -6,38 +6,20 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.random import Generator
 
-from ridgeprobe.archive import stored
-from ridgeprobe.arrays import Indices, Matrix, Vector
-from ridgeprobe.fitting import candidates
-from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.stack import Candidate, Contest, make_folds
-from ridgeprobe.links import Constant, Features, GridSpline, Projected, Surface
-from ridgeprobe.predictor import Predictor
-from ridgeprobe.summary import Error
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.fitting import fitters
+from ridgeprobe.fitting.data import Data, is_constant
+from ridgeprobe.fitting.selection import Fitter, Selection, make_folds
+from ridgeprobe.subspace.findings import Ridge
+from ridgeprobe.surrogates import Constant, Features, GridSpline, Projected, Surrogate
+from ridgeprobe.surrogates.predictor import Predictor
+from ridgeprobe.surrogates.summary import Error
 
-# Values that differ by this few units in the last place are one value, rounded differently.
-CONSTANT_ULPS = 16
 # A ridge that errs by more than this must beat fits over all the inputs, which replace it only
 # if they err by less than the share `CLEARLY` of it.
 RIDGE_GOOD_ENOUGH, CLEARLY = 0.02, 0.8
 # The share of the band's variance that is uniform. Fits know only roughly where they err.
 LEVEL_SHARE = 0.3
-
-
-@stored("ridge")
-@dataclass(frozen=True)
-class Ridge:
-    """A subspace found by differences. ``blur`` is the standard error of an entry of each row.
-
-    ``additive`` holds rows along which g may be a sum, and ``grid`` the paper's link, in the
-    user's units. A ``binding`` ridge was asked for, and is never replaced by another fit.
-    """
-
-    basis: Matrix
-    blur: Vector
-    binding: bool
-    additive: Matrix | None = None
-    grid: GridSpline | None = None
 
 
 @dataclass(frozen=True)
@@ -52,13 +34,9 @@ class Fit:
     error: Error | None = None
     held_out: Vector = field(default_factory=lambda: np.empty(0))
     predicted: Vector = field(default_factory=lambda: np.empty(0))
-    variants: Sequence[Surface] = ()
+    variants: Sequence[Surrogate] = ()
     inflation: float = 1.0
-    committee: Sequence[Surface] = ()
-
-
-def is_constant(values: Vector) -> bool:
-    return bool(np.ptp(values) <= CONSTANT_ULPS * np.spacing(np.abs(values).max()))
+    committee: Sequence[Surrogate] = ()
 
 
 def fit(
@@ -75,26 +53,26 @@ def fit(
         return _constant(raw.values)
     data, rng = raw.standardised(), np.random.default_rng(seed)
     # Features that are learnt from the runs need some that no fold holds.
-    learnt = ridge is None and (len(data.graded) or data.points.shape[1] > candidates.SCREEN_ABOVE)
+    learnt = ridge is None and (len(data.graded) or data.points.shape[1] > fitters.SCREEN_ABOVE)
     folds = make_folds(eligible, len(data), 0.5 if learnt else 1.0, rng)
     if not folds:
-        surface = candidates.unvalidated(data, ridge.basis if ridge else None, rng)
-        predictor = Predictor(surface, data.offset, data.scale, 1.0, 0.1)
-        return Fit(predictor, {candidates.PROCESS: 1.0}, ridge)
+        surrogate = fitters.unvalidated(data, ridge.basis if ridge else None, rng)
+        predictor = Predictor(surrogate, data.offset, data.scale, 1.0, 0.1)
+        return Fit(predictor, {fitters.PROCESS: 1.0}, ridge)
 
-    contest = Contest(data, folds, {}, {})
+    selection = Selection(data, folds, {}, {})
     spread = float(data.values[eligible].std()) or 1.0
     if ridge is not None:
-        contest = contest.entering(_links(data, ridge), seed, effort)
-        weights = contest.weights()
-    if ridge is None or not (ridge.binding or contest.rmse(weights) < RIDGE_GOOD_ENOUGH * spread):
-        rivals = Contest(data, folds, {}, {})
-        rivals = rivals.entering(candidates.regressions(data, folds), seed, effort)
-        if ridge is None or rivals.rmse(rivals.weights()) < CLEARLY * contest.rmse(weights):
-            contest, weights, ridge = rivals, rivals.weights(), None
+        selection = selection.entering(_links(data, ridge), seed, effort)
+        weights = selection.weights()
+    if ridge is None or not (ridge.binding or selection.rmse(weights) < RIDGE_GOOD_ENOUGH * spread):
+        rivals = Selection(data, folds, {}, {})
+        rivals = rivals.entering(fitters.regressions(data, folds), seed, effort)
+        if ridge is None or rivals.rmse(rivals.weights()) < CLEARLY * selection.rmse(weights):
+            selection, weights, ridge = rivals, rivals.weights(), None
 
-    surface, variants = contest.finish(weights, probe), contest.fold_surfaces(weights)
-    actual, predicted = data.values[contest.held], contest.predicted(weights)
+    surrogate, variants = selection.finish(weights, probe), selection.fold_surrogates(weights)
+    actual, predicted = data.values[selection.held], selection.predicted(weights)
     misses = predicted - actual
     variances = np.concatenate(
         [
@@ -103,12 +81,12 @@ def fit(
         ]
     )
     level = _band_variance(misses, variances, (noise or 0) / data.scale)
-    typical = float(surface.variances(probe).mean())
+    typical = float(surrogate.variances(probe).mean())
     gain, floor = ((1 - LEVEL_SHARE) / typical, LEVEL_SHARE) if typical > 1e-200 else (0, 1)
-    rmse = contest.rmse(weights)
-    networks = contest.trials.get(candidates.NETWORKS)
+    rmse = selection.rmse(weights)
+    networks = selection.trials.get(fitters.NETWORKS)
     return Fit(
-        Predictor(surface, data.offset, data.scale, level * gain, level * floor),
+        Predictor(surrogate, data.offset, data.scale, level * gain, level * floor),
         weights,
         ridge,
         Error(
@@ -133,16 +111,16 @@ def _constant(values: Vector) -> Fit:
     return Fit(predictor, {"constant": 1.0}, error=error if len(values) > 1 else None)
 
 
-def _links(data: Data, ridge: Ridge) -> dict[str, Candidate]:
+def _links(data: Data, ridge: Ridge) -> dict[str, Fitter]:
     grid = ridge.grid
     if grid is None:
-        return candidates.ridge_links(data, ridge.basis, ridge.additive)
+        return fitters.ridge_links(data, ridge.basis, ridge.additive)
 
-    def sampled(data: Data, rng: Generator, effort: float) -> Surface:
+    def sampled(data: Data, rng: Generator, effort: float) -> Surrogate:
         link = GridSpline((grid.nodes - data.offset) / data.scale, grid.origin, grid.step)
         return Projected(Features.along(ridge.basis), link)
 
-    return {"grid_spline": candidates.each_fold(sampled)}
+    return {"grid_spline": fitters.each_fold(sampled)}
 
 
 def _band_variance(misses: Vector, variances: Vector, noise: float) -> float:

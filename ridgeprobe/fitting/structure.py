@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ridgeprobe import geometry, limits
-from ridgeprobe.arrays import Matrix, Vector
-from ridgeprobe.domain import Ball, Domain
+from ridgeprobe.base import limits
+from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.fitting.fit import Fit
-from ridgeprobe.links import Surface
+from ridgeprobe.problem.domain import Domain
+from ridgeprobe.subspace.rank import principal
+from ridgeprobe.surrogates import Surrogate
 
 PROBE_NUMBERS = 2_000_000
 # A regression's rank leaves out directions that together hold less of the squared gradient than
@@ -32,15 +33,15 @@ class Structure:
 
 def probe_points(domain: Domain, rng: Generator, basis: Matrix | None) -> Matrix:
     count = int(np.clip(PROBE_NUMBERS // len(domain.free), 128, 1024))
-    return geometry.uniform(domain, rng, count, basis)
+    return domain.draw(rng, count, basis)
 
 
 def read_structure(domain: Domain, fit: Fit, rank: int | None, rng: Generator) -> Structure:
     """``rank`` is the user's, if they gave one."""
-    surface, dim = fit.predictor.surface, len(domain.free)
+    surrogate, dim = fit.predictor.surrogate, len(domain.free)
     basis = fit.ridge.basis if fit.ridge else None
     points = probe_points(domain, rng, basis)
-    gradients = surface.gradients(points)
+    gradients = surrogate.gradients(points)
     if not gradients.any():
         return Structure(np.empty((0, dim)), np.empty(0), 0.0, np.zeros(dim), 1.0)
     energies, directions = _eigenpairs(gradients, basis)
@@ -48,9 +49,9 @@ def read_structure(domain: Domain, fit: Fit, rank: int | None, rng: Generator) -
         tail = np.clip(2 * fit.error.nrmse**2 if fit.error else 0, LEAST_TAIL, MOST_TAIL)
         needed = int(np.searchsorted(np.cumsum(energies), (1 - tail) * energies.sum())) + 1
         rank = rank or min(needed, limits.RANK)
-        if isinstance(domain, Ball):
+        if domain.concentrated:
             points = probe_points(domain, rng, directions[:rank])
-            gradients = surface.gradients(points)
+            gradients = surrogate.gradients(points)
             energies, directions = _eigenpairs(gradients, None)
         energies, directions = energies[:rank], directions[:rank]
     leading = np.abs(directions).argmax(axis=1)
@@ -60,11 +61,11 @@ def read_structure(domain: Domain, fit: Fit, rank: int | None, rng: Generator) -
     # Even for an exact fit, a mean over the probe points has a sampling error.
     swings = gradients**2 - np.sum(gradients**2, axis=1, keepdims=True) * sensitivity
     sampling = swings.std(axis=0) / total / np.sqrt(len(points))
-    share = _ridge_share(surface, points, directions)
+    share = _ridge_share(surrogate, points, directions)
     if fit.ridge is not None:
-        blur = np.sqrt((directions @ fit.ridge.basis.T) ** 2 @ fit.ridge.blur**2)
-        spread = np.broadcast_to(blur[:, None], directions.shape)
-        wobble = 2 * np.linalg.norm((energies * blur / total)[:, None] * directions, axis=0)
+        errors = np.sqrt((directions @ fit.ridge.basis.T) ** 2 @ fit.ridge.errors**2)
+        spread = np.broadcast_to(errors[:, None], directions.shape)
+        wobble = 2 * np.linalg.norm((energies * errors / total)[:, None] * directions, axis=0)
     elif len(fit.variants) > 1:
         readings = zip(*(_variant(v, points[:256], directions) for v in fit.variants), strict=True)
         turned, wobble = (fit.inflation * np.std(part, axis=0) for part in readings)
@@ -76,23 +77,23 @@ def read_structure(domain: Domain, fit: Fit, rank: int | None, rng: Generator) -
 
 
 def _eigenpairs(gradients: Matrix, basis: Matrix | None) -> tuple[Vector, Matrix]:
-    strengths, directions = geometry.principal(gradients if basis is None else gradients @ basis.T)
+    strengths, directions = principal(gradients if basis is None else gradients @ basis.T)
     return strengths**2 / len(gradients), directions if basis is None else directions @ basis
 
 
-def _variant(surface: Surface, points: Matrix, directions: Matrix) -> tuple[Matrix, Vector]:
+def _variant(surrogate: Surrogate, points: Matrix, directions: Matrix) -> tuple[Matrix, Vector]:
     """Return a variant's subspace, rotated to match ``directions``, and its sensitivities."""
-    gradients = surface.gradients(points)
-    own = geometry.principal(gradients)[1][: len(directions)]
+    gradients = surrogate.gradients(points)
+    own = principal(gradients)[1][: len(directions)]
     left, _, right = np.linalg.svd(directions @ own.T, full_matrices=False)
     squares = np.sum(gradients**2, axis=0)
     return left @ right @ own, squares / (squares.sum() or 1)
 
 
-def _ridge_share(surface: Surface, points: Matrix, directions: Matrix) -> float:
+def _ridge_share(surrogate: Surrogate, points: Matrix, directions: Matrix) -> float:
     """Swap the points' components outside the subspace, and see how much f̂ changes."""
     others = np.roll(points, 1, axis=0)
     swapped = others + (points - others) @ directions.T @ directions
-    values = surface.values(points)
-    change = np.mean((values - surface.values(swapped)) ** 2) / 2
+    values = surrogate.values(points)
+    change = np.mean((values - surrogate.values(swapped)) ** 2) / 2
     return float(np.clip(1 - change / (values.var() or 1), 0, 1))

@@ -9,10 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ridgeprobe import geometry
-from ridgeprobe.arrays import Indices, Vector
-from ridgeprobe.model import Evidence, Model
+from ridgeprobe.base.arrays import Indices, Vector
 from ridgeprobe.report.verdict import verdict
+from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
 
 BLUE, ORANGE, RED, GREY = "#1f6fb2", "#e08a1e", "#c0392b", "#66707a"
 PANEL_INCHES, DOTS = (5.2, 3.7), 150
@@ -31,7 +30,7 @@ class NotebookFigure(Figure):
 class Panel:
     title: str
     caption: str
-    draw: Callable[[Axes, Model, Evidence], None]
+    draw: Callable[[Axes, Fitted, Diagnostics], None]
 
 
 def _label(name: str) -> str:
@@ -47,12 +46,12 @@ def _legend_above(axes: Axes) -> None:
     axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.98))
 
 
-def _ridge(axes: Axes, model: Model, evidence: Evidence) -> None:
-    along, domain = evidence.reduced[:, 0], model.domain
+def _ridge(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
+    along, domain = diagnostics.reduced[:, 0], model.domain
     grid = np.linspace(along.min(), along.max(), 80)
-    path = geometry.preimage(domain, model.directions[:1, domain.free], grid[:, None])
+    path = domain.preimage(model.directions[:1, domain.free], grid[:, None])
     values, std = model.predict(points := domain.from_unit(path)), model.std(points)
-    axes.scatter(along, evidence.values, s=10, color=GREY, alpha=0.55, lw=0, label="runs")
+    axes.scatter(along, diagnostics.values, s=10, color=GREY, alpha=0.55, lw=0, label="runs")
     axes.fill_between(
         grid,
         values - BAND * std,
@@ -67,15 +66,15 @@ def _ridge(axes: Axes, model: Model, evidence: Evidence) -> None:
     axes.legend(frameon=False)
 
 
-def _plane(axes: Axes, model: Model, evidence: Evidence) -> None:
+def _plane(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
     dots = axes.scatter(
-        evidence.reduced[:, 0], evidence.reduced[:, 1], c=evidence.values, s=16, lw=0
+        diagnostics.reduced[:, 0], diagnostics.reduced[:, 1], c=diagnostics.values, s=16, lw=0
     )
     axes.figure.colorbar(dots, ax=axes, label=_label(model.summary.output))
     axes.set(xlabel="direction 1", ylabel="direction 2")
 
 
-def _spectrum(axes: Axes, model: Model, _: Evidence) -> None:
+def _spectrum(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     shares = np.maximum(model.summary.spectrum, 1e-16)
     axes.semilogy(np.arange(1, len(shares) + 1), shares, "o-", color=BLUE)
     axes.set(xlabel="direction", ylabel="share of the squared gradient")
@@ -83,14 +82,14 @@ def _spectrum(axes: Axes, model: Model, _: Evidence) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
-def _name_rows(axes: Axes, model: Model, shown: Indices) -> None:
+def _name_rows(axes: Axes, model: Fitted, shown: Indices) -> None:
     axes.set_yticks(range(len(shown)), [_label(model.domain.labels[index]) for index in shown])
     axes.invert_yaxis()
     if len(shown) < model.domain.dim:
         axes.set_ylabel(f"the leading {len(shown)} of {model.domain.dim:,} inputs")
 
 
-def _weights(axes: Axes, model: Model, _: Evidence) -> None:
+def _weights(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     rows, spreads = model.directions[:2], model.summary.directions_std
     shown, height = leading(model.sensitivity), 0.8 / len(rows)
     for place, (row, colour) in enumerate(zip(rows, (BLUE, ORANGE), strict=False)):
@@ -110,7 +109,7 @@ def _weights(axes: Axes, model: Model, _: Evidence) -> None:
     _name_rows(axes, model, shown)
 
 
-def _sensitivity(axes: Axes, model: Model, _: Evidence) -> None:
+def _sensitivity(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     shown, spreads = leading(model.sensitivity), model.summary.sensitivity_std
     spread = BAND * np.array(spreads)[shown] if spreads else None
     shares = model.sensitivity[shown]
@@ -120,14 +119,14 @@ def _sensitivity(axes: Axes, model: Model, _: Evidence) -> None:
     _name_rows(axes, model, shown)
 
 
-def _held_out(axes: Axes, _: Model, evidence: Evidence) -> None:
-    span = [evidence.held_out.min(), evidence.held_out.max()]
+def _held_out(axes: Axes, _: Fitted, diagnostics: Diagnostics) -> None:
+    span = [diagnostics.held_out.min(), diagnostics.held_out.max()]
     axes.plot(span, span, color=GREY, lw=0.8)
-    axes.scatter(evidence.held_out, evidence.predicted, s=16, color=BLUE, lw=0, alpha=0.8)
+    axes.scatter(diagnostics.held_out, diagnostics.predicted, s=16, color=BLUE, lw=0, alpha=0.8)
     axes.set(xlabel="simulator", ylabel="predicted")
 
 
-def _curve(axes: Axes, model: Model, _: Evidence) -> None:
+def _curve(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     curve, forecast = model.summary.learning_curve, model.summary.forecast
     runs, errors = [point.runs for point in curve], [max(point.nrmse, 1e-16) for point in curve]
     axes.semilogy(runs, errors, "o-", color=BLUE, label="measured")
@@ -141,10 +140,10 @@ def _curve(axes: Axes, model: Model, _: Evidence) -> None:
         axes.set_ylim(0, 1.15 * max(errors))
 
 
-def _failures(axes: Axes, _: Model, evidence: Evidence) -> None:
+def _failures(axes: Axes, _: Fitted, diagnostics: Diagnostics) -> None:
     axes.scatter(
-        evidence.reduced[:, 0],
-        evidence.reduced[:, 1],
+        diagnostics.reduced[:, 0],
+        diagnostics.reduced[:, 1],
         s=10,
         color=GREY,
         alpha=0.5,
@@ -152,8 +151,8 @@ def _failures(axes: Axes, _: Model, evidence: Evidence) -> None:
         label="succeeded",
     )
     axes.scatter(
-        evidence.failed[:, 0],
-        evidence.failed[:, 1],
+        diagnostics.failed[:, 0],
+        diagnostics.failed[:, 1],
         s=24,
         color=RED,
         marker="x",
@@ -164,7 +163,7 @@ def _failures(axes: Axes, _: Model, evidence: Evidence) -> None:
     _legend_above(axes)
 
 
-def panels(model: Model, evidence: Evidence) -> list[Panel]:
+def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
     """Return the plots that this model has something to show in."""
     rank, summary = model.rank, model.summary
     offered = [
@@ -186,34 +185,34 @@ def panels(model: Model, evidence: Evidence) -> list[Panel]:
         (rank, "Sensitivity", "Which inputs move the output, with 95% intervals.", _sensitivity),
         (rank, "Spectrum", "A sharp drop means that later directions hardly matter.", _spectrum),
         (
-            len(evidence.held_out),
+            len(diagnostics.held_out),
             "Predicted against held-out runs",
             "The fit did not see these runs. A perfect model puts them on the line.",
             _held_out,
         ),
         (summary.learning_curve, "Learning curve", "Held-out error as runs were added.", _curve),
-        (len(evidence.failed), "Where runs failed", summary.failures.region or "", _failures),
+        (len(diagnostics.failed), "Where runs failed", summary.failures.region or "", _failures),
     ]
     return [Panel(title, caption, draw) for shown, title, caption, draw in offered if shown]
 
 
-def _draw(panel: Panel, axes: Axes, model: Model, evidence: Evidence) -> None:
+def _draw(panel: Panel, axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
     axes.spines[["top", "right"]].set_visible(False)
-    panel.draw(axes, model, evidence)
+    panel.draw(axes, model, diagnostics)
 
 
-def picture(panel: Panel, model: Model, evidence: Evidence) -> bytes:
+def picture(panel: Panel, model: Fitted, diagnostics: Diagnostics) -> bytes:
     figure = NotebookFigure(PANEL_INCHES, layout="constrained")
-    _draw(panel, figure.add_subplot(), model, evidence)
+    _draw(panel, figure.add_subplot(), model, diagnostics)
     return figure._repr_png_()
 
 
-def overview(model: Model, evidence: Evidence) -> Figure:
-    shown = panels(model, evidence)
+def overview(model: Fitted, diagnostics: Diagnostics) -> Figure:
+    shown = panels(model, diagnostics)
     rows = max((len(shown) + 1) // 2, 1)
     figure = NotebookFigure((2 * PANEL_INCHES[0], rows * PANEL_INCHES[1]), layout="constrained")
     figure.suptitle(f"{_label(model.summary.output)}: {verdict(model.summary).headline}")
     for place, panel in enumerate(shown, 1):
-        _draw(panel, axes := figure.add_subplot(rows, 2, place), model, evidence)
+        _draw(panel, axes := figure.add_subplot(rows, 2, place), model, diagnostics)
         axes.set_title(panel.title, loc="left", fontweight="bold", pad=20)
     return figure

@@ -5,9 +5,9 @@ import base64
 import jinja2
 
 from ridgeprobe import __version__
-from ridgeprobe.model import Evidence, Model
 from ridgeprobe.report import figures
 from ridgeprobe.report.verdict import verdict
+from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
 
 LISTED_INPUTS = 20
 _TEMPLATES = jinja2.Environment(
@@ -18,10 +18,10 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def render(model: Model, evidence: Evidence) -> str:
+def render(model: Fitted, diagnostics: Diagnostics) -> str:
     pictures = [
-        (panel, base64.b64encode(figures.picture(panel, model, evidence)).decode())
-        for panel in figures.panels(model, evidence)
+        (panel, base64.b64encode(figures.picture(panel, model, diagnostics)).decode())
+        for panel in figures.panels(model, diagnostics)
     ]
     return _TEMPLATES.get_template("page.html").render(
         model=model.summary,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ridgeprobe.summary import Summary
+from ridgeprobe.surrogates.summary import Summary
 
 # An error measured on fewer runs than this can be off by a factor of 1.5.
 FEW_RUNS = 15

@@ -1,5 +1,18 @@
-"""Which points to ask for next.
+"""The strategies, by the ``kind`` that a job names."""
 
-A job has two stages. The *survey* looks for a subspace by differences; it is straight-line code,
-replayed from the runs at every step. *Refinement* then spends the rest of the budget on fits.
-"""
+from ridgeprobe.strategies.anchor import Anchor
+from ridgeprobe.strategies.auto import Auto
+from ridgeprobe.strategies.low_rank import LowRankRecovery
+from ridgeprobe.strategies.strategy import Strategy
+
+
+class Regression(Strategy):
+    """Takes no differences: the fits find the directions."""
+
+
+STRATEGIES: dict[str, Strategy] = {
+    "auto": Auto(),
+    "anchor": Anchor(),
+    "regression": Regression(),
+    "low_rank": LowRankRecovery(),
+}

@@ -1,6 +1,7 @@
 """What the `anchor` strategy spends, for ``dim`` free inputs."""
 
-from ridgeprobe import limits
+from ridgeprobe.base import limits
+from ridgeprobe.problem.spec import Spec
 
 NOISE_RUNS = 6
 SMALLEST_SKETCH = 3
@@ -30,3 +31,9 @@ def anchor_runs(dim: int, rank: int) -> int:
 def affordable_rank(dim: int, budget: int) -> int:
     ranks = range(1, min(dim, limits.RANK) + 1)
     return max((rank for rank in ranks if anchor_runs(dim, rank) <= budget), default=0)
+
+
+def spare_slots(spec: Spec) -> int:
+    """How many runs may go to filling idle evaluators, where the budget is not tight."""
+    roomy = spec.parallelism > 1 and spec.budget >= 4 * spec.free_inputs
+    return spec.budget // 10 if roomy else 0

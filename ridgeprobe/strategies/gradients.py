@@ -3,12 +3,13 @@
 import numpy as np
 from scipy import linalg
 
-from ridgeprobe.anchors import fast_anchor_words
-from ridgeprobe.arrays import Array, Indices, Matrix
+from ridgeprobe.base.arrays import Array, Indices, Matrix
 from ridgeprobe.strategies.costs import CHECKING_EQUATIONS
 from ridgeprobe.strategies.differences import Differences, Request
 from ridgeprobe.strategies.moves import AlongAxes
+from ridgeprobe.strategies.script import Script
 from ridgeprobe.strategies.sketch import Sketch
+from ridgeprobe.subspace.anchors import fast_anchor_words
 
 # Solving the sketch's equations for missing components magnifies errors about √d times, so they
 # replace axis steps only where a slope is at least this accurate.
@@ -47,14 +48,14 @@ def stepped_axes(differences: Differences, sketch: Sketch) -> Indices:
     )
 
 
-def take_gradients(differences: Differences, sketch: Sketch, anchors: list[int]) -> Array:
+def take_gradients(differences: Differences, sketch: Sketch, anchors: list[int]) -> Script[Array]:
     """Return the (anchors, d, outputs) gradients, in unit coordinates."""
     axes = stepped_axes(differences, sketch)
     centres = [sketch.centres[anchor] for anchor in anchors]
     name = f"{len(axes)}of{len(sketch.directions)}"
     requests = [Request(f"gradient/{c.number}/{name}", c, AlongAxes(axes)) for c in centres]
-    gradients = np.full((len(anchors), differences.session.dim, len(differences.outputs)), np.nan)
-    gradients[:, axes] = differences.measure(requests, "gradients")
+    gradients = np.full((len(anchors), differences.view.dim, len(differences.outputs)), np.nan)
+    gradients[:, axes] = yield from differences.measure(requests, "gradients")
     for gradient, anchor in zip(gradients, anchors, strict=True):
         unknown = np.isnan(gradient).any(axis=1)
         gradient[unknown] = 0

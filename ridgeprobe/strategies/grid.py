@@ -4,15 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ridgeprobe import geometry, limits
-from ridgeprobe.arrays import Matrix, Vector
-from ridgeprobe.domain import Ball
+from ridgeprobe.base import limits
+from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.process import fit_process
-from ridgeprobe.fitting.wild import find_wild
-from ridgeprobe.links import GridSpline
-from ridgeprobe.strategies.findings import Findings
-from ridgeprobe.strategies.session import GRID, PAD, Session, Unaffordable
+from ridgeprobe.fitting.gp.fitter import fit_process
+from ridgeprobe.fitting.outliers import find_outliers
+from ridgeprobe.problem.runs import GRID, PAD
+from ridgeprobe.problem.view import JobView
+from ridgeprobe.strategies.costs import spare_slots
+from ridgeprobe.strategies.script import Script, ask_if_affordable, wait
+from ridgeprobe.subspace.findings import Findings
+from ridgeprobe.surrogates import GridSpline
 
 LARGEST_RANK = 3
 FEWEST_NODES_ACROSS, FINEST_STEP, MOST_NODES = 9, 0.01, 4000
@@ -21,22 +23,21 @@ BOX_RADIUS = 2.5
 CHECK_RUNS = 40
 
 
-def sample_grids(session: Session, findings: Findings, grid_step: float | None) -> None:
+def sample_grids(view: JobView, findings: Findings, grid_step: float | None) -> Script[None]:
     """Give each ridge a grid where its rank and the budget allow one, and say where they do not."""
     ridges = {index: f.ridge for index, f in enumerate(findings.outputs) if f.ridge is not None}
-    # Every replay must lay out the same grid, so nothing asked for after the survey counts.
-    surveyed = session.runs.asked - len(session.runs.ids(GRID, PAD))
-    room = findings.budget - surveyed - session.spare_slots - CHECK_RUNS
-    room = min(room, limits.DENSE_NUMBERS // (2 * session.domain.dim))
+    # Every replay must lay out the same grid, so nothing asked for after the search counts.
+    searched = view.runs.asked - len(view.runs.ids(GRID, PAD))
+    room = findings.budget - searched - spare_slots(view.spec) - CHECK_RUNS
+    room = min(room, limits.DENSE_NUMBERS // (2 * view.domain.dim))
     for output, ridge in ridges.items():
-        try:
-            grid = _sample(session, output, ridge.basis, room // len(ridges), grid_step)
-            findings.outputs[output].ridge = replace(ridge, grid=grid)
-        except Unaffordable:
+        grid = yield from _sample(view, output, ridge.basis, room // len(ridges), grid_step)
+        findings.outputs[output].ridge = replace(ridge, grid=grid)
+        if grid is None:
             too_high = len(ridge.basis) > LARGEST_RANK
             cause = f"its rank is above {LARGEST_RANK}" if too_high else "the budget allows no grid"
             findings.notices["no_grid"] = (
-                f"The link of {session.spec.outputs[output]!r} is a Gaussian process: {cause}."
+                f"The link of {view.spec.outputs[output]!r} is a Gaussian process: {cause}."
             )
 
 
@@ -48,18 +49,18 @@ def _lattice(extents: Vector, step: float) -> tuple[tuple[int, ...], Matrix]:
 
 
 def _sample(
-    session: Session, output: int, basis: Matrix, room: int, step: float | None
-) -> GridSpline:
-    domain, rank = session.domain, len(basis)
+    view: JobView, output: int, basis: Matrix, room: int, step: float | None
+) -> Script[GridSpline | None]:
+    domain, rank = view.domain, len(basis)
     if rank > LARGEST_RANK or room < FEWEST_NODES_ACROSS:
-        raise Unaffordable
-    radius = 1.0 if isinstance(domain, Ball) else min(BOX_RADIUS, session.dim**0.5)
-    extents = np.minimum(geometry.reach(domain, basis), radius)
+        return None
+    radius = 1.0 if domain.concentrated else min(BOX_RADIUS, view.dim**0.5)
+    extents = np.minimum(domain.reach(basis), radius)
     spacing = step or max(
         (np.prod(2 * extents) / 2 / min(room, MOST_NODES)) ** (1 / rank), FINEST_STEP
     )
     if np.prod(2 * extents / spacing) > 4 * room:
-        raise Unaffordable
+        return None
     while True:
         shape, nodes = _lattice(extents, spacing)
         near = np.flatnonzero(
@@ -69,19 +70,20 @@ def _sample(
             break
         spacing *= 1.03
     if len(near) > room or (not step and 2 * extents.min() / spacing < FEWEST_NODES_ACROSS - 1):
-        raise Unaffordable
-    unit = geometry.preimage(domain, basis, nodes[near])
+        return None
+    unit = domain.preimage(basis, nodes[near])
     reached = np.abs(unit @ basis.T - nodes[near]).max(axis=1) < 1e-9
     label = f"{GRID}/{output}/{spacing:.9g}/{reached.sum()}"
-    answer = session.ask(label, lambda: session.dense(unit[reached]))
-    session.wait("grid")
+    if not (answer := (yield from ask_if_affordable(label, lambda: view.dense(unit[reached])))):
+        return None
+    yield from wait("grid")
 
-    values, rng, scaled = np.full(len(nodes), np.nan), session.rng("grid"), nodes / extents
+    values, rng, scaled = np.full(len(nodes), np.nan), view.rng("grid"), nodes / extents
     values[near[reached]] = answer.values[:, output]
     known = np.flatnonzero(~np.isnan(values))
     if len(known) < 3:
-        raise Unaffordable
-    values[known[find_wild(scaled[known], values[known], rng)]] = np.nan
+        return None
+    values[known[find_outliers(scaled[known], values[known], rng)]] = np.nan
     # The paper may run f a little outside the domain; we may not. A process fills in those nodes.
     missing = np.isnan(values)
     data = Data.plain(scaled[~missing], values[~missing]).standardised()

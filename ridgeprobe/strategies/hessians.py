@@ -9,9 +9,10 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
-from ridgeprobe.arrays import Matrix
+from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.strategies.differences import Differences
 from ridgeprobe.strategies.moves import Centre
+from ridgeprobe.strategies.script import Script, ask_if_affordable, room, wait
 
 # Below this rank a Gaussian process needs few runs anyway.
 LEAST_RANK = 3
@@ -24,21 +25,26 @@ def hessian_runs(rank: int) -> int:
 
 def additive_rows(
     differences: Differences, column: int, basis: Matrix, centres: list[Centre]
-) -> Matrix | None:
+) -> Script[Matrix | None]:
     """Return (k, d) unit rows, or None where they are not worth the runs or do not exist."""
-    session, rank = differences.session, len(basis)
-    if rank < LEAST_RANK or hessian_runs(rank) > BUDGET_SHARE * session.room:
+    view, rank = differences.view, len(basis)
+    if rank < LEAST_RANK or hessian_runs(rank) > BUDGET_SHARE * (yield from room()):
         return None
-    relative_noise = differences.noise[column] / (differences.slopes[column] * session.dim**0.5)
+    relative_noise = differences.noise[column] / (differences.slopes[column] * view.dim**0.5)
     step = float(np.clip(2 * relative_noise ** (1 / 3), 2e-5, 0.05))
     first, second = np.triu_indices(rank)
     moves = step * np.vstack([basis, basis[first] + basis[second]])
     output = differences.outputs[column]
-    answers = [
-        session.ask(f"hessian/{output}/{rank}/{c.number}", partial(session.dense, c.unit + moves))
-        for c in centres[:2]
-    ]
-    session.wait("hessians")
+    answers = []
+    for centre in centres[:2]:
+        label, make = (
+            f"hessian/{output}/{rank}/{centre.number}",
+            partial(view.dense, centre.unit + moves),
+        )
+        if not (answer := (yield from ask_if_affordable(label, make))):
+            return None
+        answers.append(answer)
+    yield from wait("hessians")
     hessians = np.zeros((2, rank, rank))
     for hessian, centre, answer in zip(hessians, centres, answers, strict=False):
         rises = answer.values[:, output] - centre.values[column]

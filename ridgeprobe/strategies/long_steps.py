@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from ridgeprobe import geometry
-from ridgeprobe.arrays import Array, Indices, Matrix, Vector
-from ridgeprobe.domain import Ball
+from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
+from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies.moves import AlongAxes
-from ridgeprobe.strategies.session import Session
+from ridgeprobe.strategies.script import Script, ask, room, wait
+from ridgeprobe.subspace.rank import principal
 
 SHORTEST, LONGEST = 0.1, 0.6
 FIRST_ROUND, ROUND = 3, 2
@@ -23,25 +23,27 @@ MISALIGNMENT = 5e-4
 
 
 def noisy_subspaces(
-    session: Session, outputs: Indices, noise: Vector, slopes: Vector, runs: int
-) -> list[tuple[Matrix, Vector]]:
+    view: JobView, outputs: Indices, noise: Vector, slopes: Vector, runs: int
+) -> Script[list[tuple[Matrix, Vector]]]:
     """Spend at most ``runs``; return each output's basis, and the error of each row's entries."""
     step = float(np.clip(np.max(noise / slopes) / 0.03, SHORTEST, LONGEST))
-    affordable = runs // (2 * session.dim)
-    gradients = np.empty((0, session.dim, len(outputs)))
+    affordable = runs // (2 * view.dim)
+    gradients = np.empty((0, view.dim, len(outputs)))
     headings: list[Vector | None] = [None] * FIRST_ROUND
     ranks: list[int] = []
     while True:
         numbered = enumerate(headings[: affordable - len(gradients)], len(gradients))
-        asked = [_central(session, outputs, step, number, heading) for number, heading in numbered]
-        session.wait("gradients")
+        asked = []
+        for number, heading in numbered:
+            asked.append((yield from _central(view, outputs, step, number, heading)))
+        yield from wait("gradients")
         gradients = np.concatenate([gradients, asked])
         found = [
             _significant(gradients[:, :, column], sigma / (np.sqrt(2) * step), rank)
             for column, sigma in enumerate(noise)
-            for rank in [session.spec.of(session.spec.rank, int(outputs[column]))]
+            for rank in [view.spec.of(view.spec.rank, int(outputs[column]))]
         ]
-        expected = [session.dim * np.mean(blur**2) for _, blur in found]
+        expected = [view.dim * np.mean(errors**2) for _, errors in found]
         ranks.append(sum(len(basis) for basis, _ in found))
         settled = len(ranks) > PATIENCE and ranks[-1 - PATIENCE] >= ranks[-1]
         if len(gradients) == affordable or (settled and max(expected) < MISALIGNMENT):
@@ -57,33 +59,28 @@ def noisy_subspaces(
 
 
 def _central(
-    session: Session, outputs: Indices, step: float, number: int, heading: Vector | None
-) -> Array:
+    view: JobView, outputs: Indices, step: float, number: int, heading: Vector | None
+) -> Script[Array]:
     """Ask for one gradient; a component whose runs failed twice is taken as zero."""
-    domain, rng, axes = session.domain, session.rng(f"long {number}"), np.arange(session.dim)
-    if isinstance(domain, Ball):
-        unit = geometry.sphere(rng, 1, session.dim)[0] if heading is None else heading
-        lean = step * np.abs(unit).max()
-        centre = unit * (np.sqrt(lean**2 + 1 - step**2) - lean) * (1 - 1e-9)
-    else:
-        centre = rng.uniform(step - 1, 1 - step, session.dim) + (0 if heading is None else heading)
-        centre = geometry.confine(domain, centre, step)
+    domain, rng, axes = view.domain, view.rng(f"long {number}"), np.arange(view.dim)
+    centre = domain.roomy_centre(rng, step, heading)
     moves, ends, lengths = AlongAxes(axes), [], []
     for side in (step, -step):
         label = f"long/{number}/{'up' if side > 0 else 'down'}"
-        answer = session.ask(label, partial(moves.block, domain, centre, axes, side))
+        answer = yield from ask(label, partial(moves.block, domain, centre, axes, side))
         values = answer.values[:, outputs]
         failed = np.flatnonzero(np.isnan(values).any(axis=1))
-        if answer.complete and 0 < len(failed) <= min(session.dim / 2, session.room):
+        if answer.complete and 0 < len(failed) <= min(view.dim / 2, (yield from room())):
             make = partial(moves.block, domain, centre, failed, side)
-            values[failed] = session.ask(f"{label}/{len(failed)}", make).values[:, outputs]
+            again = yield from ask(f"{label}/{len(failed)}", make)
+            values[failed] = again.values[:, outputs]
         ends.append(values)
         lengths.append(moves.lengths(domain, centre, axes, answer.block))
     return np.asarray(np.nan_to_num((ends[0] - ends[1]) / (lengths[0] - lengths[1])[:, None]))
 
 
 def _significant(gradients: Matrix, error: float, rank: int | None) -> tuple[Matrix, Vector]:
-    strengths, directions = geometry.principal(gradients)
+    strengths, directions = principal(gradients)
     count, dim = gradients.shape
     edge = np.sqrt(count) + np.sqrt(dim)
     sure = int(np.sum(strengths > 1.5 * error * edge))

@@ -1,22 +1,23 @@
-"""The `low_rank` survey: Algorithm 1 of Tyagi and Cevher (2014)."""
+"""`low_rank`: Algorithm 1 of Tyagi and Cevher (2014)."""
 
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from ridgeprobe.arrays import Indices, Matrix, Vector
-from ridgeprobe.blocks import AxisSteps, SignSteps
-from ridgeprobe.domain import Ball
-from ridgeprobe.fitting.fit import Ridge
-from ridgeprobe.recovery import EntryOperator, Operator, SignOperator
-from ridgeprobe.spec import LowRank
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.problem.blocks import AxisSteps, Block, SignSteps
+from ridgeprobe.problem.spec import LowRank, Spec
+from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies import scheme
-from ridgeprobe.strategies.centres import Centres, TooManyFailures
-from ridgeprobe.strategies.findings import Findings
+from ridgeprobe.strategies.centres import Centres
+from ridgeprobe.strategies.grid import sample_grids
 from ridgeprobe.strategies.moves import AlongAxes, AlongSigns, Centre, random_bytes
-from ridgeprobe.strategies.session import Answer, Session
-from ridgeprobe.strategies.solve import solve
+from ridgeprobe.strategies.script import Answer, Script, ask, give_up, wait
+from ridgeprobe.strategies.strategy import Strategy
+from ridgeprobe.subspace.findings import Findings, Ridge
+from ridgeprobe.subspace.recovery import EntryOperator, Operator, SignOperator
+from ridgeprobe.subspace.solve import solve
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,34 @@ class Measured:
     measurements: Vector
 
 
-def survey(session: Session, findings: Findings, options: LowRank) -> None:
-    margin = scheme.margin(options, session.dim, isinstance(session.domain, Ball))
-    source = Centres(session, margin * (1 + 1e-9) + 1e-12)
-    centres = source.first(options.centres or 0)
-    if options.sampling == "affine":
-        answers = [_ask_signs(session, options, centre) for centre in centres]
-    else:
-        answers = _ask_entries(session, options, centres)
-    session.wait("measurements")
+class LowRankRecovery(Strategy):
+    def admit(self, spec: Spec) -> Spec:
+        noisy = any(spec.of(spec.noise, output) for output in range(len(spec.outputs)))
+        options = scheme.complete(
+            _options(spec), spec.domain, spec.largest_rank, spec.budget, noisy
+        )
+        return spec.replace(strategy=options)
+
+    def search(self, view: JobView, findings: Findings) -> Script[None]:
+        return _recover(view, findings, _options(view.spec))
+
+    def sample_links(self, view: JobView, findings: Findings) -> Script[None]:
+        if not findings.gridded:
+            yield from sample_grids(view, findings, _options(view.spec).grid_step)
+            findings.gridded = True
+
+
+def _options(spec: Spec) -> LowRank:
+    assert isinstance(spec.strategy, LowRank)
+    return spec.strategy
+
+
+def _recover(view: JobView, findings: Findings, options: LowRank) -> Script[None]:
+    source = Centres(view, scheme.margin(options, view.domain) * (1 + 1e-9) + 1e-12)
+    centres = yield from source.first(options.centres or 0)
+    ask_for = _ask_signs if options.sampling == "affine" else _ask_entries
+    answers = yield from ask_for(view, options, centres)
+    yield from wait("measurements")
     findings.strategy = "low_rank"
     measure = _sums if options.sampling == "affine" else _entries
     for column, output in enumerate(source.outputs):
@@ -41,12 +61,12 @@ def survey(session: Session, findings: Findings, options: LowRank) -> None:
         rises = [a.values[:, output] - level for a, level in zip(answers, levels, strict=True)]
         if np.mean(np.isnan(np.concatenate(rises))) > 0.5:
             findings.strategy = "regression"
-            raise TooManyFailures
-        finding, name = findings.outputs[output], session.spec.outputs[output]
-        measured = measure(session, options, answers, rises)
+            yield from give_up("successes")
+        finding, name = findings.outputs[output], view.spec.outputs[output]
+        measured = measure(view, options, answers, rises)
         if not measured.measurements.any():
             continue
-        rank = session.spec.of(session.spec.rank, output)
+        rank = view.spec.of(view.spec.rank, output)
         recovery, rank = solve(
             measured.operator, measured.measurements, options, rank, finding.noise
         )
@@ -57,32 +77,30 @@ def survey(session: Session, findings: Findings, options: LowRank) -> None:
             )
         left, strengths, _ = np.linalg.svd(recovery.matrix, full_matrices=False)
         noise = recovery.residual * np.linalg.norm(strengths) / np.sqrt(measured.operator.size)
-        blur = noise / np.maximum(strengths[:rank], max(noise, 1e-300))
-        finding.ridge = Ridge(left[:, :rank].T.copy(), blur, binding=True)
+        errors = noise / np.maximum(strengths[:rank], max(noise, 1e-300))
+        finding.ridge = Ridge(left[:, :rank].T.copy(), errors, binding=True)
 
 
-def _ask_signs(session: Session, options: LowRank, centre: Centre) -> Answer:
-    count, domain = options.measurements or 0, session.domain
-    length = (options.step or 0) * np.sqrt(session.dim / count)
+def _ask_signs(view: JobView, options: LowRank, centres: list[Centre]) -> Script[list[Answer]]:
+    count, domain, answers = options.measurements or 0, view.domain, []
+    length = (options.step or 0) * np.sqrt(view.dim / count)
 
-    def make() -> SignSteps:
-        bits = random_bytes(session.spec.seed, f"signs {centre.number}", count, -(-domain.dim // 8))
-        block = AlongSigns(bits).block(domain, centre.unit, np.arange(count), length)
-        assert isinstance(block, SignSteps)
-        return block
+    def make(centre: Centre) -> Block:
+        bits = random_bytes(view.spec.seed, f"signs {centre.number}", count, -(-domain.dim // 8))
+        return AlongSigns(bits).block(domain, centre.unit, np.arange(count), length)
 
-    return session.ask(f"measurement/{centre.number}", make)
+    for centre in centres:
+        answers.append((yield from ask(f"measurement/{centre.number}", partial(make, centre))))
+    return answers
 
 
-def _sums(
-    session: Session, options: LowRank, answers: list[Answer], rises: list[Vector]
-) -> Measured:
+def _sums(view: JobView, options: LowRank, answers: list[Answer], rises: list[Vector]) -> Measured:
     """Eq. 3.3: each measurement sums one difference from every centre, less any that failed."""
-    domain, bits = session.domain, []
+    domain, bits = view.domain, []
     for answer in answers:
         assert isinstance(answer.block, SignSteps)
         packed = answer.block.bits
-        if session.dim < domain.dim:
+        if view.dim < domain.dim:
             packed = np.packbits(np.unpackbits(packed, axis=1)[:, domain.free], axis=1)
         bits.append(packed)
     table = np.column_stack(rises)
@@ -90,15 +108,15 @@ def _sums(
     sums = np.nansum(table, axis=1) / (options.step or 1)
     # A centre's noise, and the mean Taylor error, are shared by every sum: an intercept takes both.
     operator = SignOperator(
-        np.stack(bits, axis=1), session.dim, kept=None if kept.all() else kept, intercept=True
+        np.stack(bits, axis=1), view.dim, kept=None if kept.all() else kept, intercept=True
     )
     return Measured(operator, sums - sums.mean())
 
 
-def _ask_entries(session: Session, options: LowRank, centres: list[Centre]) -> list[Answer]:
+def _ask_entries(view: JobView, options: LowRank, centres: list[Centre]) -> Script[list[Answer]]:
     """Ask for one axis step an entry, spread evenly so that no input or centre is left unseen."""
-    dim, count = session.dim, len(centres)
-    rng = session.rng("entries")
+    dim, count = view.dim, len(centres)
+    rng = view.rng("entries")
     turns = rng.permuted(np.tile(np.arange(count), (dim, 1)), axis=1) + rng.random((dim, count))
     turns[rng.permutation(max(dim, count)) % dim, np.arange(max(dim, count)) % count] = -1
     chosen = np.zeros(dim * count, bool)
@@ -106,13 +124,14 @@ def _ask_entries(session: Session, options: LowRank, centres: list[Centre]) -> l
     answers, repeats = [], []
     for centre, column in zip(centres, chosen.reshape(dim, count).T, strict=True):
         moves, rows = AlongAxes(np.flatnonzero(column)), np.arange(column.sum())
-        make = partial(moves.block, session.domain, centre.unit, rows, options.step or 0)
-        answers.append(session.ask(f"measurement/{centre.number}", make))
+        make = partial(moves.block, view.domain, centre.unit, rows, options.step or 0)
+        answers.append((yield from ask(f"measurement/{centre.number}", make)))
         if options.solver in scheme.ROBUST:
-            twice = partial(session.dense, np.array([centre.unit, centre.unit]))
-            repeats.append((centre, session.ask(f"repeat/{centre.number}", twice)))
-    session.wait("measurements")
-    # A wild centre would spoil its whole column, which is not sparse: use the median of three.
+            twice = partial(view.dense, np.array([centre.unit, centre.unit]))
+            repeats.append((centre, (yield from ask(f"repeat/{centre.number}", twice))))
+    yield from wait("measurements")
+    # An outlier at a centre would spoil its whole column, which is not sparse: use the median of
+    # three.
     for centre, repeat in repeats:
         if len(centre.values) == repeat.values.shape[1]:
             centre.values = np.nanmedian(np.vstack([centre.values, repeat.values]), axis=0)
@@ -120,14 +139,14 @@ def _ask_entries(session: Session, options: LowRank, centres: list[Centre]) -> l
 
 
 def _entries(
-    session: Session, options: LowRank, answers: list[Answer], rises: list[Vector]
+    view: JobView, options: LowRank, answers: list[Answer], rises: list[Vector]
 ) -> Measured:
     axes: list[Indices] = []
     for answer in answers:
         assert isinstance(answer.block, AxisSteps)
-        axes.append(np.searchsorted(session.domain.free, answer.block.axes))
+        axes.append(np.searchsorted(view.domain.free, answer.block.axes))
     columns = np.repeat(np.arange(len(axes)), [len(part) for part in axes])
     slopes: Matrix = np.concatenate(rises) / (options.step or 1)
     kept = ~np.isnan(slopes)
-    shape = session.dim, len(axes)
+    shape = view.dim, len(axes)
     return Measured(EntryOperator(shape, np.concatenate(axes)[kept], columns[kept]), slopes[kept])

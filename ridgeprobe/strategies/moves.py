@@ -6,14 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
-from ridgeprobe.arrays import Indices, Matrix, Vector
-from ridgeprobe.blocks import AxisSteps, Block, Dense, SignSteps
-from ridgeprobe.domain import Ball, Domain
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.problem.blocks import AxisSteps, Block, Dense, SignSteps
+from ridgeprobe.problem.domain import Domain
 
 
 @dataclass
 class Centre:
-    """An evaluated point: the ``number``-th that the survey drew, and run ``id``."""
+    """An evaluated point: the ``number``-th that the strategy drew, and run ``id``."""
 
     number: int
     id: int
@@ -35,11 +35,6 @@ def random_bytes(seed: int, purpose: str, rows: int, columns: int) -> Matrix:
     """Return bytes that no library version changes, and whose first rows stay as rows are added."""
     stream = hashlib.shake_128(f"{seed}/{purpose}".encode()).digest(rows * columns)
     return np.frombuffer(stream, np.uint8).reshape(rows, columns)
-
-
-def coordinates(domain: Domain, unit: Vector) -> Vector:
-    """Map each unit coordinate on its own, though together they may leave a ball."""
-    return unit * domain.radius if isinstance(domain, Ball) else domain.from_unit(unit[None])[0]
 
 
 @dataclass(frozen=True)
@@ -68,8 +63,8 @@ class AlongAxes:
 
     def block(self, domain: Domain, centre: Vector, rows: Indices, length: float) -> Block:
         inputs = domain.free[self.axes[rows]]
-        stepped = coordinates(domain, centre + length)[inputs]
-        return AxisSteps(coordinates(domain, centre), inputs, stepped)
+        stepped = domain.coordinates(centre + length)[inputs]
+        return AxisSteps(domain.coordinates(centre), inputs, stepped)
 
     def lengths(self, domain: Domain, centre: Vector, rows: Indices, block: Block) -> Vector:
         assert isinstance(block, AxisSteps)
@@ -93,7 +88,7 @@ class AlongSigns:
 
     def block(self, domain: Domain, centre: Vector, rows: Indices, length: float) -> Block:
         move = length / np.sqrt(len(centre))
-        up, down = coordinates(domain, centre + move), coordinates(domain, centre - move)
+        up, down = domain.coordinates(centre + move), domain.coordinates(centre - move)
         return SignSteps(up, down, self.bits[rows])
 
     def lengths(self, domain: Domain, centre: Vector, rows: Indices, block: Block) -> Vector:

@@ -4,12 +4,12 @@ from decimal import Decimal
 
 import numpy as np
 
-from ridgeprobe import geometry
-from ridgeprobe.arrays import Vector
-from ridgeprobe.strategies.centres import TooManyFailures
+from ridgeprobe.base.arrays import Vector
+from ridgeprobe.problem.ball import on_sphere
+from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies.costs import NOISE_RUNS
 from ridgeprobe.strategies.moves import Centre
-from ridgeprobe.strategies.session import Session
+from ridgeprobe.strategies.script import Script, ask, give_up, wait
 
 # Over the first length a cubic fits any smooth function to rounding. The second is for output so
 # coarse that it does not change over the first.
@@ -20,26 +20,26 @@ PRINTED_DIGITS = 12
 
 
 def measure_noise(
-    session: Session, centre: Centre, outputs: Vector, runs: int = NOISE_RUNS
-) -> Vector:
+    view: JobView, centre: Centre, outputs: Vector, runs: int = NOISE_RUNS
+) -> Script[Vector]:
     """Return each output's noise, as a standard deviation."""
     # Rounding errors repeat along evenly spaced points; multiples of the golden ratio are not.
     places = 2 * (np.arange(1, 3 * runs + 1) * (np.sqrt(5) - 1) / 2 % 1) - 1
-    direction = geometry.sphere(session.rng("noise"), 1, session.dim)
+    direction = on_sphere(view.rng("noise"), 1, view.dim)
     for line, length in enumerate(LENGTHS):
         taken, values = np.zeros(1), centre.values[None]
         for attempt, chosen in enumerate(places.reshape(3, runs)):
             wanted = chosen[: runs + 1 - len(taken)]
             if not len(wanted):
                 break
-            block = session.dense(centre.unit + length * wanted[:, None] * direction)
-            answer = session.ask(f"noise/{runs}/{line}/{attempt}", lambda: block)  # noqa: B023
-            session.wait("noise")
+            block = view.dense(centre.unit + length * wanted[:, None] * direction)
+            answer = yield from ask(f"noise/{runs}/{line}/{attempt}", lambda: block)  # noqa: B023
+            yield from wait("noise")
             told = answer.values[:, outputs]
             good = ~np.isnan(told).any(axis=1)
             taken, values = np.append(taken, wanted[good]), np.vstack([values, told[good]])
         if len(taken) < DEGREE + 3:
-            raise TooManyFailures
+            yield from give_up("successes")
         if all(len(set(column)) > 2 for column in values.T):
             break
     return np.array([max(scatter(taken, column), resolution(column)) for column in values.T])

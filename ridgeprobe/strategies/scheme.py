@@ -2,9 +2,12 @@
 
 import math
 
-from ridgeprobe import limits
+import numpy as np
+
+from ridgeprobe.base import limits
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.spec import LowRank
+from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.spec import LowRank
 from ridgeprobe.strategies.costs import link_runs
 
 # Affine measurements for each degree of freedom k(d + m_X − k) at which a solver is dependable.
@@ -27,12 +30,13 @@ def scheme_runs(options: LowRank) -> int:
     return centres * (3 if options.solver in ROBUST else 1) + measurements
 
 
-def margin(options: LowRank, dim: int, ball: bool) -> float:
-    """How far a step reaches: in norm for a ball, and along one axis for a box."""
+def margin(options: LowRank, domain: Domain) -> float:
+    """How far a step reaches, as a share of the way from the domain's middle to its boundary."""
     step = options.step or 0
     if options.sampling == "completion":
         return step
-    return step * math.sqrt((dim if ball else 1) / (options.measurements or 1))
+    signs = float(domain.norm(np.ones((1, len(domain.free))))[0])
+    return step * signs / math.sqrt(options.measurements or 1)
 
 
 def sized(options: LowRank, dim: int, rank: int, centres: int) -> LowRank:
@@ -48,9 +52,10 @@ def sized(options: LowRank, dim: int, rank: int, centres: int) -> LowRank:
 
 
 def complete(
-    options: LowRank, dim: int, rank: int | None, budget: int, noisy: bool, ball: bool
+    options: LowRank, domain: Domain, rank: int | None, budget: int, noisy: bool
 ) -> LowRank:
     """Return ``options`` with the centres, measurements and step chosen to fit ``budget``."""
+    dim = len(domain.free)
     if options.solver == "rpca" and options.sampling == "affine":
         raise InvalidInput(
             'strategy.solver: `rpca` needs single entries: set "sampling": "completion", '
@@ -70,7 +75,7 @@ def complete(
     chosen = next(
         (s for s in schemes if scheme_runs(s) <= roomy and _fits_memory(s, dim)), schemes[-1]
     )
-    _check(chosen, dim, rank or 1, ball)
+    _check(chosen, domain, rank or 1)
     if (needed := scheme_runs(chosen) + reserve) > budget:
         raise InvalidInput(
             f"budget: `low_rank` needs {needed} runs for {chosen.centres} centres and "
@@ -92,8 +97,8 @@ def _fits_memory(options: LowRank, dim: int) -> bool:
     return signs <= limits.SCHEME_SIGNS and entries <= limits.BATCH_NUMBERS
 
 
-def _check(options: LowRank, dim: int, rank: int, ball: bool) -> None:
-    centres, measurements = options.centres or 0, options.measurements or 0
+def _check(options: LowRank, domain: Domain, rank: int) -> None:
+    dim, centres, measurements = len(domain.free), options.centres or 0, options.measurements or 0
     freedom = rank * (dim + centres - rank)
     if centres < rank:
         raise InvalidInput(f"strategy.centres: rank {rank} needs at least {rank}, not {centres}")
@@ -121,6 +126,6 @@ def _check(options: LowRank, dim: int, rank: int, ball: bool) -> None:
             f"limit of {limits.SCHEME_UNKNOWNS} unknowns and {2 * limits.DENSE_NUMBERS} for their "
             "product: use `completion` sampling, or `anchor`"
         )
-    if (reach := margin(options, dim, ball)) > 0.9:
+    if (reach := margin(options, domain)) > 0.9:
         longest = 0.9 * (options.step or 0) / reach
         raise InvalidInput(f"strategy.step: that would leave the domain: use at most {longest:.3g}")

@@ -14,9 +14,9 @@ from ridgeprobe_service import problems
 from ridgeprobe_service.context import Parts
 from ridgeprobe_service.gate import Gate
 from ridgeprobe_service.metrics import Measured, registry_for
+from ridgeprobe_service.model_cache import ModelCache
 from ridgeprobe_service.routes import batches, jobs, models, operations, runs, umbridge
 from ridgeprobe_service.server import NO_TELEMETRY
-from ridgeprobe_service.shelf import Shelf
 from ridgeprobe_service.sweeper import Sweeper
 from ridgeprobe_service.watcher import Watcher
 from ridgeprobe_store.database import Database
@@ -35,7 +35,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     parts.sweeper.start()
     yield
     parts.sweeper.stop()
-    parts.shelf.close()
+    parts.model_cache.close()
 
 
 def _routes() -> FastAPI:
@@ -63,7 +63,7 @@ def openapi() -> dict[str, Any]:
 def create_app(settings: Settings, database: Database) -> FastAPI:
     app, registry = _routes(), registry_for(database)
     sweeper = Sweeper(database, settings.broker_url)
-    app.state.parts = Parts(settings, database, Watcher(database), sweeper, Shelf(), registry)
+    app.state.parts = Parts(settings, database, Watcher(database), sweeper, ModelCache(), registry)
     app.openapi = cache(openapi)  # type: ignore[method-assign]
     problems.install(app, settings.max_body_bytes)
     app.add_middleware(RequestBodyLimitMiddleware, settings.max_body_bytes)

@@ -11,8 +11,8 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 
+from ridgeprobe.base.fields import explain
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.fields import explain
 from ridgeprobe_service import problems
 from ridgeprobe_service.problems import TooLarge, WrongType
 

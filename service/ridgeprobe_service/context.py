@@ -8,7 +8,7 @@ from fastapi import Depends, Header, Query, Request
 from prometheus_client import CollectorRegistry
 from pydantic import BaseModel
 
-from ridgeprobe_service.shelf import Shelf, Shelved
+from ridgeprobe_service.model_cache import CachedModel, ModelCache
 from ridgeprobe_service.sweeper import Sweeper
 from ridgeprobe_service.watcher import Watcher
 from ridgeprobe_store.database import Database
@@ -23,7 +23,7 @@ class Parts:
     database: Database
     watcher: Watcher
     sweeper: Sweeper
-    shelf: Shelf
+    model_cache: ModelCache
     registry: CollectorRegistry
 
 
@@ -42,8 +42,8 @@ class Context:
         given = body.model_dump_json(exclude_unset=True)
         return Retry.of(self.account.owner, self.request.scope["path"], key, given)
 
-    async def model(self, model_id: str) -> Shelved:
-        return await self.parts.shelf.get(self.account, model_id)
+    async def model(self, model_id: str) -> CachedModel:
+        return await self.parts.model_cache.get(self.account, model_id)
 
 
 async def _context(request: Request) -> Context:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import orjson
 
-from ridgeprobe import archive
-from ridgeprobe.arrays import Array
-from ridgeprobe.domain import as_points
+from ridgeprobe.base import archive
+from ridgeprobe.base.arrays import Array
 from ridgeprobe.model import Model
+from ridgeprobe.problem.domain import as_points
 from ridgeprobe_service.bodies import NPY, NPZ, parse
 from ridgeprobe_service.schemas import PredictRequest
 

@@ -12,8 +12,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 
+from ridgeprobe.base.fields import explain
 from ridgeprobe.errors import InvalidInput, RidgeprobeError
-from ridgeprobe.fields import explain
 from ridgeprobe_store.errors import Conflict, NotFound, TooMany, Unavailable
 
 log = structlog.get_logger(__name__)
@@ -54,7 +54,7 @@ class Problem(BaseModel):
     type: str = "about:blank"
     title: str
     status: int
-    detail: str = Field(description="What is wrong, and how to mend it.")
+    detail: str = Field(description="What is wrong, and how to fix it.")
 
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {

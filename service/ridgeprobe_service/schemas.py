@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, Strict
 
-from ridgeprobe.fields import WHOLE, Budget, Flag, LeaseSeconds, Number, Points, Record
-from ridgeprobe.results import Gradients, Observations, Values
-from ridgeprobe.spec import Spec
-from ridgeprobe.summary import Stated, Summary
+from ridgeprobe.base.fields import WHOLE, Budget, Flag, LeaseSeconds, Number, Points, Record
+from ridgeprobe.problem.results import Gradients, Observations, Values
+from ridgeprobe.problem.spec import Spec
+from ridgeprobe.surrogates.summary import Stated, Summary
 from ridgeprobe_store.views import JobEntry, ModelEntry, Run, State
 
 LONGEST_WAIT = 3600

@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
+from ridgeprobe.base.fields import Number, Points
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.fields import Number, Points
 from ridgeprobe.model import Model
 from ridgeprobe_service import problems
 from ridgeprobe_service.bodies import parse

@@ -9,7 +9,7 @@ from itertools import takewhile
 import numpy as np
 from sqlalchemy import ColumnElement, select, text, update
 
-from ridgeprobe import limits
+from ridgeprobe.base import limits
 from ridgeprobe_store import blobs, replies
 from ridgeprobe_store.database import Database
 from ridgeprobe_store.errors import NotFound

@@ -5,7 +5,7 @@ from threading import Lock
 from cachetools import LRUCache, cached
 from sqlalchemy import delete, insert, select
 
-from ridgeprobe.spec import Spec
+from ridgeprobe.problem.spec import Spec
 from ridgeprobe_store.rows import OpenJob
 from ridgeprobe_store.tables import blobs
 

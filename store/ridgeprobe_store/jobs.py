@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection
 from sqlalchemy import Connection, delete, func, insert, select
 from sqlalchemy.exc import IntegrityError
 
+from ridgeprobe.engine.plans import admit
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.plans import admit
-from ridgeprobe.results import Observations, read_observations
-from ridgeprobe.spec import Spec
+from ridgeprobe.problem.results import Observations, read_observations
+from ridgeprobe.problem.spec import Spec
 from ridgeprobe_store import batches, blobs, replies, results
 from ridgeprobe_store.database import Database, in_lists
 from ridgeprobe_store.errors import Conflict, TooMany

@@ -8,8 +8,8 @@ from datetime import datetime
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import insert, select, update
 
+from ridgeprobe.base.fields import Name, explain
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.fields import Name, explain
 from ridgeprobe_store.database import Database
 from ridgeprobe_store.errors import NotFound
 from ridgeprobe_store.tables import keys

@@ -9,10 +9,10 @@ import numpy as np
 from cachetools import LRUCache
 from sqlalchemy import Row, insert, select
 
-from ridgeprobe import blocks
-from ridgeprobe.arrays import Array, Matrix
+from ridgeprobe.base.arrays import Array, Matrix
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.runs import OBSERVED, Group, expand
+from ridgeprobe.problem import blocks
+from ridgeprobe.problem.runs import OBSERVED, Group, expand
 from ridgeprobe_store import blobs, tables
 from ridgeprobe_store.database import in_lists
 from ridgeprobe_store.rows import OpenJob

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Row, bindparam, insert, select, update
 
-from ridgeprobe import limits
-from ridgeprobe.arrays import Matrix
-from ridgeprobe.blocks import Dense
+from ridgeprobe.base import limits
+from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.results import Receipt, Results, Verdict, merge, outside_notice
-from ridgeprobe.runs import OBSERVED
+from ridgeprobe.problem.blocks import Dense
+from ridgeprobe.problem.results import Receipt, Results, Verdict, merge, outside_notice
+from ridgeprobe.problem.runs import OBSERVED
 from ridgeprobe_store import blobs, replies
 from ridgeprobe_store.batches import UNLEASED
 from ridgeprobe_store.points import add, by_id, from_bytes, pack, to_bytes
@@ -79,8 +79,8 @@ def _record(
         verdicts.append(verdict)
     _save(job, [(row, stored[row.id]) for row in rows if stored[row.id] != _Result.of(row)])
     # What a step has made of a failure no longer holds once a number takes its place.
-    mended = (r.status == Status.FAILED and stored[r.id].status == Status.DONE for r in rows)
-    if job.row.state in ("live", "failed") and any(mended):
+    fixed = (r.status == Status.FAILED and stored[r.id].status == Status.DONE for r in rows)
+    if job.row.state in ("live", "failed") and any(fixed):
         job.row.reopen()
     return Receipt.of(ids, verdicts)
 

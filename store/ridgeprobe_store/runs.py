@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sqlalchemy import select
 
-from ridgeprobe import limits
-from ridgeprobe.arrays import Array
-from ridgeprobe.runs import Runs
+from ridgeprobe.base import limits
+from ridgeprobe.base.arrays import Array
+from ridgeprobe.problem.runs import Runs
 from ridgeprobe_store import blobs
 from ridgeprobe_store.points import from_bytes, pack, read_group
 from ridgeprobe_store.rows import Account, OpenJob

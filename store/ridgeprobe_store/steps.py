@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ridgeprobe.fields import Notice
-from ridgeprobe.runs import Runs
-from ridgeprobe.spec import Spec
-from ridgeprobe.strategies.step import Decision
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.engine.step import Decision
+from ridgeprobe.problem.runs import Runs
+from ridgeprobe.problem.spec import Spec
 from ridgeprobe_store import blobs, models, points, runs
 from ridgeprobe_store.claims import Claim
 from ridgeprobe_store.rows import Account, JobRow

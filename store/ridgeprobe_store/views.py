@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ridgeprobe.fields import Notice
-from ridgeprobe.spec import Spec
-from ridgeprobe.summary import Error, Stated
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.problem.spec import Spec
+from ridgeprobe.surrogates.summary import Error, Stated
 from ridgeprobe_store.rows import JobRow
 
 State = Literal["sampling", "learning", "done", "failed", "cancelled"]

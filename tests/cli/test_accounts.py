@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from SALib.util import read_param_file
 
 from ridgeprobe import Box, InvalidInput
-from ridgeprobe.spec import Spec
+from ridgeprobe.problem.spec import Spec
 from ridgeprobe_cli.tables.bounds import read_bounds
 from ridgeprobe_cli.tables.points import read_points
 from ridgeprobe_cli.tables.results import read_told

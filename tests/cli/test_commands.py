@@ -91,7 +91,7 @@ def test_fit_finds_the_direction_in_a_bare_table(alone, tmp_path):
     assert abs(summary["directions"][0] @ jobs.WEIGHTS) > 0.99
 
 
-def test_a_broken_evaluator_is_mended_by_requeue(served):
+def test_a_broken_evaluator_is_fixed_by_requeue(served):
     job = served("create", "inputs.csv", "--budget", 100, "--strategy", "anchor").strip()
     served("evaluate", job, "--command", "sh", "--", "-c", "echo no licence >&2; exit 2", code=1)
     assert "no licence" in served.out

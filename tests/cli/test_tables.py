@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ridgeprobe import Box, InvalidInput
-from ridgeprobe.spec import Spec
+from ridgeprobe.problem.spec import Spec
 from ridgeprobe_cli.tables.bounds import read_bounds
 from ridgeprobe_cli.tables.files import write_rows
 from ridgeprobe_cli.tables.points import read_points

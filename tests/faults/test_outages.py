@@ -11,7 +11,7 @@ from tests.support.deployment import Deployment
 from tests.support.servers import family, until
 
 
-def refused_then_kept(deployment, break_it, mend_it, cause):
+def refused_then_kept(deployment, break_it, fix_it, cause):
     job = deployment.client().create(**jobs.QUICK)
     batch = job.ask(2, wait=60)
     values = jobs.ridge(batch.points).tolist()
@@ -22,7 +22,7 @@ def refused_then_kept(deployment, break_it, mend_it, cause):
         reply = deployment.http.post(f"/v1/jobs/{job.id}/results", json=told)
         ready = deployment.http.get("/readyz")
     finally:
-        mend_it()
+        fix_it()
     assert reply.status_code == 503
     assert (ready.status_code, ready.json()["database"]) == (503, False)
     assert cause in reply.json()["detail"] and cause in ready.json()["cause"]
@@ -56,7 +56,7 @@ def test_a_full_disk_refuses_results_and_loses_none(backend, tmp_path, require):
             for process in family(writer.pid):
                 (backend.limit_files if backend else limit_files)(process.pid, size)
 
-        def mend():
+        def fix():
             if backend:
                 backend.crash()
                 backend.start()
@@ -64,7 +64,7 @@ def test_a_full_disk_refuses_results_and_loses_none(backend, tmp_path, require):
                 limit(resource.RLIM_INFINITY)
 
         # PostgreSQL shuts down when it cannot write its log.
-        refused_then_kept(deployment, lambda: limit(1), mend, "cannot be" if backend else "disk")
+        refused_then_kept(deployment, lambda: limit(1), fix, "cannot be" if backend else "disk")
 
 
 def limit_files(pid, size):

@@ -4,8 +4,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from benchmarks import ridges
-from ridgeprobe import InvalidInput, geometry
+from ridgeprobe import InvalidInput
 from ridgeprobe.anchors import anchor_inputs, convex_coefficients, fast_anchor_words, robustness
+from ridgeprobe.problem.ball import on_sphere
+from ridgeprobe.subspace.rank import principal
 
 
 def test_the_triangle():
@@ -30,7 +32,7 @@ def test_anchors_of_a_perturbed_simplex_cover_its_vertices(seed, count):
     assume(gamma > 0.1)
     epsilon = 0.9 * gamma**3 / (20 * count)
     weights = np.vstack([np.eye(count), rng.dirichlet(np.full(count, 0.1), 300)])
-    points = weights @ vertices + epsilon * geometry.sphere(rng, len(weights), 30)
+    points = weights @ vertices + epsilon * on_sphere(rng, len(weights), 30)
     assert weights[fast_anchor_words(points, count)].max(axis=0).min() >= 1 - 20 * epsilon / gamma
 
 
@@ -52,7 +54,7 @@ def test_a_separable_matrix_comes_back_row_for_row(seed, rank):
     rng = np.random.default_rng(seed)
     rows = rng.uniform(0.1, 1, (rank, 40))
     rows[:, own := rng.choice(40, rank, replace=False)] = np.diag(rng.uniform(0.2, 1, rank))
-    found = anchor_inputs(geometry.principal(rows)[1])
+    found = anchor_inputs(principal(rows)[1])
     order = [own.tolist().index(anchor) for anchor in found.inputs]
     assert found.separable
     assert found.directions == pytest.approx((rows / np.linalg.norm(rows, axis=1)[:, None])[order])

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from ridgeprobe import archive
+from ridgeprobe.base import archive
 
 ARRAY = np.arange(6.0).reshape(2, 3)
 

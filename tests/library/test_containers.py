@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from ridgeprobe import Ball, Box, InvalidInput, Learner
+from ridgeprobe.base.containers import Axis, as_numbers
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import Function, outcome
-from ridgeprobe.containers import Axis, as_numbers
 from ridgeprobe.sklearn import RidgeprobeRegressor
 
 NAMES = ["chord", "angle", "load"]

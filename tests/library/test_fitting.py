@@ -5,11 +5,11 @@ import pytest
 
 from benchmarks import synthetic
 from benchmarks.running import nrmse
-from ridgeprobe.fitting.data import Data, Trial
-from ridgeprobe.fitting.evidence import Evidence
-from ridgeprobe.fitting.process import fit_process
-from ridgeprobe.fitting.stack import Contest
-from ridgeprobe.links import Constant
+from ridgeprobe.fitting.data import CrossFit, Data
+from ridgeprobe.fitting.gp.fitter import fit_process
+from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood
+from ridgeprobe.fitting.selection import Selection
+from ridgeprobe.surrogates import Constant
 
 
 def process_error(f, points, tests, rng):
@@ -20,7 +20,7 @@ def process_error(f, points, tests, rng):
 def test_the_evidences_gradient_matches_differences():
     rng = np.random.default_rng(0)
     points = rng.uniform(-1, 1, (25, 3))
-    evidence = Evidence(Data.plain(points, np.sin(3 * points).sum(axis=1)).standardised())
+    evidence = MarginalLikelihood(Data.plain(points, np.sin(3 * points).sum(axis=1)).standardised())
     raw = evidence.start() + rng.normal(0, 0.4, len(evidence.start()))
     steps = 1e-5 * np.eye(len(raw))
     slopes = [(evidence(raw + step)[0] - evidence(raw - step)[0]) / 2e-5 for step in steps]
@@ -55,8 +55,8 @@ def test_waves_are_not_taken_for_noise():
 @pytest.mark.parametrize(("whole", "used"), [(0.15, 0.15), (5.0, 0.05)])
 def test_a_final_fit_that_strays_from_its_folds_gives_way_to_them(whole, used):
     def candidate(*_):
-        return Trial([Constant(0.0), Constant(0.1)], lambda: Constant(whole))
+        return CrossFit([Constant(0.0), Constant(0.1)], lambda: Constant(whole))
 
     data = Data.plain(np.eye(4), np.array([0.1, -0.1, 0.2, 0.0]))
-    contest = Contest(data, np.arange(4).reshape(2, 2), {}, {}).entering({"fit": candidate}, 0, 1)
+    contest = Selection(data, np.arange(4).reshape(2, 2), {}, {}).entering({"fit": candidate}, 0, 1)
     assert contest.finish({"fit": 1}, data.points).values(data.points) == pytest.approx([used] * 4)

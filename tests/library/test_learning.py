@@ -7,7 +7,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from benchmarks import ridges, synthetic
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Ball, Box, Learner
-from ridgeprobe.strategies import step
+from ridgeprobe.engine import step
+from ridgeprobe.engine.step import step
 from tests.support import jobs
 
 CUBE = Box(jobs.BOX["lower"], jobs.BOX["upper"])
@@ -183,8 +184,8 @@ def test_a_step_uses_one_blas_thread_and_restores_the_callers(monkeypatch):
     def threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
-    seen, survey = [], step.survey
-    monkeypatch.setattr(step, "survey", lambda session: seen.append(threads()) or survey(session))
+    seen, search = [], step.search
+    monkeypatch.setattr(step, "search", lambda *given: seen.append(threads()) or search(*given))
     with threadpool_limits(2):
         Learner(CUBE, 100).ask()
         assert (seen, threads()) == ([{1}], {2})

@@ -6,7 +6,7 @@ import pytest
 from benchmarks import ridges
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Ball, InvalidInput, Learner, theory
-from ridgeprobe.plans import PlanRequest, plan
+from ridgeprobe.engine.plans import PlanRequest, plan
 
 
 def solve(ridge, budget, f=None, given_rank=True, **options):

@@ -13,7 +13,9 @@ import ridgeprobe
 from benchmarks import ridges
 from benchmarks.running import learn
 from ridgeprobe import Box, InvalidInput, Learner
-from ridgeprobe.fitting import evidence, network
+from ridgeprobe.base import limits
+from ridgeprobe.fitting.bnn import posterior
+from ridgeprobe.fitting.gp import likelihood
 from ridgeprobe.sklearn import RidgeprobeRegressor
 from tests.library.test_learning import CUBE, cube, fresh
 from tests.support import jobs
@@ -78,7 +80,7 @@ def test_unusable_files_are_refused_with_the_cause(model, monkeypatch):
     ):
         with pytest.raises(InvalidInput, match=message):
             ridgeprobe.load(bad)
-    monkeypatch.setattr(ridgeprobe.limits, "ARCHIVE_BYTES", 1 << 20)
+    monkeypatch.setattr(limits, "ARCHIVE_BYTES", 1 << 20)
     with pytest.raises(InvalidInput, match="expands"):
         ridgeprobe.load(rewritten(data, "a1.npy", lambda _: bytes(1 << 21)))
 
@@ -144,9 +146,9 @@ def test_the_regressor_finds_a_ridge_in_a_table():
 
 def test_the_regressor_passes_scikit_learns_checks(monkeypatch):
     # The checks make about a hundred fits and judge the interface, so short searches will do.
-    monkeypatch.setattr(evidence, "EVALUATIONS", 5)
+    monkeypatch.setattr(likelihood, "EVALUATIONS", 5)
     for steps in ("BURN", "HELD_OUT_STEPS", "FINAL_STEPS"):
-        monkeypatch.setattr(network, steps, 100)
+        monkeypatch.setattr(posterior, steps, 100)
     assert {found["status"] for found in check_estimator(RidgeprobeRegressor())} <= {
         "passed",
         "skipped",

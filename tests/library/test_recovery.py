@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ridgeprobe import InvalidInput, recovery
-from ridgeprobe.recovery import EntryOperator, SignOperator, operators
-from ridgeprobe.recovery.dantzig import bound_for_noise
+from ridgeprobe.recovery import EntryOperator, SignOperator
+from ridgeprobe.subspace.recovery import operators
+from ridgeprobe.subspace.recovery.dantzig import bound_for_noise
 
 
 def signs(rng, size, dim, centres, **options):

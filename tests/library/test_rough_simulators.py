@@ -6,8 +6,8 @@ import pytest
 from benchmarks import ridges
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, JobFailed, Learner
-from ridgeprobe.results import read_results
-from ridgeprobe.spec import Spec
+from ridgeprobe.problem.results import read_results
+from ridgeprobe.problem.spec import Spec
 from tests.library.test_learning import CUBE, codes, cube, fresh
 from tests.support import jobs
 

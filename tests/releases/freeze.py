@@ -38,7 +38,8 @@ LIVE = {
 # A client that makes one run more after its service has gone, and is then killed.
 CLIENT = """
 import pathlib, sys, time
-from ridgeprobe import Box, Client
+from ridgeprobe import Box
+from ridgeprobe import Client
 from ridgeprobe.client import jobs
 from tests.releases.simulators import ridge
 

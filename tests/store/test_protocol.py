@@ -13,10 +13,10 @@ from hypothesis.stateful import (
 from sqlalchemy import update
 
 from ridgeprobe import Box
-from ridgeprobe.blocks import Dense
-from ridgeprobe.results import Results
-from ridgeprobe.spec import Spec
-from ridgeprobe.strategies.step import Decision
+from ridgeprobe.engine.step import Decision
+from ridgeprobe.problem.blocks import Dense
+from ridgeprobe.problem.results import Results
+from ridgeprobe.problem.spec import Spec
 from ridgeprobe_store import batches, claims, jobs, results, runs, steps
 from ridgeprobe_store.replies import Retry
 from ridgeprobe_store.rows import Account

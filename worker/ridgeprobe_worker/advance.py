@@ -6,7 +6,7 @@ from contextlib import suppress
 import structlog
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from ridgeprobe.strategies.step import Decision, step
+from ridgeprobe.engine.step import Decision, step
 from ridgeprobe_store import claims, steps
 from ridgeprobe_store.claims import Claim
 from ridgeprobe_store.database import Database

@@ -44,13 +44,13 @@ def runs(
     json: o.Json = False,
 ) -> None:
     """Write every run, exact to the bit, with the causes of failures."""
-    from ridgeprobe.spreadsheet import RunColumns
-    from ridgeprobe_cli import connecting, ferrying, printing
+    from ridgeprobe.problem.spreadsheet import RunColumns
+    from ridgeprobe_cli import connecting, file_exchange, printing
 
     with connecting.connected(server, data) as client:
-        columns = RunColumns.of(spec := ferrying.spec_of(client.job(job).status()))
+        columns = RunColumns.of(spec := file_exchange.spec_of(client.job(job).status()))
         if file:
-            ferrying.check_spent(client.job(job), file, spec)
+            file_exchange.check_spent(client.job(job), file, spec)
         found = list(client.job(job).runs())
     if json:
         echo(printing.as_json(found))

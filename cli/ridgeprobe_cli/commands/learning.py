@@ -217,9 +217,9 @@ def plan(
     json: o.Json = False,
 ) -> None:
     """Say what each strategy would cost, before any run is spent."""
-    from ridgeprobe import plans
+    from ridgeprobe.base.fields import validated
     from ridgeprobe.client.http import Client
-    from ridgeprobe.fields import validated
+    from ridgeprobe.engine import plans
     from ridgeprobe_cli import printing
 
     request = job_options(

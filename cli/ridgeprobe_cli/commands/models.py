@@ -31,7 +31,7 @@ def predict(
     """Predict at each row of a table, in its order."""
     import numpy as np
 
-    from ridgeprobe.spreadsheet import gradient_name
+    from ridgeprobe.problem.spreadsheet import gradient_name
     from ridgeprobe_cli import connecting, printing
     from ridgeprobe_cli.tables.points import read_points
     from ridgeprobe_cli.tables.table import Reading

@@ -63,11 +63,11 @@ def ask(
     json: o.Json = False,
 ) -> None:
     """Write the next points to a file, with an empty column for each output."""
-    from ridgeprobe_cli import connecting, ferrying, printing
+    from ridgeprobe_cli import connecting, file_exchange, printing
 
     printing.check_folder(file)
     with connecting.connected(server, data, working=True) as client:
-        count = ferrying.ask(client.job(job), file, max_points, lease_days * 86_400, again)
+        count = file_exchange.ask(client.job(job), file, max_points, lease_days * 86_400, again)
         status = client.job(job).status()
     if json:
         echo(printing.as_json({"points": count, "state": status["state"], "runs": status["runs"]}))
@@ -96,11 +96,13 @@ def tell(
 
     A blank result is not run yet; `nan` or `failed` is a failed run. Telling twice does no harm.
     """
-    from ridgeprobe_cli import connecting, ferrying, printing
+    from ridgeprobe_cli import connecting, file_exchange, printing
     from ridgeprobe_cli.tables.table import Reading
 
     with connecting.connected(server, data, working=True) as client:
-        receipt = ferrying.tell(client.job(job), results, Reading(decimal, sheet), ignore or ())
+        receipt = file_exchange.tell(
+            client.job(job), results, Reading(decimal, sheet), ignore or ()
+        )
         if not server:
             # The command's own workers stop when it does.
             client.job(job).wait(["learning"])

@@ -8,8 +8,8 @@ input weights one.
 import numpy as np
 from scipy.linalg import solveh_banded
 
-from ridgeprobe.arrays import Vector
-from ridgeprobe.domain import Box
+from ridgeprobe.base.arrays import Vector
+from ridgeprobe.problem.box import Box
 
 CELLS, DRAIN, WAVES, CORRELATION = 32, 4, 10, 0.1
 _ORDERS = np.arange(WAVES)

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from ridgeprobe.domain import Box
+from ridgeprobe.base.fields import validated
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.fields import validated
+from ridgeprobe.problem.box import Box
 from ridgeprobe_cli.tables.files import SEPARATORS
 from ridgeprobe_cli.tables.names import bare, fold, shown
 from ridgeprobe_cli.tables.numbers import readings, text_of, whole_numbers

@@ -14,9 +14,9 @@ from typing import Any
 
 from bs4.dammit import UnicodeDammit
 
+from ridgeprobe.base.suffixes import check_suffix
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.spreadsheet import csv_text, unguard
-from ridgeprobe.suffixes import check_suffix
+from ridgeprobe.problem.spreadsheet import csv_text, unguard
 from ridgeprobe_cli.tables.numbers import ERROR_VALUE, Cell, is_number, text_of
 
 FILE_BYTES, WORKBOOK_COLUMNS = 1 << 28, 16_384

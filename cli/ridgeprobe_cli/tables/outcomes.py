@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgeprobe.arrays import Matrix
+from ridgeprobe.base.arrays import Matrix
 from ridgeprobe_cli.tables.names import fold, shown
 from ridgeprobe_cli.tables.numbers import is_number, text_of
 from ridgeprobe_cli.tables.table import Table

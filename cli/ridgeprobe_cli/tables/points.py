@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ridgeprobe.arrays import Matrix
-from ridgeprobe.containers import check_order
-from ridgeprobe.domain import Box, Domain
+from ridgeprobe.base.arrays import Matrix
+from ridgeprobe.base.containers import check_order
+from ridgeprobe.problem.domain import Domain
 from ridgeprobe_cli.tables.summaries import refuse_summaries
 from ridgeprobe_cli.tables.table import Reading, Table, opened
 
@@ -18,8 +18,7 @@ def input_columns(table: Table, domain: Domain, candidates: Sequence[int]) -> li
     columns = [column for column in found if column is not None]
     if len(columns) == domain.dim:
         return columns
-    unnamed = not (isinstance(domain, Box) and domain.names)
-    if table.header and not unnamed and not "".join(table.header).isdecimal():
+    if table.header and domain.axis.strict and not "".join(table.header).isdecimal():
         missing = domain.labels[found.index(None)]
         raise table.refuse(f"there is no column {missing!r}: add it, or correct its name")
     numeric = [column for column in candidates if table.has_numbers(column)]
@@ -45,9 +44,9 @@ def read_points(path: Path, reading: Reading, domain: Domain) -> Matrix:
 def _points(table: Table, domain: Domain) -> Matrix:
     found = table.find_each(domain.labels)
     given = [column for column in found if column is not None]
-    if isinstance(domain, Box) and all(found[index] is not None for index in domain.free):
+    if all(found[index] is not None for index in domain.free):
         # A pinned input may be left out.
-        points = np.tile(domain.bounds[0], (len(table.rows), 1))
+        points = domain.from_unit(np.zeros((len(table.rows), len(domain.free))))
         points[:, [column is not None for column in found]] = table.numbers(given)
     else:
         points = table.numbers(input_columns(table, domain, range(table.width)))

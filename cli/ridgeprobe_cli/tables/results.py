@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ridgeprobe.arrays import Array, Matrix
-from ridgeprobe.spec import Spec
-from ridgeprobe.spreadsheet import RunColumns
+from ridgeprobe.base.arrays import Array, Matrix
+from ridgeprobe.problem.spec import Spec
+from ridgeprobe.problem.spreadsheet import RunColumns
 from ridgeprobe_cli.tables.files import write_rows
 from ridgeprobe_cli.tables.names import fold
 from ridgeprobe_cli.tables.outcomes import VERDICT_NAME, read_outcomes

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ridgeprobe.arrays import Vector
-from ridgeprobe.domain import Box, enclosing, widen
+from ridgeprobe.base.arrays import Vector
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.spreadsheet import gradient_name
+from ridgeprobe.problem.box import Box, enclosing
+from ridgeprobe.problem.domain import widen
+from ridgeprobe.problem.spreadsheet import gradient_name
 from ridgeprobe_cli.tables.names import fold
 from ridgeprobe_cli.tables.numbers import is_failure, is_unreadable, text_of
 from ridgeprobe_cli.tables.outcomes import NOTE_NAME, VERDICT_NAME, read_outcomes

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from ridgeprobe.arrays import Vector
+from ridgeprobe.base.arrays import Vector
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe_cli.tables.files import Row
 from ridgeprobe_cli.tables.names import shown

@@ -16,7 +16,7 @@ from statistics import median_high
 
 import numpy as np
 
-from ridgeprobe.arrays import Matrix
+from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe_cli.tables import numbers
 from ridgeprobe_cli.tables.files import SEPARATORS, Row, Sheet, read_sheet

@@ -9,7 +9,7 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from ridgeprobe import archive
+from ridgeprobe.base import archive
 from ridgeprobe_service import bodies
 from ridgeprobe_service.bodies import BINARY, JSON, NPZ
 from ridgeprobe_service.context import Call, IdempotencyKey

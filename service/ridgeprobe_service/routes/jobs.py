@@ -8,8 +8,8 @@ import structlog
 from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 
-from ridgeprobe.plans import Plan, PlanRequest, plan
-from ridgeprobe.spec import Spec
+from ridgeprobe.engine.plans import Plan, PlanRequest, plan
+from ridgeprobe.problem.spec import Spec
 from ridgeprobe_service import bodies
 from ridgeprobe_service.context import Call, Cursor, IdempotencyKey
 from ridgeprobe_service.schemas import (
@@ -109,7 +109,7 @@ def cancel_job(job: str, call: Call) -> Job:
 async def delete_job(job: str, call: Call, force: bool = False) -> None:
     """Remove the job, its runs and its models. One that is live or has runs needs `force`."""
     await run_in_threadpool(jobs.remove, call.account, job, force)
-    call.parts.shelf.forget(job)
+    call.parts.model_cache.forget(job)
     log.info("job_deleted", job=job)
 
 

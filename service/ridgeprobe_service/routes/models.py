@@ -7,7 +7,8 @@ from fastapi.responses import HTMLResponse
 from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from ridgeprobe.analysis import Distribution, Extremes, Sobol
+from ridgeprobe.analysis.search import Extremes
+from ridgeprobe.analysis.statistics import Distribution, Sobol
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.model import Model
 from ridgeprobe_service import bodies, predictions
@@ -69,7 +70,7 @@ async def predict(request: Request) -> Response:
     The header `Ridgeprobe-Outside` counts the points beyond the domain.
     """
     call = Context(request)
-    shelved, sent_as = (
+    cached, sent_as = (
         await call.model(request.path_params["model"]),
         bodies.media_type(request, JSON, NPY),
     )
@@ -78,12 +79,14 @@ async def predict(request: Request) -> Response:
         sent_as, answer_as, _flag(request, "std"), _flag(request, "gradient")
     )
     body = await request.body()
-    if len(body) <= SMALL_BYTES and _most_points(body, sent_as, shelved.model) <= INLINE_POINTS:
-        reply, outside = predictions.answer(shelved.model, body, wanted)
+    if len(body) <= SMALL_BYTES and _most_points(body, sent_as, cached.model) <= INLINE_POINTS:
+        reply, outside = predictions.answer(cached.model, body, wanted)
     elif len(body) <= THREAD_JSON_BYTES or JSON not in (sent_as, answer_as):
-        reply, outside = await run_in_threadpool(predictions.answer, shelved.model, body, wanted)
+        reply, outside = await run_in_threadpool(predictions.answer, cached.model, body, wanted)
     else:
-        reply, outside = await call.parts.shelf.aside(predictions.answer, shelved, body, wanted)
+        reply, outside = await call.parts.model_cache.aside(
+            predictions.answer, cached, body, wanted
+        )
     return Response(reply, media_type=answer_as, headers={"Ridgeprobe-Outside": str(outside)})
 
 
@@ -93,8 +96,8 @@ def _most_points(body: bytes, sent_as: str, model: Model) -> int:
 
 @router.get("")
 async def get_model(model: str, call: Call) -> StoredModel:
-    shelved = await call.model(model)
-    return StoredModel.model_construct(id=model, job=shelved.job, **dict(shelved.model.summary))
+    cached = await call.model(model)
+    return StoredModel.model_construct(id=model, job=cached.job, **dict(cached.model.summary))
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": {NPZ: BINARY}}})
@@ -108,7 +111,7 @@ async def export_model(model: str, call: Call) -> Response:
 @router.get("/report", response_class=HTMLResponse)
 async def report(model: str, call: Call) -> HTMLResponse:
     """Show the model as one self-contained page."""
-    page = await call.parts.shelf.aside(Model.report, await call.model(model))
+    page = await call.parts.model_cache.aside(Model.report, await call.model(model))
     return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
 
 
@@ -124,9 +127,9 @@ def _samples(asked: int | None, usual: int, points_each: int, model: Model) -> i
 @router.get("/sobol")
 async def sobol(model: str, call: Call, samples: Samples = None, seed: Seed = 0) -> Sobol:
     """Estimate the surrogate's Sobol indices, for inputs uniform in unit coordinates."""
-    shelved = await call.model(model)
-    count = _samples(samples, 4096, shelved.model.domain.dim + 2, shelved.model)
-    return await call.parts.shelf.aside(Model.sobol, shelved, count, seed)
+    cached = await call.model(model)
+    count = _samples(samples, 4096, cached.model.domain.dim + 2, cached.model)
+    return await call.parts.model_cache.aside(Model.sobol, cached, count, seed)
 
 
 @router.get("/distribution")
@@ -134,19 +137,21 @@ async def distribution(
     model: str, call: Call, samples: Samples = None, seed: Seed = 0
 ) -> Distribution:
     """Describe the surrogate's values, for inputs uniform in unit coordinates."""
-    shelved = await call.model(model)
-    count = _samples(samples, 65_536, 1, shelved.model)
-    return await call.parts.shelf.aside(Model.distribution, shelved, count, seed)
+    cached = await call.model(model)
+    count = _samples(samples, 65_536, 1, cached.model)
+    return await call.parts.model_cache.aside(Model.distribution, cached, count, seed)
 
 
 @router.get("/extremes")
 async def extremes(model: str, call: Call, seed: Seed = 0) -> Extremes:
     """Search the domain for the surrogate's least and greatest values."""
-    return await call.parts.shelf.aside(Model.extremes, await call.model(model), seed)
+    return await call.parts.model_cache.aside(Model.extremes, await call.model(model), seed)
 
 
 @router.post("/preimage")
 async def preimage(model: str, body: PreimageRequest, call: Call) -> Preimage:
     """Find the most central valid inputs that have these reduced coordinates."""
-    points = await call.parts.shelf.aside(Model.preimage, await call.model(model), body.reduced)
+    points = await call.parts.model_cache.aside(
+        Model.preimage, await call.model(model), body.reduced
+    )
     return Preimage(points=points.tolist())

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from fastapi import Query
 from fastapi.responses import StreamingResponse
 
-from ridgeprobe.results import Receipt, read_observations, read_results
-from ridgeprobe.spreadsheet import RunColumns, csv_text
+from ridgeprobe.problem.results import Receipt, read_observations, read_results
+from ridgeprobe.problem.spreadsheet import RunColumns, csv_text
 from ridgeprobe_service import bodies
 from ridgeprobe_service.context import Call, Cursor, IdempotencyKey
 from ridgeprobe_service.schemas import ObservationsRequest, Observed, ResultsRequest, RunPage

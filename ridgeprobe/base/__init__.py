@@ -1,0 +1,1 @@
+"""Plumbing that every folder shares: array types, limits, strict fields, archives, containers."""

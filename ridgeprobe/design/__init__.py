@@ -1,0 +1,1 @@
+"""Where to run next, and how many runs a round has."""

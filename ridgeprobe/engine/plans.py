@@ -1,0 +1,114 @@
+"""What a job would cost, before any run is spent, and whether it can be done at all."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
+
+from ridgeprobe.base import limits
+from ridgeprobe.base.fields import Dimension, Notice, Number, Rank, Record
+from ridgeprobe.design import rounds
+from ridgeprobe.errors import InvalidInput
+from ridgeprobe.problem.spec import LowRank, Spec
+from ridgeprobe.strategies import STRATEGIES, costs, scheme
+from ridgeprobe.subspace.theory import paper_bounds
+from ridgeprobe.surrogates.summary import Stated
+
+Constant = Annotated[Number, Field(ge=1e-12, le=1e12)]
+# Relative noise above which forward differences no longer show a rank, for d = 100.
+NOISY = 5e-5
+
+
+class PlanRequest(Record):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"inputs": 200, "rank": 2}]})
+
+    inputs: Dimension = Field(description="d, the number of free inputs.")
+    rank: Rank = 1
+    noise: Annotated[Number, Field(ge=0, le=1e6)] = Field(
+        0, description="The noise's standard deviation over the output's."
+    )
+    conditioning: Constant = Field(1 / 16, description="α; the default is the logistic function's.")
+    smoothness: Constant = Field(1, description="C₂, a bound on g and its first two derivatives.")
+    error: Constant = Field(0.01, description="δ, the uniform error for Theorem 2.")
+
+
+class Cost(Stated):
+    strategy: str
+    least: int = Field(description="The smallest budget that can work.")
+    advised: int
+    note: str
+
+
+class PaperBounds(Stated):
+    centres: int = Field(description="m_X by eq. 5.1.")
+    measurements: int = Field(description="m_Φ by eq. 5.1.")
+    runs: int
+    step_for_subspace: float = Field(description="The largest ε by Lemma 2.")
+    step_for_error: float = Field(description="The largest ε by Theorem 2.")
+    applies: bool = Field(description="Whether m_Φ < m_X·d, which the proofs assume.")
+
+
+class Plan(Stated):
+    floor: int = Field(description="k(d − k): no method needs fewer runs without sparsity.")
+    strategies: list[Cost]
+    paper: PaperBounds
+
+
+def plan(request: PlanRequest) -> Plan:
+    dim, rank = request.inputs, request.rank
+    if rank > dim:
+        raise InvalidInput(f"rank: {rank} is above the {dim} inputs: lower it")
+    link = 2 * rounds.LINK_RUNS_PER_DIRECTION * rank
+    least = costs.anchor_runs(dim, rank)
+    advised, note = (
+        least + link,
+        "A sketch, a gradient at each of k anchors, and runs for the link.",
+    )
+    if request.noise > NOISY:
+        least = max(least, (4 * rank + 4) * dim + costs.link_runs(rank))
+        advised = max(costs.NOISY_RUNS_PER_INPUT, 8 * rank) * dim + link
+        note = "This noise calls for long central steps, 2d runs a gradient."
+    elif request.noise > NOISY / 1e4:
+        advised += dim
+        note += " Noise costs one gradient more."
+    options = LowRank(kind="low_rank")
+    small, large = (
+        scheme.scheme_runs(scheme.sized(options, dim, rank, centres))
+        for centres in (rank + 2, max(scheme.PAPER_CENTRES, 3 * rank))
+    )
+    spread = max(3, 3 * rank) * dim + link
+    bounds = paper_bounds(dim, rank, request.conditioning, request.smoothness, request.error)
+    rows = [
+        (
+            "auto",
+            0,
+            spread
+            if request.noise > NOISY
+            else max(advised, 10 * costs.sketch_runs(rank + 2, dim)),
+            "Takes the cheaper of the next two that the runs allow.",
+        ),
+        ("anchor", least, advised, note),
+        ("regression", 0, spread, "A rule of thumb: its error falls steadily with more runs."),
+        ("low_rank", small + costs.link_runs(rank), large + link, "m_X(m_Φ + 1) runs, with `als`."),
+    ]
+    return Plan(
+        floor=rank * (dim - rank),
+        strategies=[Cost(strategy=s, least=a, advised=b, note=n) for s, a, b, n in rows],
+        paper=PaperBounds(**asdict(bounds)),
+    )
+
+
+def admit(spec: Spec, observations: int) -> tuple[Spec, list[Notice]]:
+    """Refuse a job that cannot work; else fill in its strategy's options and warn of doubts."""
+    dim, rank = spec.free_inputs, spec.largest_rank
+    if not spec.budget and not observations:
+        raise InvalidInput("budget: with 0 there is nothing to fit: raise it, or add observations")
+    spec, needed = STRATEGIES[spec.strategy.kind].admit(spec), costs.anchor_runs(dim, rank or 1)
+    enough = costs.link_runs(1) if spec.gradients else min(needed, limits.BUDGET)
+    if (runs := spec.budget + observations) < enough and spec.strategy.kind != "low_rank":
+        message = (
+            f"{runs} runs are few for {dim} inputs: unless only a handful of inputs matter, expect "
+            f"a rough model below {enough}."
+        )
+        return spec, [Notice(code="small_budget", message=message)]
+    return spec, []

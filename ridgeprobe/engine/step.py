@@ -1,0 +1,178 @@
+"""The one pure step that both the worker and the in-process learner call.
+
+A job has two stages. Its strategy looks for a subspace by differences. Its goal then alternates
+fits with rounds of runs.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ridgeprobe.base import archive
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.design.rounds import in_full_slots
+from ridgeprobe.engine.search import search
+from ridgeprobe.errors import InvalidInput
+from ridgeprobe.fitting.outputs import Outcome, Situation, fit_outputs
+from ridgeprobe.goals import goal_of
+from ridgeprobe.goals.accuracy import uniform_runs
+from ridgeprobe.goals.goal import Round
+from ridgeprobe.model import Model
+from ridgeprobe.problem.blocks import Dense
+from ridgeprobe.problem.results import outside_notice
+from ridgeprobe.problem.runs import AGAIN, CHECK, OBSERVED, SPREAD, Ask, Runs
+from ridgeprobe.problem.spec import Spec
+from ridgeprobe.problem.view import JobView
+from ridgeprobe.subspace.findings import Findings
+from ridgeprobe.surrogates.summary import FEW_HELD_OUT, CurvePoint
+
+STATE_VERSION = 1
+# Just under the most that glibc's allocator will learn to keep.
+KEPT_BYTES = 31 << 20
+# Until a run succeeds, rounds are this small; after `HOPELESS` failures in a row the job stops.
+PILOT, HOPELESS = 10, 20
+# An interim fit goes ahead without this share of its round.
+STRAGGLERS = 0.1
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The step is due again once at most ``slack`` points are out, or the job is changed."""
+
+    state: bytes
+    phase: str
+    asks: list[Ask] = field(default_factory=list)
+    models: list[Model] = field(default_factory=list)
+    warnings: list[Notice] | None = None
+    slack: int = 0
+    done: bool = False
+    error: Notice | None = None
+
+
+@archive.stored("memory")
+@dataclass(frozen=True)
+class Memory:
+    """What a job saves between steps. ``budget`` is the one under which it last asked."""
+
+    budget: int
+    findings: Findings | None = None
+    curves: dict[str, tuple[tuple[int, float], ...]] = field(default_factory=dict)
+    phase: str = "starting"
+    slack: int = 0
+
+    def decision(self) -> Decision:
+        return Decision(archive.dump("state", STATE_VERSION, self), self.phase, slack=self.slack)
+
+
+def step(spec: Spec, runs: Runs, state: bytes | None, finishing: bool = False) -> Decision:
+    """Decide what to ask next. With ``finishing``, ask for nothing and fit what there is."""
+    view, memory = JobView(spec, runs, finishing), Memory(spec.budget)
+    if state is not None:
+        with suppress(InvalidInput):
+            memory = archive.parse("state", STATE_VERSION, state)
+    # Once it has freed a block this large, glibc reuses smaller ones and stops unmapping them. A
+    # fit would otherwise spend a third of its time on page faults in its temporary arrays.
+    np.empty(KEPT_BYTES, np.uint8)
+    # NumPy and SciPy each bring a pool of BLAS threads. Calls that alternate between the two are
+    # several times slower than on one thread, even with idle cores.
+    with threadpool_limits(1):
+        found = search(view, memory.findings)
+        memory = replace(memory, findings=found.findings)
+        if found.phase or not found.findings:
+            memory = replace(memory, budget=spec.budget, phase=found.phase or "starting", slack=0)
+            return replace(memory.decision(), asks=found.asks)
+        return _pursue_goal(Situation.of(view, found.findings), memory)
+
+
+def _pursue_goal(now: Situation, memory: Memory) -> Decision:
+    view, goal = now.view, goal_of(now.view.spec)
+    if not now.left or _asked_in_vain(view):
+        memory = replace(memory, slack=0)
+    if not view.finishing and view.runs.open.sum() > memory.slack:
+        return memory.decision()
+    extended, nothing = view.spec.budget > memory.budget, np.isnan(view.values).all()
+    broken = view.runs.asked >= HOPELESS and _asked_in_vain(view) and not extended
+    if broken if now.left else nothing:
+        return _failure(view, memory)
+    if nothing:
+        count = in_full_slots(PILOT, view.spec.parallelism, now.left)
+        return _asking(view, memory, Round(uniform_runs(now, count, now.round_rng()), "pilot"))
+    if now.left and len(view.runs.ids(CHECK, SPREAD)) + now.observed <= FEW_HELD_OUT:
+        return _asking(view, memory, goal.next_round(now, []))
+
+    curves = {
+        name: [CurvePoint(runs=runs, nrmse=nrmse) for runs, nrmse in curve]
+        for name, curve in memory.curves.items()
+    }
+    if not (outcomes := fit_outputs(now, curves, final=not now.left)):
+        return _failure(view, memory)
+    wanting = outcomes if extended else goal.unsettled(now, outcomes)
+    summaries = [outcome.model.summary for outcome in outcomes]
+    learnt = {s.output: tuple((p.runs, p.nrmse) for p in s.learning_curve) for s in summaries}
+    memory = replace(memory, curves=memory.curves | learnt)
+    # An error that leaves suspect values out is no reason to stop until they are repeated.
+    repeats = _repeats(now, wanting or outcomes)
+    if now.left and wanting:
+        following = goal.next_round(replace(now, queued=len(repeats)), wanting)
+        decision = _asking(view, memory, Round(repeats + following.asks, following.phase))
+    elif repeats:
+        decision = _asking(view, memory, Round(repeats, "repeats"))
+    else:
+        ended = replace(memory, budget=view.spec.budget, phase="ended", slack=0)
+        decision = replace(ended.decision(), done=True)
+    models = [Model._of(outcome.model, final=decision.done) for outcome in outcomes]
+    return replace(decision, models=models, warnings=_warnings(now, outcomes))
+
+
+def _asking(view: JobView, memory: Memory, round_: Round) -> Decision:
+    asked = sum(len(block) for _, block in round_.asks)
+    slack = max(int(STRAGGLERS * asked), int(asked > PILOT)) if view.left > asked else 0
+    memory = replace(memory, budget=view.spec.budget, phase=round_.phase, slack=slack)
+    return replace(memory.decision(), asks=round_.asks)
+
+
+def _repeats(now: Situation, outcomes: list[Outcome]) -> list[Ask]:
+    """Ask again for each suspect value that the budget allows."""
+    view, suspects = now.view, {id_ for outcome in outcomes for id_ in outcome.dataset.suspects}
+    fresh = np.array(sorted(i for i in suspects if f"{AGAIN}/{i}" not in view.runs.by_label), int)
+    fresh = fresh[~view.domain.outside(view.points(fresh))][: now.left]
+    points = zip(fresh, view.points(fresh), strict=True)
+    return [(f"{AGAIN}/{id_}", Dense(point[None])) for id_, point in points]
+
+
+def _asked_in_vain(view: JobView) -> bool:
+    """Whether no point that the job asked for has a value. The user's own runs prove nothing."""
+    return bool(np.isnan(np.delete(view.values, view.runs.ids(OBSERVED), axis=0)).all())
+
+
+def _failure(view: JobView, memory: Memory) -> Decision:
+    finished = int(np.sum(~np.delete(view.runs.open, view.runs.ids(OBSERVED))))
+    if finished and _asked_in_vain(view):
+        cause = f" The commonest cause: {view.runs.failure}" if view.runs.failure else ""
+        advice = "Fix the simulator, then requeue them (`ridgeprobe requeue JOB --failed`)."
+        code, message = "all_runs_failed", f"All {finished} runs failed. {advice}{cause}"
+    else:
+        advice = "Add observations, or extend the job."
+        code, message = "no_runs", f"There is no usable run in the domain. {advice}"
+    return replace(memory.decision(), phase="ended", error=Notice(code=code, message=message))
+
+
+def _warnings(now: Situation, outcomes: list[Outcome]) -> list[Notice]:
+    spec, found = now.view.spec, dict(now.findings.notices)
+    if missing := set(spec.outputs) - {spec.outputs[outcome.output] for outcome in outcomes}:
+        found["output_failed"] = f"{min(missing)!r} failed in every run, and has no model."
+    if now.view.left and not now.left:
+        found["run_limit"] = "The job stopped short of its budget: a fit can use no more runs."
+    warnings = [Notice(code=code, message=message) for code, message in found.items()]
+    if now.pool.outside:
+        warnings.append(outside_notice(now.pool.outside))
+    for outcome in outcomes:
+        summary = outcome.model.summary
+        warnings += summary.warnings
+        if summary.failures.region:
+            message = f"Runs of {summary.output!r} fail {summary.failures.region}."
+            warnings.append(Notice(code="failure_region", message=message))
+        warnings += goal_of(spec).warnings(now, outcome)
+    return warnings

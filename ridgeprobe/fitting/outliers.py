@@ -1,0 +1,63 @@
+"""Find values that the other runs flatly contradict."""
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.fitting.data import Data
+from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood, tune
+
+FEWEST_RUNS, MOST_ROWS = 20, 1500
+# A wild run's left-out error is this many typical errors. Honest misfit has heavy tails too: on
+# the benchmark's simulators it stays below about ten.
+OUTLIER_ERRORS = 14.0
+# It also stands this many typical spreads clear of its prediction, or it would do little harm.
+OUTLIER_SHARE = 0.25
+# Values this many 10-to-90 % ranges from the median would flatten every other in a fit.
+GROSS_RANGES = 30.0
+PASSES = 3
+
+
+def find_outliers(points: Matrix, values: Vector, rng: Generator) -> Indices:
+    """Return the rows of suspect ``values``. Nothing but a repeat can prove one wrong."""
+    if len(values) < FEWEST_RUNS:
+        return np.empty(0, np.intp)
+    low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
+    if high == low:
+        return np.empty(0, np.intp)
+    wild = np.abs(values - middle) > GROSS_RANGES * (high - low)
+    for _ in range(PASSES):
+        rows = rng.permutation(np.flatnonzero(~wild))
+        data = Data.plain(points[rows], values[rows]).standardised()
+        # Short waves could pass through the very values that are sought.
+        raw = tune(data.at_most(250, rng), rng, effort=0, waves=False)
+        harmless = OUTLIER_SHARE * (high - low) / 2.5 / data.scale
+        parts = np.array_split(np.arange(len(rows)), -(-len(rows) // MOST_ROWS))
+        found = [part[i] for part in parts for i in _contradicted(data.only(part), raw, harmless)]
+        if not found:
+            break
+        wild[rows[found]] = True
+    # So many disagreements are the simulator's own roughness.
+    return np.flatnonzero(wild) if wild.mean() <= 0.1 else np.empty(0, np.intp)
+
+
+def _contradicted(data: Data, raw: Vector, harmless: float) -> list[int]:
+    """Remove the worst run at a time, since a wild one spoils its neighbours' errors too."""
+    precision, weights = MarginalLikelihood(data).precision(raw)
+    live = np.arange(len(data))
+    found: list[int] = []
+    while len(found) < len(data) // 10:
+        diagonal = np.maximum(precision.diagonal()[live], 1e-300)
+        scores = np.abs(weights[live]) / np.sqrt(diagonal)
+        place = int(scores.argmax())
+        worst, live = int(live[place]), np.delete(live, place)
+        miss = abs(weights[worst]) / diagonal[place]
+        column = precision[:, worst] / diagonal[place]
+        weights = weights - column * weights[worst]
+        precision -= np.outer(column, precision[worst])
+        others = np.abs(weights[live]) / np.sqrt(np.maximum(precision.diagonal()[live], 1e-300))
+        # The 80th percentile of |N(0, 1)| is 1.28.
+        if miss < harmless or scores[place] < OUTLIER_ERRORS * np.quantile(others, 0.8) / 1.28:
+            break
+        found.append(worst)
+    return found

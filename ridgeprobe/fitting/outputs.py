@@ -1,0 +1,105 @@
+"""Fit each of a job's outputs, from its runs and its strategy's findings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgeprobe.fitting.data import Data
+from ridgeprobe.fitting.dataset import Dataset, Pool, gather, most_runs
+from ridgeprobe.fitting.distil import with_student
+from ridgeprobe.fitting.failures import Region, find_region
+from ridgeprobe.fitting.fit import Fit, fit
+from ridgeprobe.fitting.publish import publish
+from ridgeprobe.fitting.structure import probe_points
+from ridgeprobe.problem.runs import CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
+from ridgeprobe.problem.spec import Spec
+from ridgeprobe.problem.view import JobView
+from ridgeprobe.subspace.findings import Findings, Ridge
+from ridgeprobe.subspace.rank import clear_rank, principal
+from ridgeprobe.surrogates.fitted import Fitted
+from ridgeprobe.surrogates.summary import CurvePoint
+
+INTERIM_EFFORT = 0.4
+
+
+@dataclass(frozen=True)
+class Situation:
+    """A job once its strategy is done. ``queued`` points have already been asked in this step."""
+
+    view: JobView
+    findings: Findings
+    pool: Pool
+    region: Region | None
+    observed: int
+    queued: int = 0
+
+    @classmethod
+    def of(cls, view: JobView, findings: Findings) -> "Situation":
+        pool = Pool.of(view)
+        region = find_region(pool.unit, np.asarray(np.isnan(pool.values).all(axis=1)))
+        observed = int(np.isin(pool.ids, view.runs.ids(OBSERVED)).sum())
+        return cls(view, findings, pool, region, observed)
+
+    @property
+    def have(self) -> int:
+        """How many points a fit could use, once all have their results."""
+        return len(self.view.runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID)) + self.observed
+
+    @property
+    def left(self) -> int:
+        """What the budget allows, short of more runs than a fit would use."""
+        usable = most_runs(self.view.domain.dim) - self.have
+        return max(min(self.view.left - self.queued, usable), 0)
+
+    def round_rng(self) -> Generator:
+        return self.view.rng(f"round {len(self.view.values)}")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The fit of the spec's ``output``-th output."""
+
+    output: int
+    dataset: Dataset
+    fit: Fit
+    model: Fitted
+
+
+def fit_outputs(
+    now: Situation, curves: Mapping[str, Sequence[CurvePoint]], final: bool
+) -> list[Outcome]:
+    """Fit every output that has a value. ``curves`` are their learning curves so far."""
+    view, findings, pool, outcomes = now.view, now.findings, now.pool, []
+    for output, name in enumerate(view.spec.outputs):
+        if (dataset := gather(view, pool, findings, output)) is None:
+            continue
+        finding, curve = findings.outputs[output], curves.get(name, [])
+        ridge = finding.ridge or _ridge_from_gradients(view.spec, dataset.data, output)
+        if ridge and not final and not curve:
+            # A link's first few runs say too little to hold against the subspace.
+            ridge = replace(ridge, binding=True)
+        probe = probe_points(view.domain, view.rng("probe"), ridge.basis if ridge else None)
+        seed, effort = int(view.rng("fit").integers(2**63)), 1.0 if final else INTERIM_EFFORT
+        fitted = fit(dataset.data, dataset.eligible, ridge, finding.noise, probe, seed, effort)
+        if final and view.domain.independent:
+            fitted = with_student(fitted, dataset.data.points, probe, view.rng("student"))
+        failed = np.isnan(pool.values[:, output])
+        region = find_region(pool.unit, failed)
+        model = publish(view, findings, output, dataset, fitted, pool.unit[failed], region, curve)
+        outcomes.append(Outcome(output, dataset, fitted, model))
+    return outcomes
+
+
+def _ridge_from_gradients(spec: Spec, data: Data, output: int) -> Ridge | None:
+    if not spec.gradients or len(data.graded) < 2 or not data.gradients.any():
+        return None
+    shown, given = clear_rank(spec.domain, data.gradients, 0.0)[0], spec.of(spec.rank, output)
+    binding = spec.strategy.kind == "anchor"
+    if not (shown or (binding and given)):
+        return None
+    strengths, directions = principal(data.gradients)
+    rank = given or shown or 1
+    error = np.linalg.norm(strengths[rank:]) / np.sqrt(data.gradients.size)
+    return Ridge(directions[:rank], error / np.maximum(strengths[:rank], 1e-300), binding)

@@ -1,0 +1,201 @@
+"""Turn a fit into a model: everything that is said of it, and its warnings."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ridgeprobe.base.arrays import Array, Matrix, Vector
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.fitting.dataset import Dataset
+from ridgeprobe.fitting.failures import Region
+from ridgeprobe.fitting.fit import Fit
+from ridgeprobe.fitting.structure import Structure, probe_points, read_structure
+from ridgeprobe.problem.domain import widen
+from ridgeprobe.problem.view import JobView
+from ridgeprobe.subspace.anchors import AnchorInputs, anchor_inputs
+from ridgeprobe.subspace.findings import Findings
+from ridgeprobe.subspace.rank import principal
+from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
+from ridgeprobe.surrogates.summary import (
+    FEW_HELD_OUT,
+    NO_STRUCTURE,
+    ROUGH,
+    CurvePoint,
+    Failures,
+    Summary,
+)
+
+PLOTTED_RUNS = 1500
+# Below this share of the leading eigenvalue, α is of the kind that falls as 1/d (Proposition 2).
+SMALL_CONDITIONING = 0.02
+# A good fit of the values leaves less than this share of the first few gradients unexplained.
+GRADIENT_MISFIT, COMPARED = 0.7, 200
+
+
+def publish(
+    view: JobView,
+    findings: Findings,
+    output: int,
+    dataset: Dataset,
+    fit: Fit,
+    failed: Matrix,
+    region: Region | None,
+    curve: Sequence[CurvePoint],
+) -> Fitted:
+    """Return an interim model. ``failed`` holds the spread-out runs that failed."""
+    spec, domain, rng = view.spec, view.domain, view.rng("structure")
+    shape = read_structure(domain, fit, spec.of(spec.rank, output), rng)
+    rank, finished = len(shape.directions), ~view.runs.open
+    none = AnchorInputs(np.empty(0, np.intp), shape.directions, False)
+    anchors = anchor_inputs(shape.directions) if rank else none
+    used = int(np.sum(~np.isnan(view.values[:, output])))
+    if fit.error is not None:
+        earlier = [point for point in curve if point.runs < used]
+        curve = [*earlier, CurvePoint(runs=used, nrmse=fit.error.nrmse)]
+    conditioning = _conditioning(view, fit, shape)
+
+    def wide(array: Array | None) -> Array | None:
+        return None if array is None else widen(domain, array).tolist()
+
+    summary = Summary.model_validate(
+        {
+            "output": spec.outputs[output],
+            "final": False,
+            "runs_used": used,
+            "domain": domain,
+            "strategy": findings.strategy,
+            "reason": findings.reason,
+            "members": fit.members,
+            "rank": rank,
+            "directions": wide(shape.directions),
+            "directions_std": wide(shape.directions_std),
+            "spectrum": (shape.energies / (shape.total or 1)).tolist(),
+            "ridge_share": shape.ridge_share,
+            "error": fit.error,
+            "sensitivity": wide(shape.sensitivity),
+            "sensitivity_std": wide(shape.sensitivity_std),
+            "anchor_inputs": domain.free[anchors.inputs].tolist(),
+            "anchor_directions": wide(anchors.directions),
+            "separable": anchors.separable,
+            "conditioning": conditioning * fit.predictor.scale**2,
+            "noise": findings.outputs[output].noise,
+            "learning_curve": curve,
+            "forecast": _forecast(curve),
+            "failures": _failures(view, int(finished.sum()) - used, region, failed),
+            "warnings": list(
+                _warnings(spec.outputs[output], findings, dataset, fit, shape, conditioning)
+            ),
+        }
+    )
+    leading = np.vstack([shape.directions, np.zeros((2, view.dim))])[:2].T
+    shown = dataset.data.at_most(PLOTTED_RUNS, rng)
+    diagnostics = Diagnostics(
+        shown.points @ leading,
+        shown.values,
+        failed[:PLOTTED_RUNS] @ leading,
+        fit.held_out,
+        fit.predicted,
+    )
+    return Fitted(summary, fit.predictor, diagnostics)
+
+
+def _conditioning(view: JobView, fit: Fit, shape: Structure) -> float:
+    """Eq. 2.1: the k-th eigenvalue of E[∇f∇fᵀ], on the sphere for a ball."""
+    if not len(shape.directions) or not view.domain.concentrated:
+        return float(shape.energies[-1]) if len(shape.energies) else 0.0
+    points = view.domain.draw_centres(view.rng("conditioning"), 256)
+    reduced = fit.predictor.surrogate.gradients(points) @ shape.directions.T
+    return float(principal(reduced)[0][-1] ** 2 / len(points))
+
+
+def _forecast(curve: Sequence[CurvePoint]) -> CurvePoint | None:
+    """Carry the last points' power law on, no steeper than 1/n: curves flatten."""
+    recent = np.log([(p.runs, p.nrmse) for p in curve[-3:] if p.nrmse > 0]).reshape(-1, 2)
+    if len(recent) < 2 or np.ptp(recent[:, 0]) < 0.1:
+        return None
+    slope = float(np.clip(np.polyfit(recent[:, 0], recent[:, 1], 1)[0], -1, 0))
+    return CurvePoint(runs=2 * curve[-1].runs, nrmse=curve[-1].nrmse * 2**slope)
+
+
+def _failures(view: JobView, count: int, region: Region | None, failed: Matrix) -> Failures:
+    if region is None:
+        return Failures(count=count)
+    domain, terms = view.domain, region.terms[np.argsort(-np.abs(region.weights))]
+    axes = list(dict.fromkeys((terms % view.dim).tolist()))
+    words = [f"{domain.labels[domain.free[axis]]} is {_side(failed[:, axis])}" for axis in axes[:4]]
+    share = np.mean(region.risk(probe_points(domain, view.rng("region"), None)) > 0.5)
+    return Failures(
+        count=count,
+        region="where " + " and/or ".join(words),
+        share=float(share),
+        inputs=domain.free[axes].tolist(),
+    )
+
+
+def _side(places: Vector) -> str:
+    """Say where in [-1, 1] the failures lie."""
+    if places.mean() ** 2 > places.var() / 10:
+        return "high" if places.mean() > 0 else "low"
+    return "at either end" if places.var() > 1 / 3 else "mid-range"
+
+
+def _warnings(
+    name: str, findings: Findings, dataset: Dataset, fit: Fit, shape: Structure, conditioning: float
+) -> Iterator[Notice]:
+    def notice(code: str, message: str) -> Notice:
+        return Notice(code=code, message=f"{name!r} {message}")
+
+    error = fit.error
+    if error is None:
+        yield notice("not_validated", "has too few runs to measure an error: do not rely on it.")
+    elif error.nrmse == 0 and not len(shape.directions):
+        yield notice("constant_output", "had the same value in every run, give or take rounding.")
+    elif error.nrmse > NO_STRUCTURE:
+        yield notice(
+            "no_structure",
+            f"shows little structure that these runs can find (error {error.nrmse:.2f}, where "
+            "guessing the mean gives 1). Do not rely on its directions or predictions.",
+        )
+    elif error.nrmse > ROUGH:
+        yield notice("rough_fit", f"is fitted only roughly (error {error.nrmse:.2f}): add runs.")
+    if error is not None and error.nrmse > 0 and error.runs < FEW_HELD_OUT:
+        yield notice("few_held_out", f"has its error from only {error.runs} runs: it is uncertain.")
+    if fit.ridge and len(shape.energies) and conditioning < SMALL_CONDITIONING * shape.energies[0]:
+        yield notice(
+            "ill_conditioned",
+            f"has a small conditioning α, {conditioning / shape.energies[0]:.1g} of its leading "
+            "eigenvalue: its last direction is the least certain, and noise would hide it first.",
+        )
+    if (
+        error is not None
+        and error.nrmse < ROUGH
+        and _gradient_misfit(dataset, fit) > GRADIENT_MISFIT
+    ):
+        yield notice(
+            "gradients_disagree",
+            "has gradients that its values contradict. Check their order, and that they are in "
+            "the inputs' own units.",
+        )
+    if wild := sorted({*findings.outliers, *dataset.outliers}):
+        yield notice("wild_values", f"had outliers, asked again and left out: ids {_some(wild)}.")
+    if dataset.suspects:
+        yield notice(
+            "suspect_values",
+            "has values that the other runs contradict and no repeat has confirmed. They are left "
+            f"out of the fit and of its error: ids {_some(dataset.suspects)}.",
+        )
+
+
+def _gradient_misfit(dataset: Dataset, fit: Fit) -> float:
+    data, predictor = dataset.data, fit.predictor
+    given, points = data.gradients[:COMPARED], data.points[data.graded[:COMPARED]]
+    if len(given) < FEW_HELD_OUT or not given.any():
+        return 0.0
+    fitted = predictor.scale * predictor.surrogate.gradients(points)
+    return float(
+        np.linalg.norm(fitted - given) / max(np.linalg.norm(fitted), np.linalg.norm(given))
+    )
+
+
+def _some(ids: list[int]) -> str:
+    return ", ".join(map(str, ids[:20])) + (f" and {len(ids) - 20} more" if len(ids) > 20 else "")

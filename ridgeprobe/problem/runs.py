@@ -1,0 +1,77 @@
+"""A job's points and what is known of each: the whole input of a strategy's step."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from ridgeprobe.base.arrays import Indices, Mask, Matrix
+from ridgeprobe.problem.blocks import Block
+
+OBSERVED = "observed"
+# The other kinds of label whose runs a fit uses: points from the domain's distribution; points
+# placed by design; uniform points that filled idle slots; repeats; centres; grid nodes.
+CHECK, SPREAD, PAD, AGAIN, CENTRE, GRID = "check", "spread", "pad", "again", "centre", "grid"
+# Points to ask for, under a label.
+Ask: TypeAlias = tuple[str, Block]
+
+
+@dataclass(frozen=True)
+class Group:
+    """A block whose points have the ids from ``first`` on. ``label`` says why they were asked."""
+
+    label: str
+    first: int
+    block: Block
+
+    @property
+    def ids(self) -> Indices:
+        return np.arange(self.first, self.first + len(self.block))
+
+
+def expand(groups: Sequence[Group], ids: Indices, dim: int) -> Matrix:
+    """Return the (len(ids), dim) points; ``groups`` are in order of id and include every one."""
+    owners = np.searchsorted([group.first for group in groups], ids, side="right") - 1
+    if len(distinct := np.unique(owners)) == 1:
+        only = groups[int(distinct[0])]
+        return only.block.expand(ids - only.first)
+    points = np.empty((len(ids), dim))
+    for owner in distinct:
+        group, rows = groups[owner], owners == owner
+        points[rows] = group.block.expand(ids[rows] - group.first)
+    return points
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Point ``i`` has the outputs ``values[i]``, NaN where it failed or is still ``open``.
+
+    ``gradients`` maps an id to an (outputs, d) array in the user's units. ``failure`` is the
+    message of the commonest kind of failure, if any came with one.
+    """
+
+    groups: Sequence[Group]
+    values: Matrix
+    open: Mask
+    gradients: Mapping[int, Matrix] = field(default_factory=dict)
+    failure: str | None = None
+
+    @cached_property
+    def by_label(self) -> dict[str, list[Group]]:
+        labelled = defaultdict(list)
+        for group in self.groups:
+            labelled[group.label].append(group)
+        return dict(labelled)
+
+    @cached_property
+    def asked(self) -> int:
+        """How much of the budget is spent."""
+        return sum(len(group.block) for group in self.groups if group.label != OBSERVED)
+
+    def ids(self, *kinds: str) -> Indices:
+        """Return the ids of every label whose first ``/``-separated part is one of ``kinds``."""
+        chosen = [group.ids for group in self.groups if group.label.split("/")[0] in kinds]
+        return np.concatenate([np.empty(0, np.intp), *chosen])

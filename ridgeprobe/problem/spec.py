@@ -1,0 +1,106 @@
+"""What a user asks of a job, validated."""
+
+import secrets
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+
+from pydantic import Field, Strict, model_validator
+
+from ridgeprobe.base import limits
+from ridgeprobe.base.fields import (
+    WHOLE,
+    Budget,
+    Count,
+    Flag,
+    LeaseSeconds,
+    Name,
+    Number,
+    Rank,
+    Record,
+    first_repeat,
+)
+from ridgeprobe.problem.ball import Ball
+from ridgeprobe.problem.box import Box
+
+AnyDomain: TypeAlias = Annotated[Box | Ball, Field(discriminator="kind")]
+Solver = Literal["dantzig", "nuclear", "svt", "admira", "als", "sparcs", "rpca"]
+Tolerance = Annotated[Number, Field(gt=0, lt=1)]
+Noise = Annotated[Number, Field(ge=0, le=limits.MAGNITUDE)]
+Setting = TypeVar("Setting")
+
+
+class Plain(Record):
+    """A strategy that takes no options."""
+
+    kind: Literal["auto", "anchor", "regression"] = "auto"
+
+
+class LowRank(Record):
+    """Tyagi and Cevher's Algorithm 1. What is left out is chosen to fit the budget."""
+
+    kind: Literal["low_rank"]
+    centres: Count | None = Field(None, description="The paper's m_X.")
+    measurements: Count | None = Field(None, description="The paper's m_Φ.")
+    step: Annotated[Number, Field(ge=1e-12, le=100)] | None = Field(
+        None, description="The paper's ε, in unit coordinates."
+    )
+    sampling: Literal["affine", "completion"] = "affine"
+    solver: Solver = "als"
+    smoothness: Annotated[Number, Field(gt=0, le=1e100)] | None = Field(
+        None, description="The paper's C₂. Given it, `dantzig` takes λ from Lemma 1, not the data."
+    )
+    grid_step: Annotated[Number, Field(ge=1e-4, le=1)] | None = Field(
+        None, description="The spacing h of the link's grid, in reduced coordinates."
+    )
+
+
+class Spec(Record):
+    """A job's request, with defaults and the seed filled in."""
+
+    name: Name | None = None
+    domain: AnyDomain
+    outputs: Annotated[list[Name], Field(min_length=1, max_length=limits.OUTPUTS)] = Field(["y"])
+    budget: Budget = Field(description="The most points that the job may ask for.")
+    tolerance: Tolerance | dict[Name, Tolerance] | None = Field(
+        None, description="Stop once the validated normalised RMSE is below this."
+    )
+    rank: Rank | dict[Name, Rank] | None = Field(None, description="k, where it is known.")
+    noise: Noise | dict[Name, Noise] | None = Field(
+        None, description="The standard deviation of the output's noise, where it is known."
+    )
+    parallelism: Count = Field(1, description="How many runs can be done at once.")
+    lease_seconds: LeaseSeconds = 86_400
+    max_attempts: Count = Field(5, description="Give a point up after this many lapsed leases.")
+    gradients: Flag = Field(False, description="Whether results carry gradients.")
+    seed: Annotated[int, Strict(), Field(ge=0, lt=2**63), WHOLE] = Field(
+        default_factory=lambda: secrets.randbits(31)
+    )
+    strategy: Annotated[Plain | LowRank, Field(discriminator="kind")] = Plain()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if name := first_repeat(self.outputs):
+            raise ValueError(f"outputs: {name!r} appears twice: give each output its own name")
+        for field in ("tolerance", "rank", "noise"):
+            setting = getattr(self, field)
+            if isinstance(setting, dict) and (unknown := set(setting) - set(self.outputs)):
+                raise ValueError(f"{field}: {min(unknown)!r} is not one of `outputs`: rename it")
+        if (self.largest_rank or 0) > self.free_inputs:
+            raise ValueError(
+                f"rank: {self.largest_rank} is above the {self.free_inputs} free inputs: lower it"
+            )
+        return self
+
+    @property
+    def free_inputs(self) -> int:
+        return len(self.domain.free)
+
+    @property
+    def largest_rank(self) -> int | None:
+        return max(self.rank.values(), default=None) if isinstance(self.rank, dict) else self.rank
+
+    def of(self, setting: Setting | dict[str, Setting] | None, output: int) -> Setting | None:
+        """Return one output's share of ``tolerance``, ``rank`` or ``noise``."""
+        return setting.get(self.outputs[output]) if isinstance(setting, dict) else setting
+
+    def replace(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)

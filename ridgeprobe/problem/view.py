@@ -1,0 +1,55 @@
+"""A job as a step sees it. Nothing here can be changed."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgeprobe.base import limits
+from ridgeprobe.base.arrays import Indices, Matrix
+from ridgeprobe.problem.blocks import Dense
+from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.runs import Runs, expand
+from ridgeprobe.problem.spec import Spec
+
+
+@dataclass(frozen=True)
+class JobView:
+    """While ``finishing``, nothing more may be asked, and points that are out count as failed."""
+
+    spec: Spec
+    runs: Runs
+    finishing: bool = False
+
+    @property
+    def domain(self) -> Domain:
+        return self.spec.domain
+
+    @property
+    def dim(self) -> int:
+        """How many inputs are free."""
+        return self.spec.free_inputs
+
+    @cached_property
+    def values(self) -> Matrix:
+        """The (points, outputs) values that a fit can use, and NaN for the rest."""
+        return np.where(np.abs(self.runs.values) <= limits.MAGNITUDE, self.runs.values, np.nan)
+
+    @property
+    def left(self) -> int:
+        """How many more points may be asked for."""
+        return 0 if self.finishing else max(self.spec.budget - self.runs.asked, 0)
+
+    def rng(self, purpose: str) -> Generator:
+        return np.random.default_rng([self.spec.seed, zlib.crc32(purpose.encode())])
+
+    def points(self, ids: Indices) -> Matrix:
+        return expand(self.runs.groups, ids, self.domain.dim)
+
+    def unit(self, ids: Indices) -> Matrix:
+        return self.domain.to_unit(self.points(ids))
+
+    def dense(self, unit: Matrix) -> Dense:
+        return Dense(self.domain.from_unit(unit))

@@ -1,0 +1,35 @@
+"""`auto`: bet a little on a sketch, and go on as `anchor` only if it shows a clear rank."""
+
+from ridgeprobe.problem.view import JobView
+from ridgeprobe.strategies import costs
+from ridgeprobe.strategies.anchor import HAS_GRADIENTS, find_subspaces
+from ridgeprobe.strategies.script import Script, room
+from ridgeprobe.strategies.strategy import Strategy
+from ridgeprobe.subspace.findings import Findings
+
+# `auto` bets this share of the budget on a sketch.
+SKETCH_SHARE = 0.1
+# With fewer inputs than this, a regression needs no help to find a ridge.
+FEWEST_INPUTS = 8
+# Where no whole gradient is affordable, a sketch this large can still open sparse recovery.
+SPARSE_SKETCH, SPARSE_INPUTS = 5, 200
+
+
+class Auto(Strategy):
+    def search(self, view: JobView, findings: Findings) -> Script[None]:
+        if view.spec.gradients:
+            findings.reason = HAS_GRADIENTS
+            return
+        findings.reason = "The budget, or the number of inputs, is too small to repay a sketch."
+        if size := largest_sketch(view.dim, (yield from room())):
+            yield from find_subspaces(view, findings, size, binding=False)
+
+
+def largest_sketch(dim: int, budget: int) -> int:
+    """Return the most centres to sketch, or 0 if a sketch is not worth its runs."""
+    rank = costs.affordable_rank(dim, budget)
+    useful = max(rank + 2 if rank else 0, SPARSE_SKETCH if dim >= SPARSE_INPUTS else 0)
+    # The centres are spread-out runs that a regression would have wanted anyway.
+    sizes = range(costs.SMALLEST_SKETCH, min(useful, dim - 1) + 1)
+    cheap = (s for s in sizes if costs.sketch_runs(s, dim) - s <= SKETCH_SHARE * budget)
+    return max(cheap, default=0) if dim >= FEWEST_INPUTS else 0

@@ -1,0 +1,41 @@
+"""Reading a rank off a matrix of gradients."""
+
+import numpy as np
+
+from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.problem.domain import Domain
+
+# The fall between singular values that shows a rank. The last value of a matrix is often small by
+# chance, so with one spare row the fall must be steep; down to the noise floor, a slight one does.
+STEEP_GAP, CLEAR_GAP, GAP_TO_NOISE = 200.0, 30.0, 4.0
+# What may be left beyond the rank, beside the leading value. Centres on a sphere all lie near
+# Ax = 0, where real directions look faint.
+BOX_TAIL, BALL_TAIL, NOISY_TAIL = 1e-2, 1e-3, 3e-2
+
+
+def principal(rows: Matrix) -> tuple[Vector, Matrix]:
+    """Return the singular values of ``rows`` and their right singular vectors, largest first."""
+    _, strengths, directions = np.linalg.svd(rows, full_matrices=False)
+    return strengths, directions
+
+
+def negligible_tail(domain: Domain) -> float:
+    return BALL_TAIL if domain.concentrated else BOX_TAIL
+
+
+def clear_rank(domain: Domain, rows: Matrix, error: float) -> tuple[int | None, float]:
+    """Return the rank of ``rows``, whose entries err by ``error``, and the gap that shows it."""
+    values: Vector = np.linalg.svd(rows, compute_uv=False)
+    if values[0] <= error * sum(np.sqrt(rows.shape)):
+        return None, 0.0
+    best: tuple[int | None, float] = None, 0.0
+    negligible = negligible_tail(domain)
+    for rank in range(1, len(values)):
+        tail, spare = max(values[rank], 1e-15 * values[0]), len(values) - rank
+        gap = float(values[rank - 1] / tail)
+        floor = 1.5 * error * sum(np.sqrt(np.array(rows.shape) - rank))
+        at_floor = tail <= min(floor, NOISY_TAIL * values[0]) and values[rank - 1] > floor
+        needed = STEEP_GAP if spare == 1 else GAP_TO_NOISE if at_floor else CLEAR_GAP
+        if (at_floor or tail <= negligible * values[0]) and gap >= max(needed, best[1]):
+            best = rank, gap
+    return best

@@ -1,0 +1,21 @@
+"""What a model file holds and predicts from. Importing a surrogate here lets files hold it."""
+
+from ridgeprobe.surrogates.additive import AdditiveSplines
+from ridgeprobe.surrogates.composite import Blend, Constant, Features, Projected
+from ridgeprobe.surrogates.gaussian_process import GaussianProcess, Kernel
+from ridgeprobe.surrogates.grid import GridSpline
+from ridgeprobe.surrogates.networks import Networks
+from ridgeprobe.surrogates.surrogate import Surrogate
+
+__all__ = [
+    "AdditiveSplines",
+    "Blend",
+    "Constant",
+    "Features",
+    "GaussianProcess",
+    "GridSpline",
+    "Kernel",
+    "Networks",
+    "Projected",
+    "Surrogate",
+]

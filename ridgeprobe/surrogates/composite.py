@@ -1,0 +1,97 @@
+"""The constant, and the ways to compose a surrogate from others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgeprobe.base.archive import stored
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.surrogates.surrogate import Certain, Surrogate
+
+
+@stored("constant")
+@dataclass(frozen=True)
+class Constant(Certain):
+    level: float
+
+    def values(self, points: Matrix) -> Vector:
+        return np.full(len(points), self.level)
+
+    def gradients(self, points: Matrix) -> Matrix:
+        return np.zeros(points.shape)
+
+
+@stored("features")
+@dataclass(frozen=True)
+class Features:
+    """A linear map: the projections on the (k, d) ``directions``, then the inputs ``columns``."""
+
+    directions: Matrix
+    columns: Indices
+
+    @classmethod
+    def along(cls, directions: Matrix) -> "Features":
+        return cls(directions, np.empty(0, np.intp))
+
+    def of(self, points: Matrix) -> Matrix:
+        if not len(self.columns):
+            return np.asarray(points @ self.directions.T)
+        if not len(self.directions) and len(self.columns) == points.shape[1]:
+            return points
+        return np.hstack([points @ self.directions.T, points[:, self.columns]])
+
+    def pull_back(self, gradients: Matrix) -> Matrix:
+        pulled: Matrix = gradients[:, : len(self.directions)] @ self.directions
+        pulled[:, self.columns] += gradients[:, len(self.directions) :]
+        return pulled
+
+
+@stored("projected")
+@dataclass(frozen=True)
+class Projected:
+    """f(u) = link(features(u)): a ridge function, where the features are directions alone."""
+
+    features: Features
+    link: Surrogate
+
+    def values(self, points: Matrix) -> Vector:
+        return self.link.values(self.features.of(points))
+
+    def gradients(self, points: Matrix) -> Matrix:
+        return self.features.pull_back(self.link.gradients(self.features.of(points)))
+
+    def variances(self, points: Matrix) -> Vector:
+        return self.link.variances(self.features.of(points))
+
+    def draws(self, points: Matrix, rng: Generator) -> Matrix:
+        return self.link.draws(self.features.of(points), rng)
+
+
+@stored("blend")
+@dataclass(frozen=True)
+class Blend:
+    """A convex combination of surrogates."""
+
+    members: tuple[Surrogate, ...]
+    weights: Vector
+
+    def values(self, points: Matrix) -> Vector:
+        return np.asarray(self.weights @ [member.values(points) for member in self.members])
+
+    def gradients(self, points: Matrix) -> Matrix:
+        return np.tensordot(self.weights, [member.gradients(points) for member in self.members], 1)
+
+    def variances(self, points: Matrix) -> Vector:
+        return np.asarray(self.weights @ [member.variances(points) for member in self.members])
+
+    def draws(self, points: Matrix, rng: Generator) -> Matrix:
+        """Members are fitted to the same runs, so their doubts do not average out."""
+        parts = [member.draws(points, rng) for member in self.members]
+        count = max(part.shape[1] for part in parts)
+        deviations = [
+            np.sqrt(weight)
+            * (part - part.mean(axis=1, keepdims=True))[:, rng.permutation(count) % part.shape[1]]
+            for weight, part in zip(self.weights, parts, strict=True)
+        ]
+        return np.asarray(self.values(points)[:, None] + np.sum(deviations, axis=0))

@@ -1,0 +1,138 @@
+"""The fitted f̂ of one output, with what is said of it, and its file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import ValidationError
+
+from ridgeprobe.base import archive
+from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
+from ridgeprobe.base.containers import as_rows
+from ridgeprobe.base.suffixes import check_suffix
+from ridgeprobe.errors import InvalidInput
+from ridgeprobe.problem.domain import Domain, as_points
+from ridgeprobe.problem.spec import AnyDomain
+from ridgeprobe.surrogates.predictor import Predictor, Unmappable, explain_unmappable
+from ridgeprobe.surrogates.summary import Error, Summary
+from ridgeprobe.surrogates.surrogate import CACHE_NUMBERS, in_blocks
+
+FORMAT_VERSION = 1
+
+
+@archive.stored("evidence")
+@dataclass(frozen=True)
+class Diagnostics:
+    """What a report plots: runs and failures at their first two reduced coordinates."""
+
+    reduced: Matrix
+    values: Vector
+    failed: Matrix
+    held_out: Vector
+    predicted: Vector
+
+
+class Fitted:
+    """All of a model but its analysis and report, which are built on this.
+
+    Points are (n, d) arrays in the user's units, or one point of shape (d,). Frames, dicts and
+    records are matched to the inputs by name.
+    """
+
+    def __init__(self, summary: Summary, predictor: Predictor, evidence: Diagnostics) -> None:
+        self.summary, self._predictor, self._diagnostics = summary, predictor, evidence
+
+    def __repr__(self) -> str:
+        error = f"nrmse {self.error.nrmse:.2g}" if self.error else "not validated"
+        summary = self.summary
+        return f"<Model of {summary.output!r}: rank {self.rank}, {summary.runs_used} runs, {error}>"
+
+    @property
+    def domain(self) -> AnyDomain:
+        return self.summary.domain
+
+    @property
+    def rank(self) -> int:
+        return self.summary.rank
+
+    @property
+    def error(self) -> Error | None:
+        """The error on runs that the fit did not see, or None if there were too few."""
+        return self.summary.error
+
+    @cached_property
+    def directions(self) -> Matrix:
+        """Â: (rank, d) orthonormal rows in unit coordinates, leading first."""
+        return np.reshape(self.summary.directions, (self.rank, self.domain.dim))
+
+    @cached_property
+    def sensitivity(self) -> Vector:
+        """Each input's share of the mean squared gradient, in unit coordinates."""
+        return np.array(self.summary.sensitivity)
+
+    def _evaluate(self, function: Callable[[Domain, Matrix], Array], points: ArrayLike) -> Array:
+        given = as_rows(points, self.domain.axis)
+        single = _is_one_point(given)
+        rows = as_points(self.domain, given[None] if single else given)
+        try:
+            result = function(self.domain, rows if len(rows) else _middle(self.domain))
+        except Unmappable:
+            raise explain_unmappable(self.domain, rows) from None
+        return result[0] if single else result[: len(rows)]
+
+    def predict(self, points: ArrayLike) -> Vector:
+        return self._evaluate(self._predictor.values, points)
+
+    def std(self, points: ArrayLike) -> Vector:
+        """Return the standard deviation of f̂ about the noise-free f."""
+        return self._evaluate(self._predictor.std, points)
+
+    def gradient(self, points: ArrayLike) -> Matrix:
+        return self._evaluate(self._predictor.gradients, points)
+
+    def outside(self, points: ArrayLike) -> Mask:
+        """Mark the points beyond the domain, where nothing was tested, or with a missing input."""
+        return self._evaluate(lambda d, x: in_blocks(d.outside, x, CACHE_NUMBERS // d.dim), points)
+
+    def reduce(self, points: ArrayLike) -> Matrix:
+        """Return the reduced coordinates Âu, as (n, rank)."""
+        return self._evaluate(lambda d, x: d.to_unit(x) @ self.directions[:, d.free].T, points)
+
+    def to_bytes(self) -> bytes:
+        summary = np.frombuffer(self.summary.model_dump_json().encode(), np.uint8)
+        tree = {"summary": summary, "predictor": self._predictor, "evidence": self._diagnostics}
+        return archive.dump("model", FORMAT_VERSION, tree)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a versioned ``.npz`` with no pickle in it."""
+        check_suffix(Path(path), ".npz")
+        Path(path).write_bytes(self.to_bytes())
+
+    @classmethod
+    def _from_bytes(cls, data: bytes) -> Self:
+        tree = archive.parse("model", FORMAT_VERSION, data)
+        try:
+            summary = Summary.model_validate_json(tree["summary"].tobytes())
+            model = cls(summary, tree["predictor"], tree["evidence"])
+            model.predict(_middle(model.domain))
+        except (ValidationError, KeyError, TypeError, ValueError, AttributeError, IndexError):
+            raise InvalidInput("this model file is damaged: export it again") from None
+        return model
+
+    @classmethod
+    def _of(cls, fitted: "Fitted", final: bool) -> Self:
+        summary = fitted.summary.model_copy(update={"final": final})
+        return cls(summary, fitted._predictor, fitted._diagnostics)
+
+
+def _middle(domain: Domain) -> Matrix:
+    return domain.from_unit(np.zeros((1, len(domain.free))))
+
+
+def _is_one_point(points: Array) -> bool:
+    return points.ndim == 1 and points.size > 0

@@ -1,0 +1,176 @@
+"""A Gaussian process with a relevance and a warp for each input, and additive one-input terms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+from scipy import linalg
+
+from ridgeprobe.base.archive import stored
+from ridgeprobe.base.arrays import Array, Matrix, Vector
+from ridgeprobe.surrogates.surrogate import CACHE_NUMBERS, in_blocks
+from ridgeprobe.surrogates.warps import unwarp_output, warp_inputs
+
+# Added to the covariance's diagonal, as a share of it, so that repeated runs still factorise.
+JITTER = 1e-11
+# Enough joint draws to know a standard deviation to a few per cent.
+DRAWS = 256
+
+
+def _legendre(warped: Matrix, degrees: int) -> list[Matrix]:
+    terms = [np.ones_like(warped), warped]
+    for n in range(1, degrees):
+        terms.append((2 * n + 1) / (n + 1) * warped * terms[-1] - n / (n + 1) * terms[-2])
+    return terms
+
+
+def polynomials(warped: Matrix, degrees: int) -> Matrix:
+    """Return Legendre features of unit variance on [-1, 1], by degree from 1 and then by input."""
+    terms = _legendre(warped, degrees)
+    return np.hstack([np.sqrt(2 * n + 1) * terms[n] for n in range(1, degrees + 1)])
+
+
+def polynomial_slopes(warped: Matrix, weights: Array) -> Matrix:
+    """Return the (n, d) slopes of the features weighted by the (…, degrees, d) ``weights``."""
+    slope, total = np.zeros((2, *warped.shape))
+    for n, below in enumerate(_legendre(warped, weights.shape[-2])[:-1], 1):
+        slope = n * below + warped * slope
+        total += np.sqrt(2 * n + 1) * weights[..., n - 1, :] * slope
+    return np.asarray(total)
+
+
+def half_squared_distances(first: Matrix, second: Matrix) -> Matrix:
+    halves: Matrix = first @ -second.T
+    halves += np.einsum("ij,ij->i", first, first)[:, None] / 2
+    halves += np.einsum("ij,ij->i", second, second) / 2
+    return np.maximum(halves, 0, out=halves)
+
+
+@stored("kernel", input_warps="bends")
+@dataclass(frozen=True)
+class Kernel:
+    """smooth·exp(−r²/2) + rough·Matérn₃⁄₂(sharpness·r) + additive polynomials + 1.
+
+    r is the distance between warped inputs, each multiplied by its ``relevances`` entry.
+    ``additive`` holds the (degrees, d) variances of the polynomial terms.
+    """
+
+    relevances: Vector
+    input_warps: Vector
+    additive: Matrix
+    smooth: float
+    rough: float
+    sharpness: float
+
+    def features(self, warped: Matrix) -> Matrix:
+        return polynomials(warped, len(self.additive))
+
+    def parts(self, first: Matrix, second: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+        """Return smooth·exp(−r²/2), rough·exp(−s) and s = sharpness·r, for warped points."""
+        smooth = half_squared_distances(first * self.relevances, second * self.relevances)
+        reach = np.sqrt(smooth * (2 * self.sharpness**2))
+        np.exp(np.subtract(np.log(self.smooth), smooth, out=smooth), out=smooth)
+        rough = np.log(self.rough) - reach
+        return smooth, np.exp(rough, out=rough), reach
+
+    def radial(self, first: Matrix, second: Matrix) -> Matrix:
+        smooth, rough, reach = self.parts(first, second)
+        reach += 1
+        reach *= rough
+        reach += smooth
+        return reach
+
+    def between(self, first: Matrix, second: Matrix) -> Matrix:
+        covariance = self.radial(first, second)
+        covariance += (self.features(first) * self.additive.ravel()) @ self.features(second).T
+        covariance += 1
+        return covariance
+
+
+@stored("process", output_warp="skew")
+@dataclass(frozen=True)
+class GaussianProcess:
+    """The posterior mean Σ weights_i·kernel(·, centres_i), passed back through the output's warp.
+
+    ``centres`` are warped already. Variances condition on the first ``runs`` of them.
+    """
+
+    kernel: Kernel
+    centres: Matrix
+    weights: Vector
+    runs: int
+    nugget: float
+    output_warp: float
+
+    @cached_property
+    def _coefficients(self) -> Vector:
+        return np.asarray(
+            self.weights @ self.kernel.features(self.centres) * self.kernel.additive.ravel()
+        )
+
+    @cached_property
+    def _factor(self) -> Matrix:
+        known = self.centres[: self.runs]
+        covariance = self.kernel.between(known, known)
+        covariance.flat[:: self.runs + 1] += self.nugget + 10 * JITTER * covariance.diagonal().max()
+        return np.asarray(linalg.cholesky(covariance, lower=True, overwrite_a=True))
+
+    @property
+    def _rows(self) -> int:
+        return max(CACHE_NUMBERS // len(self.centres), 128)
+
+    def _latent(self, warped: Matrix) -> Vector:
+        level = self.kernel.radial(warped, self.centres) @ self.weights + self.weights.sum()
+        return np.asarray(level + self.kernel.features(warped) @ self._coefficients)
+
+    def _mean(self, warped: Matrix) -> tuple[Vector, Vector]:
+        return unwarp_output(self._latent(warped), self.output_warp)
+
+    def _explained(self, warped: Matrix) -> Matrix:
+        """Return S, where SᵀS is the part of the prior's covariance that the runs take away."""
+        cross = self.kernel.between(warped, self.centres[: self.runs])
+        return linalg.solve_triangular(self._factor, cross.T, lower=True, check_finite=False)
+
+    def values(self, points: Matrix) -> Vector:
+        def block(rows: Matrix) -> Vector:
+            return self._mean(warp_inputs(rows, self.kernel.input_warps)[0])[0]
+
+        return in_blocks(block, points, self._rows)
+
+    def gradients(self, points: Matrix) -> Matrix:
+        def block(rows: Matrix) -> Matrix:
+            warped, slopes = warp_inputs(rows, self.kernel.input_warps)
+            smooth, rough, _ = self.kernel.parts(warped, self.centres)
+            pull = (smooth + rough * self.kernel.sharpness**2) * self.weights
+            radial = pull @ self.centres - pull.sum(axis=1)[:, None] * warped
+            additive = polynomial_slopes(
+                warped, self._coefficients.reshape(self.kernel.additive.shape)
+            )
+            inner = radial * self.kernel.relevances**2 + additive
+            return np.asarray(inner * slopes * self._mean(warped)[1][:, None])
+
+        return in_blocks(block, points, self._rows)
+
+    def variances(self, points: Matrix) -> Vector:
+        def block(rows: Matrix) -> Vector:
+            kernel = self.kernel
+            warped = warp_inputs(rows, kernel.input_warps)[0]
+            solved = self._explained(warped)
+            prior = (
+                kernel.features(warped) ** 2 @ kernel.additive.ravel()
+                + kernel.smooth
+                + kernel.rough
+            )
+            latent = np.maximum(prior + 1 - np.sum(solved**2, axis=0), 0) + self.nugget
+            return np.asarray(latent * self._mean(warped)[1] ** 2)
+
+        return in_blocks(block, points, 512)
+
+    def draws(self, points: Matrix, rng: Generator) -> Matrix:
+        warped = warp_inputs(points, self.kernel.input_warps)[0]
+        solved = self._explained(warped)
+        variances, axes = np.linalg.eigh(self.kernel.between(warped, warped) - solved.T @ solved)
+        deviations = np.sqrt(np.maximum(variances, 0) + self.nugget)
+        latent = (axes * deviations) @ rng.standard_normal((len(points), DRAWS))
+        return unwarp_output(self._latent(warped)[:, None] + latent, self.output_warp)[0]

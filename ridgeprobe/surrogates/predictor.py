@@ -1,0 +1,93 @@
+"""A fitted surrogate in the user's units, evaluated in blocks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgeprobe.base.archive import stored
+from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.errors import InvalidInput
+from ridgeprobe.problem.domain import Domain, check_mappable, widen
+from ridgeprobe.surrogates import Projected, Surrogate
+from ridgeprobe.surrogates.surrogate import CACHE_NUMBERS, in_blocks
+
+# A link's fixed costs are spread over about this many numbers of input at a time.
+LINK_NUMBERS, LINK_ROWS = 1 << 18, 4096
+# A million domain widths out, no fit means anything, and its polynomial terms near overflow.
+FARTHEST = 1e6
+
+
+@stored("predictor", surrogate="surface")
+@dataclass(frozen=True)
+class Predictor:
+    """f̂ = offset + scale·surrogate, with std = scale·√(variance_gain·variance + variance_floor).
+
+    A ``student`` is a quick copy of the surrogate, which answers for its values and gradients.
+    """
+
+    surrogate: Surrogate
+    offset: float
+    scale: float
+    variance_gain: float
+    variance_floor: float
+    student: Surrogate | None = None
+
+    def values(self, domain: Domain, points: Matrix) -> Vector:
+        surrogate = self.student or self.surrogate
+        if not isinstance(surrogate, Projected):
+            standard = in_blocks(
+                lambda rows: surrogate.values(_unit(domain, rows)), points, _rows(points)
+            )
+        else:
+            # The projection is bound by memory and the link by calls, so their blocks differ.
+            def project(rows: Matrix) -> Matrix:
+                return surrogate.features.of(domain.to_unit(rows))
+
+            def link(rows: Matrix) -> Vector:
+                with np.errstate(all="ignore"):
+                    reduced = in_blocks(project, rows, CACHE_NUMBERS // domain.dim)
+                return surrogate.link.values(_near(reduced))
+
+            standard = in_blocks(link, points, LINK_ROWS)
+        standard *= self.scale
+        standard += self.offset
+        return standard
+
+    def std(self, domain: Domain, points: Matrix) -> Vector:
+        def block(rows: Matrix) -> Vector:
+            variances = self.variance_gain * self.surrogate.variances(_unit(domain, rows))
+            return np.asarray(self.scale * np.sqrt(variances + self.variance_floor))
+
+        return in_blocks(block, points, _rows(points))
+
+    def gradients(self, domain: Domain, points: Matrix) -> Matrix:
+        def block(rows: Matrix) -> Matrix:
+            unit = (self.student or self.surrogate).gradients(_unit(domain, rows))
+            return widen(domain, self.scale * unit / domain.stretch(rows))
+
+        return in_blocks(block, points, _rows(points))
+
+
+class Unmappable(InvalidInput):
+    """Some row has no usable unit coordinates; :func:`explain_unmappable` finds which."""
+
+
+def explain_unmappable(domain: Domain, points: Matrix) -> InvalidInput:
+    check_mappable(domain, points)
+    row = int(np.abs(domain.to_unit(points)).max(axis=1).argmax())
+    return InvalidInput(f"points: row {row} lies far outside the domain: check its units")
+
+
+def _rows(points: Matrix) -> int:
+    return min(LINK_NUMBERS // int(points.shape[1]), LINK_ROWS)
+
+
+def _unit(domain: Domain, points: Matrix) -> Matrix:
+    with np.errstate(all="ignore"):
+        return _near(domain.to_unit(points))
+
+
+def _near(coordinates: Matrix) -> Matrix:
+    if not np.abs(coordinates).max(initial=0) <= FARTHEST:
+        raise Unmappable
+    return coordinates

@@ -1,0 +1,70 @@
+"""What is said of a model: the JSON of ``GET /v1/models/{id}``, and of a model file."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.problem.spec import AnyDomain
+
+# An error from fewer held-out runs than this is too uncertain to act on.
+FEW_HELD_OUT = 12
+# The normalised errors above which a fit is only rough, and little better than the runs' mean.
+ROUGH, NO_STRUCTURE = 0.35, 0.75
+
+
+class Stated(BaseModel):
+    """A record that a later release may add fields to."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Error(Stated):
+    """Measured on runs that the fit did not see. It includes the simulator's own noise."""
+
+    nrmse: float = Field(description="RMSE over the output's standard deviation.")
+    rmse: float
+    max: float
+    runs: int
+    method: Literal["held_out"] = "held_out"
+
+
+class CurvePoint(Stated):
+    runs: int
+    nrmse: float
+
+
+class Failures(Stated):
+    """How many runs failed, and where, if a region predicts them."""
+
+    count: int
+    region: str | None = Field(None, description="The region in words.")
+    share: float | None = Field(None, description="The share of the domain that it takes up.")
+    inputs: list[int] = Field([], description="The inputs that it depends on, leading first.")
+
+
+class Summary(Stated):
+    output: str
+    final: bool
+    runs_used: int
+    domain: AnyDomain
+    strategy: str = Field(description="The method that chose the runs.")
+    reason: str = Field(description="Why that method was used.")
+    members: dict[str, float] = Field(description="The fits that f̂ blends, and their weights.")
+    rank: int
+    directions: list[list[float]] = Field(description="Â: orthonormal rows in unit coordinates.")
+    directions_std: list[list[float]] | None
+    spectrum: list[float] = Field(description="Each direction's share of the squared gradient.")
+    ridge_share: float = Field(description="The share of f̂'s variance that ĝ(Âx) explains.")
+    error: Error | None
+    sensitivity: list[float] = Field(description="Each input's share of the squared gradient.")
+    sensitivity_std: list[float] | None
+    anchor_inputs: list[int]
+    anchor_directions: list[list[float]]
+    separable: bool
+    conditioning: float = Field(description="The paper's α, in unit coordinates.")
+    noise: float | None = Field(description="The noise's standard deviation, given or measured.")
+    learning_curve: list[CurvePoint]
+    forecast: CurvePoint | None = Field(description="The curve carried on to twice the runs.")
+    failures: Failures
+    warnings: list[Notice]
