@@ -7,7 +7,7 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-hea
 # The service starts several processes, and each would compile every import again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test check openapi lock benchmarks
+.PHONY: install demo test quick check openapi lock benchmarks
 
 install: .venv/installed
 
@@ -16,6 +16,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+quick: .venv/installed-dev
+	$(BIN)/pytest -n 2 -m quick
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

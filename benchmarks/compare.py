@@ -35,7 +35,7 @@ def _finite(f, points):
 
 
 @cache
-def _setting(make):
+def setting(make):
     problem = make()
     shape = TEST_POINTS, len(problem.lower)
     points = np.random.default_rng(2024).uniform(problem.lower, problem.upper, shape)
@@ -43,14 +43,14 @@ def _setting(make):
 
 
 @cache
-def _design(make, runs, seed):
-    f, box, _, _ = _setting(make)
+def design(make, runs, seed):
+    f, box, _, _ = setting(make)
     return _finite(f, box.from_unit(2 * qmc.LatinHypercube(box.dim, rng=seed).random(runs) - 1))
 
 
 def run_peer(peer, make, runs, seed):
     """Score a peer's best setting by test error, which flatters it."""
-    (_, box, tests, true), (points, values) = _setting(make), _design(make, runs, seed)
+    (_, box, tests, true), (points, values) = setting(make), design(make, runs, seed)
     start = time.process_time()
     predictors = peers.fit(peer, box.to_unit(points), values)
     seconds = time.process_time() - start
@@ -61,7 +61,7 @@ def run_peer(peer, make, runs, seed):
 
 
 def run_ours(make, runs, seed):
-    f, box, tests, true = _setting(make)
+    f, box, tests, true = setting(make)
     start, simulating = time.process_time(), []
 
     def timed(points):
@@ -133,7 +133,7 @@ def main():
     cases = [(make, runs) for make in chosen for runs in BUDGETS[make]]
     for seed in range(arguments.seeds):
         for make, runs in cases:
-            dim = _setting(make)[1].dim
+            dim = setting(make)[1].dim
             key = {"problem": make.__name__, "inputs": dim, "runs": runs, "seed": seed}
             for method in arguments.methods:
                 peer, largest = peers.PEERS.get(method, (None, np.inf))

@@ -19,7 +19,9 @@ def main():
         for name, postgres in (("SQLite, embedded workers", None), ("PostgreSQL, Celery", server)):
             with (
                 tempfile.TemporaryDirectory() as home,
-                Deployment(home, postgres, claim_seconds=chaos.CLAIM_SECONDS) as deployment,
+                Deployment(
+                    home, postgres, claim_seconds=chaos.CLAIM_SECONDS, workers=2
+                ) as deployment,
             ):
                 audit = chaos.storm(deployment, arguments.seed, arguments.rounds)
             counts = audit.faults.total(), len(audit.jobs), len(audit.acknowledged)

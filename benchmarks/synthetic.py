@@ -49,3 +49,8 @@ def kinked():
     """The larger of two planes over 50 inputs, as where a limit state switches."""
     planes = np.random.default_rng(3).normal(size=(50, 2)) * 0.95 ** np.arange(50)[:, None]
     return _cube("kinked", 50, lambda x: np.max(x @ planes, axis=1) + 0.05 * np.sum(x**2, axis=1))
+
+
+def waves():
+    """Several waves across two inputs, which a search from long length scales takes for noise."""
+    return _cube("waves", 2, lambda x: np.sin(14 * x @ [0.8, 0.6]) * np.cos(7 * x @ [-0.6, 0.8]))

@@ -6,7 +6,8 @@ from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
 from benchmarks.running import learn
-from ridgeprobe import Box
+from ridgeprobe import Box, Learner
+from ridgeprobe.fitting.config import FULL, QUICK
 from tests.support import jobs
 from tests.support.deployment import Deployment
 from tests.support.servers import PostgreSQL, postgres_programs
@@ -21,6 +22,49 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 threadpool_limits(1)
+Learner._config = QUICK
+QUICK_FILES = {
+    *("test_anchors", "test_archive", "test_containers", "test_domain", "test_gradients"),
+    *("test_tables", "test_accounts", "test_dakota", "test_fingerprint", "test_interface"),
+    *("test_life", "test_recovery"),
+}
+INSTALL = {
+    "PostgreSQL": "postgresql",
+    "PgBouncer": "pgbouncer",
+    "redis-server": "redis-server",
+    "redis-server or openssl": "redis-server openssl",
+    "curl or jq": "curl jq",
+    "Chromium": "chromium",
+    "Docker Compose": "docker-compose",
+    "prlimit": "util-linux",
+}
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = [report.longrepr[2] for report in terminalreporter.stats.get("skipped", ())]
+    missing = [name for name in INSTALL if f"Skipped: {name} is not installed" in reasons]
+    if missing:
+        packages = dict.fromkeys(" ".join(map(INSTALL.get, missing)).split())
+        terminalreporter.write_line(
+            f"{len(reasons)} tests were skipped. To run them, on Debian or Ubuntu: "
+            f"sudo apt install {' '.join(packages)}"
+        )
+
+
+def pytest_collection_modifyitems(items):
+    """Mark the tests that start no server, and run no job to its end."""
+    for item in items:
+        local = item.path.parent.name == "seams" or item.path.stem in QUICK_FILES
+        served = {"service", "backend", "postgres", "new_url"} & set(item.fixturenames)
+        if local and not served:
+            item.add_marker("quick")
+
+
+@pytest.fixture(autouse=True)
+def _fit_config(request, monkeypatch):
+    """Fits are quick, unless a test is marked as being about their quality."""
+    if request.node.get_closest_marker("full_fit"):
+        monkeypatch.setattr(Learner, "_config", FULL)
 
 
 def pytest_addoption(parser):
@@ -30,6 +74,7 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session")
 def require(pytestconfig):
     def check(found, name):
+        assert name in INSTALL
         if not found:
             stop = pytest.fail if pytestconfig.getoption("--no-skips") else pytest.skip
             stop(f"{name} is not installed")
@@ -59,7 +104,7 @@ def backend(request):
 
 @pytest.fixture(scope="module")
 def either(backend, tmp_path_factory):
-    with Deployment(tmp_path_factory.mktemp("either"), backend) as deployment:
+    with Deployment(tmp_path_factory.mktemp("either"), backend, workers=2) as deployment:
         yield deployment
 
 

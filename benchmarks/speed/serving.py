@@ -43,7 +43,10 @@ class Wire:
 
 @contextmanager
 def deployed(postgres=None):
-    with tempfile.TemporaryDirectory() as home, Deployment(home, postgres) as deployment:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        Deployment(home, postgres, workers=2, fit="full") as deployment,
+    ):
         yield deployment
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 from typing import NoReturn
 
@@ -40,10 +41,11 @@ def recover(job: RemoteJob, directory: Path) -> None:
 
 
 def _tell(job: RemoteJob, runs: list[Json]) -> None:
-    ids, values, errors, gradients = (
-        [run[field] for run in runs] for field in ("id", "value", "error", "gradient")
-    )
-    job.tell(ids, values, errors, gradients if any(g is not None for g in gradients) else None)
+    for batch, same in groupby(runs, lambda run: run.get("batch")):
+        fields = ((run["id"], run["value"], run["error"], run["gradient"]) for run in same)
+        ids, values, errors, gradients = map(list, zip(*fields, strict=True))
+        graded = any(gradient is not None for gradient in gradients)
+        job.tell(ids, values, errors, gradients if graded else None, batch=batch)
 
 
 def _settle(job: RemoteJob, journal: Journal, crashed: bool) -> None:
@@ -150,7 +152,7 @@ class Evaluator:
             if self._stop.is_set():
                 break
             start = time.monotonic()
-            run = outcome(self._simulator, id_, point, self._signature)
+            run = outcome(self._simulator, id_, point, self._signature) | {"batch": lease}
             spent += time.monotonic() - start
             misshapen = run.pop("misshapen", None)
             # A run that the stop cut short has not failed.

@@ -12,9 +12,10 @@ import orjson
 from numpy.typing import ArrayLike
 
 from ridgeprobe.base.archive import read_reply, write_npy
-from ridgeprobe.base.arrays import Array, Vector
+from ridgeprobe.base.arrays import Vector
 from ridgeprobe.base.containers import as_rows
 from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download
+from ridgeprobe.client.replies import Plan, Prediction, Status
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import Function, Simulator
 from ridgeprobe.client.transport import Json, Transport, encode, route
@@ -119,18 +120,18 @@ class Client:
         created = self._transport.call("POST", route("jobs"), body, key=secrets.token_hex(16))
         return self.job(created["id"])
 
-    def plan(self, inputs: int, **options: Any) -> Json:
+    def plan(self, inputs: int, **options: Any) -> Plan:
         """Say what each strategy would cost. ``options`` are fields of ``POST /v1/plans``."""
-        return self._transport.call("POST", route("plans"), {"inputs": inputs, **options})
+        return Plan(self._transport.call("POST", route("plans"), {"inputs": inputs, **options}))
 
     def job(self, job: str) -> RemoteJob:
         return RemoteJob(self._transport, job)
 
-    def jobs(self) -> Iterator[Json]:
+    def jobs(self) -> Iterator[Status]:
         cursor = None
         while True:
             page = self._transport.call("GET", route("jobs"), cursor=cursor)
-            yield from page["jobs"]
+            yield from map(Status, page["jobs"])
             if not (cursor := page["next"]):
                 return
 
@@ -140,7 +141,7 @@ class Client:
 
     def predict(
         self, model: str, points: ArrayLike, *, std: bool = False, gradient: bool = False
-    ) -> dict[str, Array]:
+    ) -> Prediction:
         """Predict on the service. Return ``values``, ``outside`` and what else was asked for."""
         if model not in (known := self._transport.signatures):
             known[model] = Signature.of(self._transport.call("GET", route("models", model)))
@@ -157,7 +158,7 @@ class Client:
             )
             arrays = read_reply(reply.content)
             parts.append({**arrays, "outside": arrays["outside"] + start})
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return Prediction({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
 
 
 def _request(domain: "AnyDomain | Json", budget: int, options: Json) -> Json:

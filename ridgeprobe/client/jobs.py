@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from ridgeprobe.base.archive import read_reply
 from ridgeprobe.base.arrays import Indices, Matrix
 from ridgeprobe.base.containers import as_ids, check_aligned
+from ridgeprobe.client.replies import Receipt, Run, Status
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.transport import Json, Transport, encode, route
 from ridgeprobe.errors import InvalidInput, JobFailed, ServiceError
@@ -54,14 +55,14 @@ class RemoteJob:
         """Return this job with its own limit, in seconds, on waiting out an outage."""
         return replace(self, _patience=patience)
 
-    def status(self) -> Json:
-        return self._call("GET")
+    def status(self) -> Status:
+        return Status(self._call("GET"))
 
-    def wait(self, states: Collection[str] = LIVE) -> Json:
+    def wait(self, states: Collection[str] = LIVE) -> Status:
         """Return the status once the job is in none of ``states``: by default, has ended."""
         status = self.status()
-        while status["state"] in states:
-            status = self._call("GET", after=status["revision"], wait=30)
+        while status.state in states:
+            status = Status(self._call("GET", after=status.revision, wait=30))
         return status
 
     def ask(
@@ -92,21 +93,32 @@ class RemoteJob:
     def give_back(self, batch: str) -> None:
         self._call("DELETE", "batches", batch)
 
-    def tell(self, ids: Any, values: Any, errors: Any = None, gradients: Any = None) -> Json:
-        """Store results, with NaN or None for a failure. Too many at once go in parts."""
+    def tell(
+        self,
+        ids: Any,
+        values: Any,
+        errors: Any = None,
+        gradients: Any = None,
+        *,
+        batch: str | None = None,
+    ) -> Receipt:
+        """Store results, with NaN or None for a failure. Too many at once go in parts.
+
+        Name their ``batch``, so that a late one cannot pass for a run made after a requeue.
+        """
         check_aligned(ids, values)
         causes = None if errors is None else [e if isinstance(e, str) else None for e in errors]
         results = self._signature().results(values, gradients)
-        return self._tell({"ids": as_ids(ids), "errors": causes, **results})
+        return Receipt(self._tell({"ids": as_ids(ids), "errors": causes, **results}, batch))
 
-    def _tell(self, body: Json) -> Json:
+    def _tell(self, body: Json, batch: str | None) -> Json:
         try:
-            return self._call("POST", "results", body=body)
+            return self._call("POST", "results", body=body | ({"batch": batch} if batch else {}))
         except ServiceError as error:
             if error.status != 413 or (count := len(body["ids"])) < 2:
                 raise
         first, second = (
-            self._tell({name: part[half] for name, part in body.items() if part is not None})
+            self._tell({name: part[half] for name, part in body.items() if part is not None}, batch)
             for half in (slice(count // 2), slice(count // 2, None))
         )
         return {name: first[name] + second[name] for name in ("accepted", "repeated", "conflicts")}
@@ -118,28 +130,28 @@ class RemoteJob:
 
     def _signature(self) -> Signature:
         if self.id not in (known := self._transport.signatures):
-            known[self.id] = Signature.of(self.status()["spec"])
+            known[self.id] = Signature.of(self.status().spec)
         return known[self.id]
 
-    def runs(self, include_open: bool = False, start: int = 0) -> Iterator[Json]:
+    def runs(self, include_open: bool = False, start: int = 0) -> Iterator[Run]:
         """Yield the runs by id, from ``start``."""
         cursor: str | None = str(start)
         while cursor:
             page = self._call("GET", "runs", cursor=cursor, include_open=include_open)
-            yield from page["runs"]
+            yield from map(Run, page["runs"])
             cursor = page["next"]
 
-    def requeue(self, ids: Sequence[int]) -> Json:
-        return self._call("POST", "requeue", body={"ids": as_ids(ids)})
+    def requeue(self, ids: Sequence[int]) -> Status:
+        return Status(self._call("POST", "requeue", body={"ids": as_ids(ids)}))
 
-    def finish(self) -> Json:
-        return self._call("POST", "finish")
+    def finish(self) -> Status:
+        return Status(self._call("POST", "finish"))
 
-    def extend(self, budget: int) -> Json:
-        return self._call("POST", "extend", body={"budget": budget})
+    def extend(self, budget: int) -> Status:
+        return Status(self._call("POST", "extend", body={"budget": budget}))
 
-    def cancel(self) -> Json:
-        return self._call("POST", "cancel")
+    def cancel(self) -> Status:
+        return Status(self._call("POST", "cancel"))
 
     def delete(self, force: bool = False) -> None:
         self._call("DELETE", force=force)

@@ -2,11 +2,11 @@
 
 A journal is a file of JSON lines, locked while its writer lives. One that is not locked was left
 by an interrupted evaluator. Its first line is ``{"version": 2}``; version 1 has no such line, and
-no ``details``. Every other line has one of these forms:
+no ``details``, and no ``batch`` beside a run. Every other line has one of these forms:
 
 - ``{"ask": KEY, "terms": {…}}`` before a batch is asked for, ``{"ask": KEY, "batch": ID}`` once it
   is held, and ``{"closed": KEY}`` when all its results are posted;
-- ``{"id": 7, "value": […], "error": null, "gradient": null}`` for a run, and
+- ``{"id": 7, "value": […], "error": null, "gradient": null, "batch": ID}`` for a run, and
   ``{"posted": [7]}`` once the service has it;
 - ``{"job": ID, "simulator": DIGEST, "details": DIGEST}`` in the file that lets ``learn`` find
   its job again.

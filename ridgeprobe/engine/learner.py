@@ -6,18 +6,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgeprobe.base.arrays import Indices, Matrix
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.base.containers import as_ids, check_aligned
 from ridgeprobe.base.fields import Notice, plain, validated
+from ridgeprobe.engine import life
+from ridgeprobe.engine.life import Life
 from ridgeprobe.engine.plans import admit
 from ridgeprobe.engine.step import step
 from ridgeprobe.errors import InvalidInput, JobFailed
+from ridgeprobe.fitting.config import FULL
 from ridgeprobe.model import Model
 from ridgeprobe.problem.blocks import Block, Dense
 from ridgeprobe.problem.domain import as_points, check_mappable
-from ridgeprobe.problem.results import Receipt, Results, merge, read_results
+from ridgeprobe.problem.results import (
+    Receipt,
+    Result,
+    Results,
+    check_requeue,
+    judge_stale,
+    read_results,
+    record,
+)
 from ridgeprobe.problem.runs import OBSERVED, Group, Runs, expand
-from ridgeprobe.problem.spec import AnyDomain, Spec
+from ridgeprobe.problem.spec import AnyDomain, Extension, Spec
 
 
 class Learner:
@@ -27,18 +38,19 @@ class Learner:
     ``strategy`` and ``observations``.
     """
 
+    _config = FULL
+
     def __init__(self, domain: AnyDomain, budget: int, **options: Any) -> None:
         given = options.pop("observations", None)
         spec = validated(Spec, {"domain": domain, "budget": budget, **plain(options)})
         observed = len(as_points(spec.domain, given["points"])) if given else 0
         self._spec, self.warnings = admit(spec, observed)
         self._groups: list[Group] = []
-        self._values = np.empty((0, len(spec.outputs)))
-        self._open, self._waiting = np.empty(0, bool), np.empty(0, bool)
-        self._gradients: dict[int, Matrix] = {}
+        self._results: dict[int, Result] = {}
+        self._set_aside: dict[int, list[Vector]] = {}
+        self._waiting = np.empty(0, bool)
+        self._life = Life(self._spec.budget)
         self._state: bytes | None = None
-        self._slack, self._changed, self._ended = 0, True, False
-        self._error: Notice | None = None
         self._models: dict[str, Model] = {}
         if given:
             self.observe(**given)
@@ -47,7 +59,7 @@ class Learner:
     def done(self) -> bool:
         """Whether the job has ended. Like :meth:`ask`, this fits when a round is complete."""
         self._advance()
-        return self._ended
+        return self._life.state != "live"
 
     @property
     def models(self) -> dict[str, Model]:
@@ -65,17 +77,15 @@ class Learner:
     def ask(self, max_points: int | None = None) -> tuple[Indices, Matrix]:
         """Return ids and (n, d) points. There are none while the job waits, or once it is done."""
         self._advance()
-        ids = np.flatnonzero(self._waiting & (not self._ended))[:max_points]
+        ids = np.flatnonzero(self._waiting & self._life.asking)[:max_points]
         self._waiting[ids] = False
         return ids, expand(self._groups, ids, self._spec.domain.dim)
 
     def tell(self, ids: ArrayLike, values: Any, gradients: Any = None) -> Receipt:
         """Record results, with NaN or None for a failure. A first value is never overwritten."""
-        told = as_ids(ids)
+        told = self._known(ids)
         check_aligned(ids, values)
-        if len(unknown := told[(told < 0) | (told >= len(self._open))]):
-            raise InvalidInput(f"ids: this job has no point {unknown[0]}")
-        return self._record(told.tolist(), read_results(self._spec, len(told), values, gradients))
+        return self._record(told, read_results(self._spec, len(told), values, gradients))
 
     def observe(self, points: ArrayLike, values: Any, gradients: Any = None) -> None:
         """Add runs made elsewhere. They are free of the budget."""
@@ -85,50 +95,67 @@ class Learner:
         results = read_results(self._spec, len(rows), values, gradients)
         if len(rows):
             self._record(self._add(OBSERVED, Dense(rows)).tolist(), results)
-            self._changed, self._ended = True, False
+            self._life = life.observe(self._life)
+
+    def requeue(self, ids: ArrayLike) -> None:
+        """Set these points' results aside, and hand them out again."""
+        told = np.array(sorted(set(self._known(ids)) & set(self._results)), np.intp)
+        domain = self._spec.domain
+        check_requeue(told[domain.outside(expand(self._groups, told, domain.dim))].tolist())
+        for id_ in told.tolist():
+            self._set_aside.setdefault(id_, []).append(self._results.pop(id_).values)
+        if len(told):
+            self._waiting[told], self._life = True, life.requeue(self._life)
 
     def finish(self) -> Model:
         """Stop asking, and fit the best model from the runs so far."""
-        self._step(finishing=True)
+        self._life = life.finish(self._life)
         return self.model
 
     def extend(self, budget: int) -> None:
         """Set the total budget and carry on, reusing every run."""
-        self._spec, self._changed, self._ended = self._spec.replace(budget=budget), True, False
+        budget = validated(Extension, {"budget": budget}).budget
+        asked = sum(len(group.block) for group in self._groups if group.label != OBSERVED)
+        self._life = life.extend(self._life, budget, asked)
+        self._spec = self._spec.replace(budget=budget)
+
+    def _known(self, ids: ArrayLike) -> list[int]:
+        given = as_ids(ids)
+        if len(unknown := given[(given < 0) | (given >= len(self._waiting))]):
+            raise InvalidInput(f"ids: this job has no point {unknown[0]}")
+        return list(given.tolist())
 
     def _add(self, label: str, block: Block) -> Indices:
-        self._groups.append(Group(label, len(self._open), block))
-        fresh = np.ones(len(block), bool)
-        self._open, self._waiting = np.append(self._open, fresh), np.append(self._waiting, fresh)
-        self._values = np.vstack(
-            [self._values, np.full((len(block), self._values.shape[1]), np.nan)]
-        )
+        self._groups.append(Group(label, len(self._waiting), block))
+        self._waiting = np.append(self._waiting, np.ones(len(block), bool))
         return self._groups[-1].ids
 
     def _record(self, ids: Sequence[int], results: Results) -> Receipt:
-        verdicts = []
+        verdicts, failed = [], [i for i in ids if i in self._results and self._results[i].failed]
         for row, id_ in enumerate(ids):
-            stored = None if self._open[id_] else self._values[id_]
-            self._values[id_], verdict = merge(stored, results.values[row])
-            self._open[id_] = self._waiting[id_] = False
-            if verdict == "accepted" and results.gradients is not None:
-                self._gradients[id_] = results.gradients[row]
+            told, old = results.at(row), self._set_aside.get(id_, ())
+            if not (verdict := judge_stale(told, old, not self._waiting[id_], None)):
+                self._results[id_], verdict = record(self._results.get(id_), told)
+                self._waiting[id_] = False
             verdicts.append(verdict)
+        if not all(self._results[id_].failed for id_ in failed):
+            self._life = life.recover(self._life)
         return Receipt.of(ids, verdicts)
 
     def _advance(self) -> None:
-        if not self._ended and (self._changed or self._open.sum() <= self._slack):
-            self._step(finishing=False)
-        if self._ended and self._error:
-            raise JobFailed(self._error.message)
+        while self._life.due(len(self._waiting) - len(self._results)):
+            self._step()
+        if self._life.error:
+            raise JobFailed(Notice.model_validate_json(self._life.error).message)
 
-    def _step(self, finishing: bool) -> None:
-        runs = Runs(tuple(self._groups), self._values.copy(), self._open.copy(), self._gradients)
-        decision = step(self._spec, runs, self._state, finishing)
+    def _step(self) -> None:
+        runs = Runs.of(self._groups, len(self._spec.outputs), self._results)
+        decision = step(self._spec, runs, self._state, self._life.finishing, self._config)
         for label, block in decision.asks:
             self._add(label, block)
-        self._state, self._slack, self._changed = decision.state, decision.slack, False
-        self._error, self._ended = decision.error, decision.done or decision.error is not None
+        if life.keeps_state(self._life):
+            self._state = decision.state
+        self._life = decision.applied(self._life, self._life.changes)
         self._models |= {model.summary.output: model for model in decision.models}
         if decision.warnings is not None:
             self.warnings = decision.warnings

@@ -1,8 +1,12 @@
 """A job's first stage: play its strategy, from the top or from saved findings."""
 
+import zlib
 from dataclasses import dataclass, replace
 
-from ridgeprobe.problem.runs import AGAIN, CHECK, PAD, SPREAD, Ask
+import numpy as np
+
+from ridgeprobe.base.arrays import Indices
+from ridgeprobe.problem.runs import AGAIN, CHECK, GRID, OBSERVED, PAD, SPREAD, Ask
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies import STRATEGIES
 from ridgeprobe.strategies.costs import spare_slots
@@ -14,37 +18,60 @@ from ridgeprobe.subspace.findings import Finding, Findings
 class Search:
     """The ``findings`` to save. They are whole unless the search waits in some ``phase``."""
 
-    findings: Findings | None
+    findings: Findings
     asks: list[Ask]
     phase: str | None
 
 
-def search(view: JobView, findings: Findings | None) -> Search:
+def search(view: JobView, saved: Findings | None) -> Search:
+    """Saved findings stand until the budget grows, or a run that they rest on changes."""
     spec, strategy = view.spec, STRATEGIES[view.spec.strategy.kind]
-    if findings is not None and spec.budget > findings.budget and not view.finishing:
-        findings = _extended(findings, spec.budget)
-    if findings is None:
+    findings = _with_terms(view, saved or Findings(spec.budget, ()))
+    if findings.digest != (digest := _digest(view)):
         known = (Finding(noise=spec.of(spec.noise, index)) for index in range(len(spec.outputs)))
-        findings = Findings(spec.budget, tuple(known))
-        room = spec.budget - len(view.runs.ids(CHECK, SPREAD, AGAIN)) - spare_slots(spec)
-        played = play(strategy.search(view, findings), view, room)
+        fresh = Findings(findings.budget, tuple(known), spent=findings.spent, digest=digest)
+        room = fresh.budget - (fresh.spent or 0) - spare_slots(spec.replace(budget=fresh.budget))
+        played = play(strategy.search(view, fresh), view, room)
         if played.phase:
-            return Search(None, _filling_slots(view, played.asks), played.phase)
-        _explain(view, findings, played)
+            # A requeued run that comes back the same makes the saved findings good again.
+            return Search(findings, _filling_slots(view, played.asks), played.phase)
+        _explain(view, fresh, played)
+        findings = replace(fresh, gridded=findings.gridded and not findings.has_grid)
+    if findings.gridded and spec.budget > findings.budget and not view.finishing:
+        # Further runs are of use to a Gaussian process, and of none to a grid.
+        findings.budget = spec.budget
+        for finding in findings.outputs:
+            finding.ridge = finding.ridge and replace(finding.ridge, grid=None)
     played = play(strategy.sample_links(view, findings), view, view.left)
     return Search(findings, _filling_slots(view, played.asks), played.phase)
 
 
-def _extended(findings: Findings, budget: int) -> Findings | None:
-    if findings.strategy == "regression":
-        # A larger budget may pay for what a smaller could not; the replay reuses every run.
-        return None
-    if findings.gridded:
-        # Further runs are of use to a Gaussian process, and of none to a grid.
-        findings.budget = budget
-        for finding in findings.outputs:
-            finding.ridge = finding.ridge and replace(finding.ridge, grid=None)
+def _with_terms(view: JobView, findings: Findings) -> Findings:
+    """Settle the budget that the search runs under, and how much of it was spent before."""
+    later, own = view.runs.ids(CHECK, SPREAD, AGAIN), _searched(view)
+    if (
+        view.spec.budget > findings.budget
+        and findings.strategy == "regression"
+        and not view.finishing
+    ):
+        # A larger budget may pay for what a smaller could not. Every run is reused.
+        return replace(findings, budget=view.spec.budget, spent=len(later), digest=None)
+    if findings.spent is None:
+        return replace(findings, spent=int(np.sum(later < own.max())) if len(own) else len(later))
     return findings
+
+
+def _searched(view: JobView) -> Indices:
+    """Return the ids of the points that the search asked for."""
+    others = view.runs.ids(CHECK, SPREAD, AGAIN, PAD, GRID, OBSERVED)
+    return np.setdiff1d(np.arange(len(view.values)), others)
+
+
+def _digest(view: JobView) -> int:
+    ids = _searched(view)
+    return zlib.crc32(
+        np.nan_to_num(view.runs.values[ids]).tobytes() + view.runs.open[ids].tobytes()
+    )
 
 
 def _explain(view: JobView, findings: Findings, played: Played) -> None:

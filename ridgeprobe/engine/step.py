@@ -13,8 +13,10 @@ from threadpoolctl import threadpool_limits
 from ridgeprobe.base import archive
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.design.rounds import in_full_slots
+from ridgeprobe.engine.life import Life, stepped
 from ridgeprobe.engine.search import search
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.fitting.config import FULL, FitConfig
 from ridgeprobe.fitting.outputs import Outcome, Situation, fit_outputs
 from ridgeprobe.goals import goal_of
 from ridgeprobe.goals.accuracy import uniform_runs
@@ -50,6 +52,11 @@ class Decision:
     done: bool = False
     error: Notice | None = None
 
+    def applied(self, life: Life, seen: int) -> Life:
+        """Return the job's life after this decision, whose step saw ``seen`` changes."""
+        error = self.error.model_dump_json() if self.error else None
+        return stepped(life, seen, self.phase, self.slack, self.done, error)
+
 
 @archive.stored("memory")
 @dataclass(frozen=True)
@@ -66,7 +73,9 @@ class Memory:
         return Decision(archive.dump("state", STATE_VERSION, self), self.phase, slack=self.slack)
 
 
-def step(spec: Spec, runs: Runs, state: bytes | None, finishing: bool = False) -> Decision:
+def step(
+    spec: Spec, runs: Runs, state: bytes | None, finishing: bool = False, config: FitConfig = FULL
+) -> Decision:
     """Decide what to ask next. With ``finishing``, ask for nothing and fit what there is."""
     view, memory = JobView(spec, runs, finishing), Memory(spec.budget)
     if state is not None:
@@ -80,13 +89,13 @@ def step(spec: Spec, runs: Runs, state: bytes | None, finishing: bool = False) -
     with threadpool_limits(1):
         found = search(view, memory.findings)
         memory = replace(memory, findings=found.findings)
-        if found.phase or not found.findings:
-            memory = replace(memory, budget=spec.budget, phase=found.phase or "starting", slack=0)
+        if found.phase:
+            memory = replace(memory, budget=spec.budget, phase=found.phase, slack=0)
             return replace(memory.decision(), asks=found.asks)
-        return _pursue_goal(Situation.of(view, found.findings), memory)
+        return _pursue_goal(Situation.of(view, found.findings), memory, config)
 
 
-def _pursue_goal(now: Situation, memory: Memory) -> Decision:
+def _pursue_goal(now: Situation, memory: Memory, config: FitConfig) -> Decision:
     view, goal = now.view, goal_of(now.view.spec)
     if not now.left or _asked_in_vain(view):
         memory = replace(memory, slack=0)
@@ -106,9 +115,13 @@ def _pursue_goal(now: Situation, memory: Memory) -> Decision:
         name: [CurvePoint(runs=runs, nrmse=nrmse) for runs, nrmse in curve]
         for name, curve in memory.curves.items()
     }
-    if not (outcomes := fit_outputs(now, curves, final=not now.left)):
+    if not (outcomes := fit_outputs(now, curves, not now.left, config)):
         return _failure(view, memory)
     wanting = outcomes if extended else goal.unsettled(now, outcomes)
+    if now.left and not wanting and not _repeats(now, outcomes):
+        # The interim fit says that the job may end. Only a full one may end it.
+        outcomes = fit_outputs(now, curves, True, config)
+        wanting = goal.unsettled(now, outcomes)
     summaries = [outcome.model.summary for outcome in outcomes]
     learnt = {s.output: tuple((p.runs, p.nrmse) for p in s.learning_curve) for s in summaries}
     memory = replace(memory, curves=memory.curves | learnt)

@@ -1,6 +1,5 @@
 """One output's runs, as a fit sees them."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.random import Generator
 from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
 from ridgeprobe.subspace.findings import Slopes
 from ridgeprobe.subspace.rank import principal
-from ridgeprobe.surrogates import Features, Surrogate
+from ridgeprobe.surrogates import Features
 
 # A warp's logarithm stays this far from its pole at the data's extremes.
 WARP_MARGIN = 0.98
@@ -97,8 +96,9 @@ class Stencil:
     A slope is read as a central difference over ``step``, so a fit needs no second derivatives.
     """
 
-    def __init__(self, data: Data, step: float) -> None:
+    def __init__(self, data: Data, step: float, warp_spread: float) -> None:
         slopes, self.runs, self.step = data.slopes, len(data), step
+        self._warp_spread = warp_spread
         centres, moves = data.points[slopes.runs], step * slopes.directions
         self.points = np.vstack([data.points, centres + moves, centres - moves])
         self.owners = np.concatenate([np.arange(len(data)), slopes.runs])
@@ -123,11 +123,11 @@ class Stencil:
     def output_warp(self, raw: Array) -> tuple[Array, Array]:
         """Map any real to a warp that suits the data, 0 to none; return it and its derivative."""
         low, high = self._warp_range
-        share = (1 + np.tanh(raw + float(np.log(-low / high)) / 2)) / 2
+        share = (1 + np.tanh(self._warp_spread * raw + float(np.log(-low / high)) / 2)) / 2
         output_warp = low + (high - low) * share
-        return np.where(np.abs(output_warp) < 1e-6, 1e-6, output_warp), 2 * (high - low) * share * (
-            1 - share
-        )
+        return np.where(np.abs(output_warp) < 1e-6, 1e-6, output_warp), 2 * self._warp_spread * (
+            high - low
+        ) * share * (1 - share)
 
     def targets(self, output_warp: Array) -> tuple[Array, Array, Array, Array]:
         """Return the warped readings, and minus the log of the warp's slope at each.
@@ -144,14 +144,6 @@ class Stencil:
         warped[..., runs:] = self._slopes / (1 + output_warp * levels[runs:])
         change[..., runs:] = -warped[..., runs:] * growth[..., runs:]
         return warped, change, logs, growth
-
-
-@dataclass(frozen=True)
-class CrossFit:
-    """``folds[i]`` is a fit that has not seen fold i; ``finish()`` fits every run."""
-
-    folds: Sequence[Surrogate]
-    finish: Callable[[], Surrogate]
 
 
 def is_constant(values: Vector) -> bool:

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
+from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.data import Data, is_constant
 from ridgeprobe.fitting.outliers import find_outliers
 from ridgeprobe.problem.runs import AGAIN, CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
@@ -64,19 +65,21 @@ class Dataset:
     outliers: list[int]
 
 
-def gather(view: JobView, pool: Pool, findings: Findings, output: int) -> Dataset | None:
+def gather(
+    view: JobView, pool: Pool, findings: Findings, output: int, config: FitConfig
+) -> Dataset | None:
     """Return None if the output has no value yet."""
     values = np.where(np.isin(pool.ids, findings.outliers), np.nan, pool.values[:, output])
     if np.isnan(values).all():
         return None
-    confirmed, wild = _apply_repeats(view, pool.ids, values, output)
+    confirmed, outliers = _apply_repeats(view, pool.ids, values, output)
     rows = np.flatnonzero(~np.isnan(values))
     ridge, suspects = findings.outputs[output].ridge, np.empty(0, np.intp)
     # Where repeats have only ever agreed, surprising values are the simulator's own.
-    if (wild or findings.outliers or not confirmed) and not is_constant(values[rows]):
+    if (outliers or findings.outliers or not confirmed) and not is_constant(values[rows]):
         places = pool.unit[rows] if ridge is None else pool.unit[rows] @ ridge.basis.T
         scaled = places / np.maximum(np.abs(places).max(axis=0), 1e-3)
-        suspects = rows[find_outliers(scaled, values[rows], view.rng("wild"))]
+        suspects = rows[find_outliers(scaled, values[rows], view.rng("outliers"), config.gp)]
         suspects = suspects[~np.isin(pool.ids[suspects], confirmed)]
         rows = np.setdiff1d(rows, suspects)
 
@@ -93,7 +96,7 @@ def gather(view: JobView, pool: Pool, findings: Findings, output: int) -> Datase
     if len(eligible) < FEW_HELD_OUT:
         # Centres carry differences, and grid nodes a link, that no fold could unsee.
         eligible = np.unique(clusters[~np.isin(ids, view.runs.ids(CENTRE, GRID))])
-    return Dataset(data, eligible, pool.ids[suspects].tolist(), wild)
+    return Dataset(data, eligible, pool.ids[suspects].tolist(), outliers)
 
 
 def _apply_repeats(
@@ -101,16 +104,16 @@ def _apply_repeats(
 ) -> tuple[list[int], list[int]]:
     """Put each differing repeat in its run's place; return the ids confirmed, and those not."""
     confirmed: list[int] = []
-    wild: list[int] = []
+    outliers: list[int] = []
     low, high = np.nanquantile(values, [0.1, 0.9])
     for label, groups in view.runs.by_label.items():
         kind, _, original = label.partition("/")
         again = view.values[groups[0].first, output] if kind == AGAIN else np.nan
         if not np.isnan(again) and (row := ids == int(original)).any():
             agrees = abs(again - values[row][0]) <= AGREEMENT * (high - low)
-            (confirmed if agrees else wild).append(int(original))
+            (confirmed if agrees else outliers).append(int(original))
             values[row] = values[row] if agrees else again
-    return confirmed, wild
+    return confirmed, outliers
 
 
 def _clusters(unit: Matrix) -> Indices:

@@ -8,33 +8,29 @@ from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Array, Matrix, Vector
 from ridgeprobe.fitting.bnn.posterior import backpropagate
+from ridgeprobe.fitting.config import DistilConfig, FitConfig
 from ridgeprobe.fitting.fit import Fit
-from ridgeprobe.fitting.fitters import SCREEN_ABOVE
 from ridgeprobe.subspace.rank import principal
 from ridgeprobe.surrogates import Networks, Surrogate
+from ridgeprobe.surrogates.networks import centred_squares
 
-# With fewer inputs a fit is quick enough, and with more it sees only a screened few.
-FEWEST_INPUTS, MOST_INPUTS = 40, SCREEN_ABOVE
-# The student must stay within this share of the fit's own error, which then grows by 3 % at most.
-FIDELITY = 0.25
-# No student comes that close to a fit more accurate than this.
-HOPELESS_NRMSE = 0.01
-DIRECTIONS, UNITS = 32, 80
-LESSONS, EXAMS, BATCH, STEPS, WARM_UP = 32_768, 1024, 256, 5000, 200
-# Adam's rates. The layers that read every input start near their goal, and are easily shaken off.
-RATE, INPUT_RATE = 0.02, 2e-4
+EXAMS, BATCH, WARM_UP = 1024, 256, 200
 
 
-def with_student(fit: Fit, runs: Matrix, probe: Matrix, rng: Generator) -> Fit:
+def with_student(fit: Fit, runs: Matrix, probe: Matrix, rng: Generator, config: FitConfig) -> Fit:
     """Give a regression in a box a student, if one matches it, and add their gap to its error."""
     error, predictor = fit.error, fit.predictor
-    suitable = fit.ridge is None and FEWEST_INPUTS <= runs.shape[1] <= MOST_INPUTS
-    if not (suitable and error and error.nrmse > HOPELESS_NRMSE) or "constant" in fit.members:
+    distil, dim = config.distil, runs.shape[1]
+    suitable = fit.ridge is None and distil.fewest_inputs <= dim <= config.selection.screen_above
+    if (
+        not (suitable and error and error.nrmse > distil.hopeless_nrmse)
+        or "constant" in fit.members
+    ):
         return fit
     with np.errstate(all="ignore"):  # A student that diverges fails its exam.
-        student, gap = _distil(predictor.surrogate, runs, probe, rng)
+        student, gap = _distil(predictor.surrogate, runs, probe, rng, distil)
     share = gap * predictor.scale / error.rmse
-    if not share <= FIDELITY:
+    if not share <= distil.fidelity:
         return fit
     growth = float(np.hypot(1, share))
     return replace(
@@ -47,15 +43,17 @@ def with_student(fit: Fit, runs: Matrix, probe: Matrix, rng: Generator) -> Fit:
 
 
 def _distil(
-    teacher: Surrogate, runs: Matrix, probe: Matrix, rng: Generator
+    teacher: Surrogate, runs: Matrix, probe: Matrix, rng: Generator, config: DistilConfig
 ) -> tuple[Networks, float]:
     """Return the network, and its RMS distance from ``teacher`` on points that it never saw.
 
     That distance is the larger of the one across the unit box and the one near the ``runs``.
     """
     draws = (partial(_across, runs.shape[1]), partial(_near, runs))
-    points = np.vstack([draw(LESSONS // 2, rng) for draw in draws])
-    student = _trained(_start(teacher, probe, rng), points, teacher.values(points), rng)
+    points = np.vstack([draw(config.lessons // 2, rng) for draw in draws])
+    student = _trained(
+        _start(teacher, probe, rng, config), points, teacher.values(points), rng, config
+    )
     exams = (draw(EXAMS, rng) for draw in draws)
     gaps = [np.mean((student.values(exam) - teacher.values(exam)) ** 2) for exam in exams]
     return student, float(np.sqrt(np.max(gaps)))
@@ -73,41 +71,45 @@ def _near(runs: Matrix, count: int, rng: Generator) -> Matrix:
     return np.asarray(np.clip(mixed, runs.min(axis=0), runs.max(axis=0)))
 
 
-def _start(teacher: Surrogate, probe: Matrix, rng: Generator) -> dict[str, Array]:
+def _start(
+    teacher: Surrogate, probe: Matrix, rng: Generator, config: DistilConfig
+) -> dict[str, Array]:
     gradients = teacher.gradients(probe)
-    strengths, directions = (part[:DIRECTIONS] for part in principal(gradients))
+    strengths, directions = (part[: config.directions] for part in principal(gradients))
     weights = np.sqrt(strengths / strengths[0])
     return {
         "projections": np.vstack([directions, gradients.mean(axis=0)])[None],
         "squares": np.zeros((1, probe.shape[1])),
-        "first": rng.standard_normal((1, UNITS, len(directions))) * weights,
-        "first_bias": rng.standard_normal((1, UNITS, 1)) / 2,
-        "second": rng.standard_normal((1, UNITS, UNITS)) / np.sqrt(UNITS),
-        "second_bias": np.zeros((1, UNITS, 1)),
-        "last": np.zeros((1, 1, UNITS)),
+        "first": rng.standard_normal((1, config.units, len(directions))) * weights,
+        "first_bias": rng.standard_normal((1, config.units, 1)) / 2,
+        "second": rng.standard_normal((1, config.units, config.units)) / np.sqrt(config.units),
+        "second_bias": np.zeros((1, config.units, 1)),
+        "last": np.zeros((1, 1, config.units)),
         "level": np.zeros((1, 1)),
     }
 
 
-def _trained(start: dict[str, Array], points: Matrix, values: Vector, rng: Generator) -> Networks:
+def _trained(
+    start: dict[str, Array], points: Matrix, values: Vector, rng: Generator, config: DistilConfig
+) -> Networks:
     """Minimise the squared error by Adam, in float32, as its rate falls to nothing."""
     layers = {name: layer.astype(np.float32) for name, layer in start.items()}
     moments = {name: np.zeros((2, *layer.shape), np.float32) for name, layer in layers.items()}
     student = Networks(**layers, output_warp=np.zeros((1, 1)))
     lessons, answers = points.astype(np.float32), values.astype(np.float32)
-    for step in range(STEPS):
+    for step in range(config.steps):
         rows = rng.integers(len(lessons), size=BATCH)
         batch = lessons[rows].T
         slopes = backpropagate(
-            student, batch, batch**2 - 1 / 3, partial(np.subtract, answers[rows])
+            student, batch, centred_squares(batch), partial(np.subtract, answers[rows])
         )
-        pace = min(step / WARM_UP, 1 - step / STEPS)
+        pace = min(step / WARM_UP, 1 - step / config.steps)
         for name, (mean, square) in moments.items():
             mean += 0.1 * (slopes[name] - mean)
             square += 0.01 * (slopes[name] ** 2 - square)
-            rate = INPUT_RATE if name in ("projections", "squares") else RATE
+            rate = config.input_rate if name in ("projections", "squares") else config.rate
             layers[name] += pace * rate * mean / (np.sqrt(square) + 1e-8)
-    # The student has no output warp, but a output_warp may not be exactly 0.
+    # The student has no output warp, but a warp may not be exactly 0.
     return Networks(
         **{n: a.astype(float) for n, a in layers.items()}, output_warp=np.full((1, 1), 1e-12)
     )

@@ -4,20 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.fitting import fitters
+from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.data import Data, is_constant
-from ridgeprobe.fitting.selection import Fitter, Selection, make_folds
+from ridgeprobe.fitting.selection import Selection, make_folds
 from ridgeprobe.subspace.findings import Ridge
-from ridgeprobe.surrogates import Constant, Features, GridSpline, Projected, Surrogate
+from ridgeprobe.surrogates import Constant, Surrogate
 from ridgeprobe.surrogates.predictor import Predictor
 from ridgeprobe.surrogates.summary import Error
 
-# A ridge that errs by more than this must beat fits over all the inputs, which replace it only
-# if they err by less than the share `CLEARLY` of it.
-RIDGE_GOOD_ENOUGH, CLEARLY = 0.02, 0.8
 # The share of the band's variance that is uniform. Fits know only roughly where they err.
 LEVEL_SHARE = 0.3
 
@@ -46,31 +43,34 @@ def fit(
     noise: float | None,
     probe: Matrix,
     seed: int,
-    effort: float,
+    config: FitConfig,
 ) -> Fit:
     """Fit ``raw``, holding out only ``eligible`` runs. ``probe`` points sample the domain."""
     if is_constant(raw.values) and not np.any(raw.gradients):
         return _constant(raw.values)
     data, rng = raw.standardised(), np.random.default_rng(seed)
     # Features that are learnt from the runs need some that no fold holds.
-    learnt = ridge is None and (len(data.graded) or data.points.shape[1] > fitters.SCREEN_ABOVE)
-    folds = make_folds(eligible, len(data), 0.5 if learnt else 1.0, rng)
+    learnt = ridge is None and (
+        len(data.graded) or data.points.shape[1] > config.selection.screen_above
+    )
+    folds = make_folds(eligible, len(data), 0.5 if learnt else 1.0, rng, config.selection)
     if not folds:
-        surrogate = fitters.unvalidated(data, ridge.basis if ridge else None, rng)
+        surrogate = fitters.unvalidated(data, ridge.basis if ridge else None, rng, config)
         predictor = Predictor(surrogate, data.offset, data.scale, 1.0, 0.1)
-        return Fit(predictor, {fitters.PROCESS: 1.0}, ridge)
+        return Fit(predictor, {fitters.GP: 1.0}, ridge)
 
-    selection = Selection(data, folds, {}, {})
-    spread = float(data.values[eligible].std()) or 1.0
+    spread, selection = float(data.values[eligible].std()) or 1.0, None
     if ridge is not None:
-        selection = selection.entering(_links(data, ridge), seed, effort)
-        weights = selection.weights()
-    if ridge is None or not (ridge.binding or selection.rmse(weights) < RIDGE_GOOD_ENOUGH * spread):
-        rivals = Selection(data, folds, {}, {})
-        rivals = rivals.entering(fitters.regressions(data, folds), seed, effort)
-        if ridge is None or rivals.rmse(rivals.weights()) < CLEARLY * selection.rmse(weights):
-            selection, weights, ridge = rivals, rivals.weights(), None
-
+        selection = Selection.among(fitters.links(data, ridge, config), data, folds, seed, config)
+    error = selection.rmse(selection.weights()) if selection else np.inf
+    if not (ridge and (ridge.binding or error < config.selection.ridge_good_enough * spread)):
+        rivals = Selection.among(
+            fitters.regressions(data, folds, config), data, folds, seed, config
+        )
+        if rivals.rmse(rivals.weights()) < config.selection.clearly * error:
+            selection, ridge = rivals, None
+    assert selection is not None
+    weights = selection.weights()
     surrogate, variants = selection.finish(weights, probe), selection.fold_surrogates(weights)
     actual, predicted = data.values[selection.held], selection.predicted(weights)
     misses = predicted - actual
@@ -84,7 +84,7 @@ def fit(
     typical = float(surrogate.variances(probe).mean())
     gain, floor = ((1 - LEVEL_SHARE) / typical, LEVEL_SHARE) if typical > 1e-200 else (0, 1)
     rmse = selection.rmse(weights)
-    networks = selection.trials.get(fitters.NETWORKS)
+    networks = selection.fits.get(fitters.NETWORKS)
     return Fit(
         Predictor(surrogate, data.offset, data.scale, level * gain, level * floor),
         weights,
@@ -109,18 +109,6 @@ def _constant(values: Vector) -> Fit:
     error = Error(nrmse=0, rmse=scatter, max=scatter, runs=len(values) - 1)
     predictor = Predictor(Constant(0.0), level, 1.0, 0.0, scatter**2)
     return Fit(predictor, {"constant": 1.0}, error=error if len(values) > 1 else None)
-
-
-def _links(data: Data, ridge: Ridge) -> dict[str, Fitter]:
-    grid = ridge.grid
-    if grid is None:
-        return fitters.ridge_links(data, ridge.basis, ridge.additive)
-
-    def sampled(data: Data, rng: Generator, effort: float) -> Surrogate:
-        link = GridSpline((grid.nodes - data.offset) / data.scale, grid.origin, grid.step)
-        return Projected(Features.along(ridge.basis), link)
-
-    return {"grid_spline": fitters.each_fold(sampled)}
 
 
 def _band_variance(misses: Vector, variances: Vector, noise: float) -> float:

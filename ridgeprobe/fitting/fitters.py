@@ -1,45 +1,67 @@
 """The fits that may compete for an output, and the features that each is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Indices, Matrix
 from ridgeprobe.fitting.additive import fit_additive
-from ridgeprobe.fitting.bnn.posterior import try_networks
-from ridgeprobe.fitting.data import CrossFit, Data
-from ridgeprobe.fitting.gp.fitter import fit_process, try_process
-from ridgeprobe.fitting.selection import Fitter
+from ridgeprobe.fitting.bnn.posterior import cross_fit_networks
+from ridgeprobe.fitting.config import FitConfig
+from ridgeprobe.fitting.data import Data
+from ridgeprobe.fitting.fitter import CrossFit, Fitter, each_fold
+from ridgeprobe.fitting.gp.fitter import cross_fit_gp, fit_gp
+from ridgeprobe.subspace.findings import Ridge
 from ridgeprobe.surrogates import Constant, Features, Projected, Surrogate
+from ridgeprobe.surrogates.grid import GridSpline
 
-PROCESS, NETWORKS = "gaussian_process", "ridge_networks"
-# Past this many inputs a process, or a network with fewer runs than inputs, sees a screened few.
-SCREEN_ABOVE, SCREEN_TO = 400, 200
-# How many leading directions of known gradients become features, and carry slopes.
-GRADIENT_FEATURES, SLOPE_DIRECTIONS = 16, 8
-NETWORK_ROWS = 20_000
-# Below this rank a process is the better link by far, and networks are not worth their time.
-NETWORK_LINK_RANK = 5
+GP, NETWORKS = "gaussian_process", "ridge_networks"
 
 
-def each_fold(fit: Callable[[Data, Generator, float], Surrogate]) -> Fitter:
-    def candidate(data: Data, folds: Sequence[Indices], rng: Generator, effort: float) -> CrossFit:
-        held_out = [fit(data.without(fold), rng, effort) for fold in folds]
-        return CrossFit(held_out, lambda: fit(data, rng, effort))
+def regressions(data: Data, folds: Sequence[Indices], config: FitConfig) -> dict[str, Fitter]:
+    """The fitters that assume no subspace. Their features come from runs that no fold holds."""
+    dim, never_held = data.points.shape[1], data.without(np.concatenate(folds))
+    hints = never_held.active_directions(config.selection.gradient_features)
+    along, few = hints[: config.selection.slope_directions], np.arange(dim)
+    if dim > config.selection.screen_above:
+        few = screen(never_held, config.selection.screen_to)
+    many = few if dim > len(data) else np.arange(dim)
+    fitters = {
+        "constant": each_fold(lambda data, *_: Constant(float(data.values.mean()))),
+        NETWORKS: on(Features(hints, many), along, cross_fit_networks),
+        GP: on(Features(hints[:0], few), along, cross_fit_gp),
+    }
+    if len(hints):
+        fitters["gradient_process"] = each_fold(_along_gradients)
+    return fitters
 
-    return candidate
+
+def links(data: Data, ridge: Ridge, config: FitConfig) -> dict[str, Fitter]:
+    """The fitters of ĝ, given the subspace."""
+    basis, additive, grid = ridge.basis, ridge.additive, ridge.grid
+    if grid is not None:
+        link = GridSpline((grid.nodes - data.offset) / data.scale, grid.origin, grid.step)
+        return {"grid_spline": each_fold(lambda *_: Projected(Features.along(basis), link))}
+    features = spanning(basis, data.points)
+    fitters = {GP: on(features, basis, cross_fit_gp)}
+    if len(basis) >= config.bnn.link_rank:
+        fitters[NETWORKS] = on(features, basis, cross_fit_networks)
+    if additive is not None:
+        splines = each_fold(lambda data, *_: fit_additive(data))
+        fitters["additive_splines"] = on(Features.along(additive), additive[:0], splines)
+    return fitters
 
 
 def on(features: Features, along: Matrix, inner: Fitter) -> Fitter:
     """Give ``inner`` the ``features``, and the known gradients' slopes ``along`` directions."""
 
-    def candidate(data: Data, folds: Sequence[Indices], rng: Generator, effort: float) -> CrossFit:
-        trial = inner(data.through(features, along), folds, rng, effort)
-        held_out = [Projected(features, fit) for fit in trial.folds]
-        return CrossFit(held_out, lambda: Projected(features, trial.finish()))
+    def fitter(data: Data, folds: Sequence[Indices], rng: Generator, config: FitConfig) -> CrossFit:
+        fits = inner(data.through(features, along), folds, rng, config)
+        held_out = [Projected(features, fit) for fit in fits.folds]
+        return CrossFit(held_out, lambda: Projected(features, fits.finish()))
 
-    return candidate
+    return fitter
 
 
 def spanning(directions: Matrix, points: Matrix) -> Features:
@@ -48,70 +70,37 @@ def spanning(directions: Matrix, points: Matrix) -> Features:
     return Features.along(directions / np.maximum(extents, 1e-3)[:, None])
 
 
-def _networks(data: Data, folds: Sequence[Indices], rng: Generator, effort: float) -> CrossFit:
-    room = max(min(4 * len(data), NETWORK_ROWS - len(data)), 0) // 2 + 200
-    slopes = data.slopes[rng.permutation(len(data.slopes))[:room]]
-    thinned = Data(data.points, data.values, slopes, data.graded, data.gradients)
-    return try_networks(thinned, folds, rng, effort)
-
-
-def ridge_links(data: Data, basis: Matrix, additive: Matrix | None) -> dict[str, Fitter]:
-    """Candidates for ĝ, given the subspace and perhaps the rows along which g is a sum."""
-    features = spanning(basis, data.points)
-    links = {PROCESS: on(features, basis, try_process)}
-    if len(basis) >= NETWORK_LINK_RANK:
-        links[NETWORKS] = on(features, basis, _networks)
-    if additive is not None:
-        splines = each_fold(lambda data, *_: fit_additive(data))
-        links["additive_splines"] = on(Features.along(additive), additive[:0], splines)
-    return links
-
-
-def regressions(data: Data, folds: Sequence[Indices]) -> dict[str, Fitter]:
-    """Candidates that assume no subspace. Their features come from runs that no fold holds."""
-    dim, never_held = data.points.shape[1], data.without(np.concatenate(folds))
-    hints = never_held.active_directions(GRADIENT_FEATURES)
-    along = hints[:SLOPE_DIRECTIONS]
-    few = screen(never_held) if dim > SCREEN_ABOVE else np.arange(dim)
-    many = few if dim > len(data) else np.arange(dim)
-    candidates = {
-        "constant": each_fold(lambda data, *_: Constant(float(data.values.mean()))),
-        NETWORKS: on(Features(hints, many), along, _networks),
-        PROCESS: on(Features(hints[:0], few), along, try_process),
-    }
-    if len(hints):
-        candidates["gradient_process"] = each_fold(_along_gradients)
-    return candidates
-
-
-def _along_gradients(data: Data, rng: Generator, effort: float) -> Surrogate:
-    directions = data.active_directions(GRADIENT_FEATURES)
+def _along_gradients(data: Data, rng: Generator, config: FitConfig) -> Surrogate:
+    directions = data.active_directions(config.selection.gradient_features)
     if not len(directions):
         return Constant(float(data.values.mean()))
     features = spanning(directions, data.points)
-    mapped = data.through(features, directions[:SLOPE_DIRECTIONS])
-    return Projected(features, fit_process(mapped, rng, effort))
+    mapped = data.through(features, directions[: config.selection.slope_directions])
+    return Projected(features, fit_gp(mapped, rng, config))
 
 
-def unvalidated(data: Data, basis: Matrix | None, rng: Generator) -> Surrogate:
+def unvalidated(data: Data, basis: Matrix | None, rng: Generator, config: FitConfig) -> Surrogate:
     """Return the one fit to use where there are too few runs to hold any out."""
-    hints = data.active_directions(SLOPE_DIRECTIONS) if basis is None else basis
-    features = spanning(hints, data.points) if len(hints) else Features(hints, screen(data))
-    return Projected(features, fit_process(data.through(features, hints), rng))
+    hints = data.active_directions(config.selection.slope_directions) if basis is None else basis
+    if len(hints):
+        features = spanning(hints, data.points)
+    else:
+        features = Features(hints, screen(data, config.selection.screen_to))
+    return Projected(features, fit_gp(data.through(features, hints), rng, config))
 
 
-def screen(data: Data) -> Indices:
+def screen(data: Data, most: int) -> Indices:
     """Pick the inputs that matter most: by known gradients, or by greedy regression."""
     dim = data.points.shape[1]
-    if dim <= SCREEN_TO:
+    if dim <= most:
         return np.arange(dim)
     if len(data.graded):
-        return np.sort(np.argsort(-np.sum(data.gradients**2, axis=0))[:SCREEN_TO])
+        return np.sort(np.argsort(-np.sum(data.gradients**2, axis=0))[:most])
     squares = data.points**2
     columns = np.hstack([data.points, squares - squares.mean(axis=0)])
     columns /= np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
     residual, chosen = data.values - data.values.mean(), np.empty(0, np.intp)
-    wanted = min(max(len(data) // 5, 1), SCREEN_TO)
+    wanted = min(max(len(data) // 5, 1), most)
     while len(chosen) < wanted:
         scores = np.abs(residual @ columns)
         scores[chosen] = -1

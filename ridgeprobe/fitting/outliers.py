@@ -1,14 +1,17 @@
 """Find values that the other runs flatly contradict."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.fitting.config import GPConfig
 from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood, tune
+from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood, inverse, tune
 
 FEWEST_RUNS, MOST_ROWS = 20, 1500
-# A wild run's left-out error is this many typical errors. Honest misfit has heavy tails too: on
+# An outlier's left-out error is this many typical errors. Honest misfit has heavy tails too: on
 # the benchmark's simulators it stays below about ten.
 OUTLIER_ERRORS = 14.0
 # It also stands this many typical spreads clear of its prediction, or it would do little harm.
@@ -18,32 +21,36 @@ GROSS_RANGES = 30.0
 PASSES = 3
 
 
-def find_outliers(points: Matrix, values: Vector, rng: Generator) -> Indices:
+def find_outliers(points: Matrix, values: Vector, rng: Generator, config: GPConfig) -> Indices:
     """Return the rows of suspect ``values``. Nothing but a repeat can prove one wrong."""
     if len(values) < FEWEST_RUNS:
         return np.empty(0, np.intp)
     low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
     if high == low:
         return np.empty(0, np.intp)
-    wild = np.abs(values - middle) > GROSS_RANGES * (high - low)
+    outlying = np.abs(values - middle) > GROSS_RANGES * (high - low)
+    # Short waves could pass through the very values that are sought.
+    config = replace(config, wavy_inputs=0, evaluations=config.evaluations // 2, small_fit_factor=1)
     for _ in range(PASSES):
-        rows = rng.permutation(np.flatnonzero(~wild))
+        rows = rng.permutation(np.flatnonzero(~outlying))
         data = Data.plain(points[rows], values[rows]).standardised()
-        # Short waves could pass through the very values that are sought.
-        raw = tune(data.at_most(250, rng), rng, effort=0, waves=False)
+        raw = tune(data.at_most(250, rng), rng, config)
         harmless = OUTLIER_SHARE * (high - low) / 2.5 / data.scale
         parts = np.array_split(np.arange(len(rows)), -(-len(rows) // MOST_ROWS))
-        found = [part[i] for part in parts for i in _contradicted(data.only(part), raw, harmless)]
+        found = [
+            part[i] for part in parts for i in _contradicted(data.only(part), raw, harmless, config)
+        ]
         if not found:
             break
-        wild[rows[found]] = True
+        outlying[rows[found]] = True
     # So many disagreements are the simulator's own roughness.
-    return np.flatnonzero(wild) if wild.mean() <= 0.1 else np.empty(0, np.intp)
+    return np.flatnonzero(outlying) if outlying.mean() <= 0.1 else np.empty(0, np.intp)
 
 
-def _contradicted(data: Data, raw: Vector, harmless: float) -> list[int]:
-    """Remove the worst run at a time, since a wild one spoils its neighbours' errors too."""
-    precision, weights = MarginalLikelihood(data).precision(raw)
+def _contradicted(data: Data, raw: Vector, harmless: float, config: GPConfig) -> list[int]:
+    """Remove the worst run at a time, since an outlier spoils its neighbours' errors too."""
+    _, factor, weights = MarginalLikelihood(data, config).solve(raw)
+    precision = inverse(factor)
     live = np.arange(len(data))
     found: list[int] = []
     while len(found) < len(data) // 10:

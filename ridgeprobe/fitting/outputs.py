@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.dataset import Dataset, Pool, gather, most_runs
 from ridgeprobe.fitting.distil import with_student
@@ -20,8 +21,6 @@ from ridgeprobe.subspace.findings import Findings, Ridge
 from ridgeprobe.subspace.rank import clear_rank, principal
 from ridgeprobe.surrogates.fitted import Fitted
 from ridgeprobe.surrogates.summary import CurvePoint
-
-INTERIM_EFFORT = 0.4
 
 
 @dataclass(frozen=True)
@@ -68,12 +67,13 @@ class Outcome:
 
 
 def fit_outputs(
-    now: Situation, curves: Mapping[str, Sequence[CurvePoint]], final: bool
+    now: Situation, curves: Mapping[str, Sequence[CurvePoint]], final: bool, config: FitConfig
 ) -> list[Outcome]:
     """Fit every output that has a value. ``curves`` are their learning curves so far."""
     view, findings, pool, outcomes = now.view, now.findings, now.pool, []
+    effort = config if final else config.with_effort(config.interim_effort)
     for output, name in enumerate(view.spec.outputs):
-        if (dataset := gather(view, pool, findings, output)) is None:
+        if (dataset := gather(view, pool, findings, output, config)) is None:
             continue
         finding, curve = findings.outputs[output], curves.get(name, [])
         ridge = finding.ridge or _ridge_from_gradients(view.spec, dataset.data, output)
@@ -81,10 +81,10 @@ def fit_outputs(
             # A link's first few runs say too little to hold against the subspace.
             ridge = replace(ridge, binding=True)
         probe = probe_points(view.domain, view.rng("probe"), ridge.basis if ridge else None)
-        seed, effort = int(view.rng("fit").integers(2**63)), 1.0 if final else INTERIM_EFFORT
+        seed = int(view.rng("fit").integers(2**63))
         fitted = fit(dataset.data, dataset.eligible, ridge, finding.noise, probe, seed, effort)
         if final and view.domain.independent:
-            fitted = with_student(fitted, dataset.data.points, probe, view.rng("student"))
+            fitted = with_student(fitted, dataset.data.points, probe, view.rng("student"), config)
         failed = np.isnan(pool.values[:, output])
         region = find_region(pool.unit, failed)
         model = publish(view, findings, output, dataset, fitted, pool.unit[failed], region, curve)

@@ -176,8 +176,10 @@ def _warnings(
             "has gradients that its values contradict. Check their order, and that they are in "
             "the inputs' own units.",
         )
-    if wild := sorted({*findings.outliers, *dataset.outliers}):
-        yield notice("wild_values", f"had outliers, asked again and left out: ids {_some(wild)}.")
+    if outliers := sorted({*findings.outliers, *dataset.outliers}):
+        yield notice(
+            "wild_values", f"had outliers, asked again and left out: ids {_some(outliers)}."
+        )
     if dataset.suspects:
         yield notice(
             "suspect_values",

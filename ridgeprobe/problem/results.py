@@ -60,6 +60,11 @@ class Results:
     values: Matrix
     gradients: Array | None
 
+    def at(self, row: int, error: str | None = None) -> "Result":
+        return Result(
+            self.values[row], None if self.gradients is None else self.gradients[row], error
+        )
+
 
 def read_results(spec: Spec, count: int, values: Any, gradients: Any = None) -> Results:
     """Check the shapes of ``count`` results, and turn every kind of failure into NaN."""
@@ -120,3 +125,48 @@ def merge(stored: Vector | None, told: Vector) -> tuple[Vector, Verdict]:
     if np.any(known & given & (stored != told)):
         return merged, "conflict"
     return merged, "accepted" if np.any(given & ~known) else "repeated"
+
+
+@dataclass(frozen=True)
+class Result:
+    """One point's (outputs,) ``values`` and (outputs, d) ``gradients``, and why any failed."""
+
+    values: Vector
+    gradients: Matrix | None = None
+    error: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return bool(np.isnan(self.values).all())
+
+
+def record(kept: Result | None, told: Result) -> tuple[Result, Verdict]:
+    """Return a point's result after it is told another. A late gradient fills what is missing."""
+    values, verdict = merge(kept.values if kept else None, told.values)
+    gradients = kept.gradients if kept else None
+    if verdict != "conflict" and told.gradients is not None and not np.isnan(told.gradients).all():
+        gradients = merge(gradients, told.gradients)[0]
+    return Result(
+        values, gradients, kept.error if kept and verdict != "accepted" else told.error
+    ), verdict
+
+
+def judge_stale(
+    told: Result, set_aside: Sequence[Vector], handed_out: bool, old_lease: bool | None
+) -> Verdict | None:
+    """Return the verdict on a result that belongs to the run before a requeue, or else None.
+
+    ``old_lease`` says whether its batch was leased before the requeue, if it names one. One that
+    names none is stale only if it repeats a result ``set_aside``, and the point has not been
+    ``handed_out`` since.
+    """
+    repeats = any(np.array_equal(told.values, old, equal_nan=True) for old in set_aside)
+    if old_lease or (old_lease is None and repeats and not handed_out):
+        return "repeated" if repeats else "conflict"
+    return None
+
+
+def check_requeue(outside: Sequence[int]) -> None:
+    """Refuse to hand out observations that lie ``outside`` the domain."""
+    if outside:
+        raise InvalidInput(f"ids: {min(outside)} lies outside the domain: leave it out")

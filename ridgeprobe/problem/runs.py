@@ -10,11 +10,14 @@ import numpy as np
 
 from ridgeprobe.base.arrays import Indices, Mask, Matrix
 from ridgeprobe.problem.blocks import Block
+from ridgeprobe.problem.results import Result
 
 OBSERVED = "observed"
 # The other kinds of label whose runs a fit uses: points from the domain's distribution; points
 # placed by design; uniform points that filled idle slots; repeats; centres; grid nodes.
 CHECK, SPREAD, PAD, AGAIN, CENTRE, GRID = "check", "spread", "pad", "again", "centre", "grid"
+# Failures whose messages start alike for this long are of one kind.
+CAUSE_LETTERS = 20
 # Points to ask for, under a label.
 Ask: TypeAlias = tuple[str, Block]
 
@@ -58,6 +61,20 @@ class Runs:
     open: Mask
     gradients: Mapping[int, Matrix] = field(default_factory=dict)
     failure: str | None = None
+
+    @classmethod
+    def of(cls, groups: Sequence[Group], outputs: int, results: Mapping[int, Result]) -> "Runs":
+        count = sum(len(group.block) for group in groups)
+        values, out = np.full((count, outputs), np.nan), np.ones(count, bool)
+        gradients, causes = {}, defaultdict(list)
+        for id_, result in sorted(results.items()):
+            values[id_], out[id_] = result.values, False
+            if result.error:
+                causes[result.error[:CAUSE_LETTERS]].append(result.error)
+            if result.gradients is not None:
+                gradients[id_] = result.gradients
+        commonest = max(causes.values(), key=len)[-1] if causes else None
+        return cls(tuple(groups), values, out, gradients, commonest)
 
     @cached_property
     def by_label(self) -> dict[str, list[Group]]:

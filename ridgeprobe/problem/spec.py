@@ -104,3 +104,7 @@ class Spec(Record):
 
     def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+
+class Extension(Record):
+    budget: Budget = Field(description="The new total, not an increment.")

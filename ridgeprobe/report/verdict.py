@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ridgeprobe.surrogates.summary import Summary
+from ridgeprobe.surrogates.summary import FEW_HELD_OUT, NO_STRUCTURE, ROUGH, Summary
 
-# An error measured on fewer runs than this can be off by a factor of 1.5.
-FEW_RUNS = 15
 GRADES: tuple[tuple[float, Literal["good", "fair", "poor"], str], ...] = (
     (0.02, "good", "Accurate: it can stand in for the simulator inside the domain."),
     (0.10, "good", "Good for trends and uncertainty studies. Confirm optima with the simulator."),
-    (0.35, "fair", "Rough: use it to rank inputs and see trends, not for exact values."),
-    (0.70, "poor", "Weak: it shows only the broadest trend."),
+    (ROUGH, "fair", "Rough: use it to rank inputs and see trends, not for exact values."),
+    (NO_STRUCTURE, "poor", "Weak: it shows only the broadest trend."),
     (float("inf"), "poor", "Do not use it: it is little better than the mean of the runs."),
 )
 
@@ -36,7 +34,7 @@ def verdict(summary: Summary) -> Verdict:
         f"or {_percent(error.nrmse)} of the output's standard deviation. The largest was "
         f"{error.max:.3g}."
     ]
-    if error.runs < FEW_RUNS:
+    if error.runs < FEW_HELD_OUT:
         details.append("With so few held-out runs, that figure is itself rough.")
     if summary.forecast and error.nrmse > GRADES[0][0]:
         details.append(

@@ -6,10 +6,11 @@ import numpy as np
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.gp.fitter import fit_process
+from ridgeprobe.fitting.gp.fitter import fit_gp
 from ridgeprobe.fitting.outliers import find_outliers
-from ridgeprobe.problem.runs import GRID, PAD
+from ridgeprobe.problem.runs import AGAIN, CHECK, GRID, PAD, SPREAD
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies.costs import spare_slots
 from ridgeprobe.strategies.script import Script, ask_if_affordable, wait
@@ -27,7 +28,7 @@ def sample_grids(view: JobView, findings: Findings, grid_step: float | None) -> 
     """Give each ridge a grid where its rank and the budget allow one, and say where they do not."""
     ridges = {index: f.ridge for index, f in enumerate(findings.outputs) if f.ridge is not None}
     # Every replay must lay out the same grid, so nothing asked for after the search counts.
-    searched = view.runs.asked - len(view.runs.ids(GRID, PAD))
+    searched = view.runs.asked - len(view.runs.ids(GRID, PAD, CHECK, SPREAD, AGAIN))
     room = findings.budget - searched - spare_slots(view.spec) - CHECK_RUNS
     room = min(room, limits.DENSE_NUMBERS // (2 * view.domain.dim))
     for output, ridge in ridges.items():
@@ -83,9 +84,9 @@ def _sample(
     known = np.flatnonzero(~np.isnan(values))
     if len(known) < 3:
         return None
-    values[known[find_outliers(scaled[known], values[known], rng)]] = np.nan
+    values[known[find_outliers(scaled[known], values[known], rng, FULL.gp)]] = np.nan
     # The paper may run f a little outside the domain; we may not. A process fills in those nodes.
     missing = np.isnan(values)
     data = Data.plain(scaled[~missing], values[~missing]).standardised()
-    values[missing] = data.offset + data.scale * fit_process(data, rng).values(scaled[missing])
+    values[missing] = data.offset + data.scale * fit_gp(data, rng, FULL).values(scaled[missing])
     return GridSpline(values.reshape(shape), nodes[0], float(spacing))

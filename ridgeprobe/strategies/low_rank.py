@@ -38,7 +38,8 @@ class LowRankRecovery(Strategy):
         return _recover(view, findings, _options(view.spec))
 
     def sample_links(self, view: JobView, findings: Findings) -> Script[None]:
-        if not findings.gridded:
+        # A grid is read anew each time, since a node may have been run again.
+        if findings.has_grid or not findings.gridded:
             yield from sample_grids(view, findings, _options(view.spec).grid_step)
             findings.gridded = True
 

@@ -16,7 +16,7 @@ from ridgeprobe.problem.blocks import Block, Dense
 from ridgeprobe.problem.runs import Ask
 from ridgeprobe.problem.view import JobView
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 Shortage = Literal["budget", "successes"]
 
 
@@ -47,7 +47,7 @@ class _GiveUp:
 
 
 # A script yields None to be told its room.
-Script: TypeAlias = Generator[_Request | _Wait | _GiveUp | None, Any, Result]
+Script: TypeAlias = Generator[_Request | _Wait | _GiveUp | None, Any, Returned]
 
 
 def ask_if_affordable(label: str, make: Callable[[], Block]) -> Script[Answer | None]:

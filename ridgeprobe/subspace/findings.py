@@ -75,3 +75,10 @@ class Findings:
     notices: dict[str, str] = field(default_factory=dict)
     outliers: tuple[int, ...] = ()
     gridded: bool = False
+    # The runs that the job had spent when the search began, and a digest of the search's values.
+    spent: int | None = None
+    digest: int | None = None
+
+    @property
+    def has_grid(self) -> bool:
+        return any(finding.ridge and finding.ridge.grid for finding in self.outputs)

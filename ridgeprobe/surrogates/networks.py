@@ -1,6 +1,7 @@
 """The mean of small ridge networks, each a draw from a Bayesian posterior."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -16,24 +17,36 @@ LAYER_NUMBERS = 1 << 16
 HYPERBOLA_MEAN = 1.4
 
 
-def activate(layer: Array) -> Array:
+def centred_squares(points: Matrix) -> Matrix:
+    """Less their mean over [-1, 1]."""
+    return np.asarray(points * points - 1 / 3)
+
+
+def activate(sums: Array, bias: Array, with_slopes: bool) -> tuple[Array, Array]:
     """Overwrite (draws, units, n) sums: half the units saturate, and half grow like |a|."""
-    half = layer.shape[1] // 2
-    steps, bowls = layer[:, :half], layer[:, half:]
+    sums += bias
+    half, slopes = sums.shape[1] // 2, sums.copy() if with_slopes else sums[:0]
+    steps, bowls = sums[:, :half], sums[:, half:]
     np.tanh(steps, out=steps)
     bowls *= bowls
     bowls += 1
     np.sqrt(bowls, out=bowls)
+    if with_slopes:
+        slopes[:, :half] = 1 - steps * steps
+        slopes[:, half:] /= bowls
     bowls -= HYPERBOLA_MEAN
-    return layer
+    return sums, slopes
 
 
-def activate_with_slopes(layer: Array) -> tuple[Array, Array]:
-    half, slopes = layer.shape[1] // 2, layer.copy()
-    units = activate(layer)
-    slopes[:, :half] = 1 - units[:, :half] ** 2
-    slopes[:, half:] /= units[:, half:] + HYPERBOLA_MEAN
-    return units, slopes
+class Pass(NamedTuple):
+    """Each layer's (S, units, n) values and their slopes, and the (S, n) values before the warp."""
+
+    reduced: Array
+    first: Array
+    second: Array
+    first_slopes: Array
+    second_slopes: Array
+    latent: Matrix
 
 
 @stored("networks", output_warp="skew")
@@ -59,18 +72,27 @@ class Networks:
     def _rows(self) -> int:
         return min(LAYER_NUMBERS // self.first_bias.size, 256)
 
-    def _project(self, points: Matrix) -> tuple[Array, Matrix]:
+    def forward(self, points: Matrix, squares: Matrix, slopes: bool) -> Pass:
+        """Evaluate every draw at (d, n) ``points``, whose centred ``squares`` are given too."""
         count, width, dim = self.projections.shape
-        reduced = (self.projections.reshape(-1, dim) @ points.T).reshape(count, width, -1)
-        sums = self.first @ reduced[:, :-1]
-        sums += self.first_bias
-        return sums, reduced[:, -1] + self.squares @ (points * points - 1 / 3).T + self.level
+        reduced = (self.projections.reshape(-1, dim) @ points).reshape(count, width, -1)
+        first, first_slopes = activate(self.first @ reduced[:, :-1], self.first_bias, slopes)
+        second, second_slopes = activate(self.second @ first, self.second_bias, slopes)
+        latent = (self.last @ second)[:, 0] + reduced[:, -1] + self.squares @ squares + self.level
+        return Pass(reduced, first, second, first_slopes, second_slopes, latent)
+
+    def backward(self, found: Pass, pull: Matrix) -> Array:
+        """Carry a slope in the (S, n) latent values back to the projections, as (S, r + 1, n).
+
+        The pass's slopes become those in each layer's sums.
+        """
+        found.second_slopes[:] *= self.last.mT * pull[:, None]
+        found.first_slopes[:] *= self.second.mT @ found.second_slopes
+        return np.concatenate([self.first.mT @ found.first_slopes, pull[:, None]], axis=1)
 
     def _draws(self, points: Matrix) -> Matrix:
-        sums, trend = self._project(points)
-        sums = self.second @ activate(sums)
-        sums += self.second_bias
-        return unwarp_output((self.last @ activate(sums))[:, 0] + trend, self.output_warp)[0].T
+        latent = self.forward(points.T, centred_squares(points.T), slopes=False).latent
+        return unwarp_output(latent, self.output_warp)[0].T
 
     def draws(self, points: Matrix, rng: Generator) -> Matrix:
         """Return every draw's values, as (n, S)."""
@@ -84,13 +106,11 @@ class Networks:
 
     def gradients(self, points: Matrix) -> Matrix:
         def block(rows: Matrix) -> Matrix:
-            sums, trend = self._project(rows)
-            units, first_slopes = activate_with_slopes(sums)
-            units, second_slopes = activate_with_slopes(self.second @ units + self.second_bias)
-            outer = unwarp_output((self.last @ units)[:, 0] + trend, self.output_warp)[1][:, None]
-            back = self.second.mT @ (self.last.mT * outer * second_slopes) * first_slopes
-            reduced = np.concatenate([self.first.mT @ back, outer], axis=1)
-            total = np.tensordot(reduced, self.projections, axes=([0, 1], [0, 1]))
-            return np.asarray((total + 2 * rows * (outer[:, 0].T @ self.squares)) / len(outer))
+            found = self.forward(rows.T, centred_squares(rows.T), slopes=True)
+            pull = unwarp_output(found.latent, self.output_warp)[1]
+            total = np.tensordot(
+                self.backward(found, pull), self.projections, axes=([0, 1], [0, 1])
+            )
+            return np.asarray((total + 2 * rows * (pull.T @ self.squares)) / len(pull))
 
         return in_blocks(block, points, self._rows)

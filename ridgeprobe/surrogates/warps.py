@@ -24,3 +24,9 @@ def unwarp_output(warped: Array, output_warp: Array | float) -> tuple[Array, Arr
     """Invert log(1 + w·y) / w, for a warp w that is not exactly 0; return values and slopes."""
     grown = np.expm1(np.minimum(output_warp * warped, LARGEST_EXPONENT))
     return grown / output_warp, grown + 1
+
+
+def warp_sensitivity(points: Matrix, warps: Vector, warped: Matrix, slopes: Matrix) -> Matrix:
+    """Return the derivative of what :func:`warp_inputs` gave for points in [-1, 1], in its warp."""
+    inner = np.clip(points, -1, 1) * slopes / warps
+    return np.asarray(inner + (warps - warped) / (1 - warps**2) / np.arctanh(warps))

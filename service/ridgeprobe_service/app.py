@@ -63,7 +63,9 @@ def openapi() -> dict[str, Any]:
 def create_app(settings: Settings, database: Database) -> FastAPI:
     app, registry = _routes(), registry_for(database)
     sweeper = Sweeper(database, settings.broker_url)
-    app.state.parts = Parts(settings, database, Watcher(database), sweeper, ModelCache(), registry)
+    app.state.parts = Parts(
+        settings, database, Watcher(database), sweeper, ModelCache(settings.niceness), registry
+    )
     app.openapi = cache(openapi)  # type: ignore[method-assign]
     problems.install(app, settings.max_body_bytes)
     app.add_middleware(RequestBodyLimitMiddleware, settings.max_body_bytes)

@@ -2,6 +2,7 @@
 
 import asyncio
 import multiprocessing
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -15,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from ridgeprobe.model import Model, load
 from ridgeprobe_store import models
 from ridgeprobe_store.errors import Unavailable
-from ridgeprobe_store.processes import follow_parent, give_way
+from ridgeprobe_store.processes import follow_parent
 from ridgeprobe_store.rows import Account
 
 Result = TypeVar("Result")
@@ -36,11 +37,12 @@ class CachedModel:
 class ModelCache:
     """Used from the event loop alone."""
 
-    def __init__(self) -> None:
+    def __init__(self, niceness: int) -> None:
+        self._niceness = niceness
         self._models: LRUCache[tuple[str | None, str], CachedModel] = LRUCache(
             CACHE_BYTES, lambda cached: min(len(cached.data), CACHE_BYTES)
         )
-        self._pool = _new_pool()
+        self._pool = _new_pool(self._niceness)
 
     async def get(self, account: Account, model_id: str) -> CachedModel:
         cached = self._models.get((account.owner, model_id))
@@ -62,7 +64,7 @@ class ModelCache:
             return await asyncio.wrap_future(pool.submit(_apply, work, cached.data, arguments))
         except BrokenExecutor:
             if pool is self._pool:
-                self._pool = _new_pool()
+                self._pool = _new_pool(self._niceness)
             raise Unavailable("a side process died") from None
 
     def close(self) -> None:
@@ -77,13 +79,15 @@ def _fetch(account: Account, model_id: str, known: CachedModel | None) -> Cached
     return CachedModel(job, data, load(data), time.monotonic())
 
 
-def _new_pool() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(SIDE_PROCESSES, multiprocessing.get_context("spawn"), _prepare)
+def _new_pool(niceness: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(
+        SIDE_PROCESSES, multiprocessing.get_context("spawn"), _prepare, (niceness,)
+    )
 
 
-def _prepare() -> None:
+def _prepare(niceness: int) -> None:
     follow_parent()
-    give_way()
+    os.nice(niceness)
     threadpool_limits(1)
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, Strict
 
-from ridgeprobe.base.fields import WHOLE, Budget, Flag, LeaseSeconds, Number, Points, Record
+from ridgeprobe.base.fields import WHOLE, Flag, LeaseSeconds, Number, Points, Record
 from ridgeprobe.problem.results import Gradients, Observations, Values
-from ridgeprobe.problem.spec import Spec
+from ridgeprobe.problem.spec import Extension, Spec
 from ridgeprobe.surrogates.summary import Stated, Summary
 from ridgeprobe_store.views import JobEntry, ModelEntry, Run, State
 
@@ -58,10 +58,8 @@ class ModelList(Stated):
     models: list[ModelEntry]
 
 
-class ExtendRequest(Record):
+class ExtendRequest(Extension):
     model_config = _example(budget=120)
-
-    budget: Budget = Field(description="The new total, not an increment.")
 
 
 class RequeueRequest(Record):
@@ -103,6 +101,9 @@ class ResultsRequest(Record):
     values: Values
     errors: Annotated[list[Annotated[str, Strict()] | None], Field(fail_fast=True)] | None = None
     gradients: Gradients | None = None
+    batch: Annotated[str, Strict()] | None = Field(
+        None, description="The batch that they came in, so that none passes for a later run."
+    )
 
 
 class StoredModel(Summary):

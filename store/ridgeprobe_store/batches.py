@@ -90,10 +90,16 @@ def _first_reply(job: OpenJob, retry: Retry | None) -> Batch | None:
     return None
 
 
-def _held_by(job: OpenJob, batch: str) -> ColumnElement[bool]:
+def number_of(job: OpenJob, batch: str) -> int:
+    """Return how many batches the job had handed out, up to this one."""
     named = _BATCH.fullmatch(batch)
     if not named or int(named[1]) > job.row.batches:
         raise NotFound(f"this job has no batch {batch[:40]!r}")
+    return int(named[1])
+
+
+def _held_by(job: OpenJob, batch: str) -> ColumnElement[bool]:
+    number_of(job, batch)
     return (points.c.batch == batch) & (points.c.job == job.row.number)
 
 

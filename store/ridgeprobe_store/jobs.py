@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection
 from sqlalchemy import Connection, delete, func, insert, select
 from sqlalchemy.exc import IntegrityError
 
+from ridgeprobe.engine import life
 from ridgeprobe.engine.plans import admit
-from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.results import Observations, read_observations
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe_store import batches, blobs, replies, results
 from ridgeprobe_store.database import Database, in_lists
-from ridgeprobe_store.errors import Conflict, TooMany
+from ridgeprobe_store.errors import Conflict
 from ridgeprobe_store.replies import Retry
 from ridgeprobe_store.rows import Account, JobRow, OpenJob
 from ridgeprobe_store.tables import jobs
@@ -32,7 +32,7 @@ def create(
     def attempt(connection: Connection) -> JobEntry:
         if reply := replies.recall(connection, retry):
             return JobEntry.model_validate_json(reply)
-        _check_room(connection, account, max_live)
+        account.check_room(connection, max_live)
         now = connection.execute(select(account.database.now)).scalar_one()
         name, owner = secrets.token_hex(10), account.owner or ""
         row = JobRow(0, name, owner, spec.name, spec.domain.dim, spec.budget, now, now)
@@ -56,12 +56,6 @@ def create(
         with account.database.write() as connection:
             entry = attempt(connection)
     return Job(**dict(entry), spec=spec_of(account, entry.id).replace(budget=entry.budget))
-
-
-def _check_room(connection: Connection, account: Account, max_live: int | None) -> None:
-    live = select(func.count()).select_from(jobs).filter_by(owner=account.owner, state="live")
-    if max_live is not None and connection.execute(live).scalar_one() >= max_live:
-        raise TooMany(f"you have {max_live} live jobs, which is the limit: finish or cancel one")
 
 
 def _view(job: OpenJob) -> Job:
@@ -115,35 +109,21 @@ def change(
         ended = job.row.state != "live"
         action(job)
         if ended and job.row.state == "live":
-            _check_room(job.connection, account, max_live)
+            account.check_room(job.connection, max_live)
         job.save()
         return _view(job)
 
 
 def extend(job: OpenJob, budget: int) -> None:
-    row = job.row
-    if budget < row.asked:
-        raise InvalidInput(
-            f"budget: {row.asked} points have been asked for already: give at least that as the "
-            "new total, or finish the job"
-        )
-    row.budget, row.finishing = budget, False
-    row.void_claim()
-    row.reopen()
+    job.row.steer(life.extend(job.row.life, budget, job.row.asked))
 
 
 def finish(job: OpenJob) -> None:
-    row = job.row
-    if row.state != "done" and not (row.state == "live" and row.finishing):
-        row.finishing = True
-        row.void_claim()
-        row.reopen()
+    job.row.steer(life.finish(job.row.life))
 
 
 def cancel(job: OpenJob) -> None:
-    if job.row.state == "live":
-        job.row.state, job.row.phase = "cancelled", "ended"
-        job.row.void_claim()
+    job.row.steer(life.cancel(job.row.life))
 
 
 def remove(account: Account, job_id: str, force: bool) -> None:

@@ -12,6 +12,7 @@ from sqlalchemy import Row, insert, select
 from ridgeprobe.base.arrays import Array, Matrix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem import blocks
+from ridgeprobe.problem.results import Result
 from ridgeprobe.problem.runs import OBSERVED, Group, expand
 from ridgeprobe_store import blobs, tables
 from ridgeprobe_store.database import in_lists
@@ -41,6 +42,20 @@ def to_bytes(numbers: Array) -> bytes:
 
 def from_bytes(data: bytes) -> Array:
     return np.frombuffer(data, "<f8")
+
+
+def result_of(row: Row[Any]) -> Result:
+    """Read the result in a row of `points` that has one."""
+    values = from_bytes(row.outputs)
+    gradients = row.gradients and from_bytes(row.gradients).reshape(len(values), -1)
+    return Result(values, gradients, row.error)
+
+
+def columns_of(result: Result | None) -> dict[str, Any]:
+    if result is None:
+        return {"outputs": None, "gradients": None, "error": None}
+    gradients = None if result.gradients is None else to_bytes(result.gradients)
+    return {"outputs": to_bytes(result.values), "gradients": gradients, "error": result.error}
 
 
 def add(job: OpenJob, label: str, block: blocks.Block) -> range:

@@ -12,8 +12,6 @@ import structlog
 from cachetools import LRUCache
 from structlog.typing import EventDict
 
-# Numerical work yields the processor to the service's short requests.
-NICENESS = 10
 CALM_SECONDS = 60.0
 
 
@@ -56,10 +54,6 @@ def start_logging(level: str) -> None:
     logging.captureWarnings(True)
     for package in ("cli", "service", "store", "worker"):
         logging.getLogger(f"ridgeprobe_{package}").setLevel(level.upper())
-
-
-def give_way() -> None:
-    os.nice(NICENESS)
 
 
 def follow_parent() -> None:

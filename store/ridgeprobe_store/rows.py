@@ -3,20 +3,23 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, fields
+from typing import Any
 
-from sqlalchemy import Connection, CursorResult, bindparam, select, update
+from sqlalchemy import Connection, CursorResult, bindparam, func, select, update
 from sqlalchemy.sql import Executable
 
+from ridgeprobe.engine.life import Life, State
 from ridgeprobe_store.database import Database
-from ridgeprobe_store.errors import NotFound
+from ridgeprobe_store.errors import NotFound, TooMany
 from ridgeprobe_store.tables import Status, jobs
 
 IDENTIFIER = re.compile(r"[0-9a-f]{20}")
 # Fields that are no concern of clients: changing only these leaves the revision alone.
 _UNSEEN = {"fence", "claimed_until", "tries", "cause"}
 _UPDATE = update(jobs).where(jobs.c.number == bindparam("at"))
+_LIFE = [field.name for field in fields(Life)]
+# `Life.due`, for the database to search by.
 DUE = (jobs.c.state == "live") & (
     (jobs.c.changes > jobs.c.handled) | (jobs.c.waiting + jobs.c.leased <= jobs.c.slack)
 )
@@ -33,7 +36,7 @@ class JobRow:
     created_at: float
     updated_at: float
     revision: int = 0
-    state: Literal["live", "done", "failed", "cancelled"] = "live"
+    state: State = "live"
     phase: str = "starting"
     finishing: bool = False
     # JSON: each output's latest model, a list of notices, and a notice.
@@ -47,7 +50,7 @@ class JobRow:
     done: int = 0
     failed: int = 0
     batches: int = 0
-    # A step is due when the user's `changes` pass those `handled`, or `slack` points are out.
+    # `Life` says what these mean.
     changes: int = 1
     handled: int = 0
     slack: int = 0
@@ -63,13 +66,20 @@ class JobRow:
         return self.waiting + self.leased + self.done + self.failed
 
     @property
+    def life(self) -> Life:
+        return Life(**{name: getattr(self, name) for name in _LIFE})
+
+    @life.setter
+    def life(self, life: Life) -> None:
+        vars(self).update(vars(life))
+
+    @property
     def asking(self) -> bool:
-        return self.state == "live" and not self.finishing
+        return self.life.asking
 
     @property
     def due(self) -> bool:
-        ready = self.changes > self.handled or self.waiting + self.leased <= self.slack
-        return self.state == "live" and ready
+        return self.life.due(self.waiting + self.leased)
 
     def count(self, status: Status, change: int) -> None:
         name = status.name.lower()
@@ -83,10 +93,11 @@ class JobRow:
         """Make sure that no step now under way can commit."""
         self.fence, self.claimed_until, self.tries, self.cause = self.fence + 1, 0, 0, None
 
-    def reopen(self) -> None:
-        self.changes += 1
-        if self.state != "live":
-            self.state, self.phase, self.error = "live", "starting", None
+    def steer(self, life: Life) -> None:
+        """Take on a life that the user has chosen, which no step under way has allowed for."""
+        if life != self.life:
+            self.life = life
+            self.void_claim()
 
 
 class OpenJob:
@@ -131,6 +142,17 @@ class Account:
         with self.database.write() as connection:
             yield (opened := self._open(connection, job, lock=True))
             opened.save()
+
+    def has_room(self, connection: Connection, max_live: int | None) -> bool:
+        """Whether the owner may have one more live job than those saved."""
+        live = select(func.count()).select_from(jobs).filter_by(owner=self.owner, state="live")
+        return max_live is None or connection.execute(live).scalar_one() < max_live
+
+    def check_room(self, connection: Connection, max_live: int | None) -> None:
+        if not self.has_room(connection, max_live):
+            raise TooMany(
+                f"you have {max_live} live jobs, which is the limit: finish or cancel one"
+            )
 
     def _open(self, connection: Connection, job: str, lock: bool) -> OpenJob:
         query = select(self.database.now, jobs).where(jobs.c.id == job)

@@ -10,13 +10,11 @@ from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Array
 from ridgeprobe.problem.runs import Runs
 from ridgeprobe_store import blobs
-from ridgeprobe_store.points import from_bytes, pack, read_group
+from ridgeprobe_store.points import from_bytes, pack, read_group, result_of
 from ridgeprobe_store.rows import Account, OpenJob
 from ridgeprobe_store.tables import Status, blocks, points, replicates
 from ridgeprobe_store.views import Replicate, Run
 
-# Failures whose messages start alike for this long are of one kind.
-CAUSE_LETTERS = 20
 # A page becomes Python floats, so it is smaller than a batch.
 PAGE_NUMBERS = limits.BATCH_NUMBERS // 8
 
@@ -64,14 +62,5 @@ def snapshot(job: OpenJob) -> Runs:
     row, outputs = job.row, len(blobs.spec_of(job).outputs)
     firsts = select(blocks.c.first).filter_by(job=row.number).order_by(blocks.c.first)
     groups = [read_group(job, first)[0] for first in job.execute(firsts).scalars().all()]
-    values, out = np.full((row.points, outputs), np.nan), np.ones(row.points, bool)
-    gradients, causes = {}, defaultdict(list)
-    told = select(points.c.id, points.c.outputs, points.c.gradients, points.c.error)
-    told = told.where(points.c.job == row.number, points.c.outputs.is_not(None))
-    for id_, numbers, slopes, error in job.execute(told.order_by(points.c.id)):
-        values[id_], out[id_] = from_bytes(numbers), False
-        if error:
-            causes[error[:CAUSE_LETTERS]].append(error)
-        if slopes is not None:
-            gradients[id_] = from_bytes(slopes).reshape(outputs, row.inputs)
-    return Runs(groups, values, out, gradients, max(causes.values(), key=len, default=[None])[-1])
+    told = select(points).where(points.c.job == row.number, points.c.outputs.is_not(None))
+    return Runs.of(groups, outputs, {point.id: result_of(point) for point in job.execute(told)})

@@ -35,6 +35,8 @@ class Settings(BaseSettings):
     max_body_bytes: int = Field(1 << 28, ge=1024)
     max_live_jobs: int = Field(1000, ge=1)
     requests_per_minute: int = Field(120_000, ge=1)
+    fit: Literal["full", "quick"] = "full"
+    niceness: int = Field(0, ge=0, le=19)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @property

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ridgeprobe.base.fields import Notice
+from ridgeprobe.engine import life
 from ridgeprobe.engine.step import Decision
 from ridgeprobe.problem.runs import Runs
 from ridgeprobe.problem.spec import Spec
@@ -57,17 +58,10 @@ def commit(account: Account, claim: Claim, turn: Turn, decision: Decision) -> bo
             points.add(job, label, block)
         for model in prepared:
             models.add(job, model)
-        # A finishing step cuts its survey short, which a later extension must not inherit.
-        if not row.finishing:
+        if life.keeps_state(row.life):
             blobs.drop(job, blobs.STATE)
             blobs.put(job, blobs.STATE, decision.state)
         if decision.warnings is not None:
             row.warnings = notices_json(decision.warnings)
-        row.handled, row.slack, row.phase = turn.row.changes, decision.slack, decision.phase
-        # Observations that came in during the step call for another.
-        if row.changes == row.handled:
-            if decision.error:
-                row.state, row.error = "failed", decision.error.model_dump_json()
-            elif decision.done:
-                row.state = "done"
+        row.life = decision.applied(row.life, turn.row.changes)
         return True

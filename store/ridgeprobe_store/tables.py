@@ -87,6 +87,8 @@ points = Table(
     Column("outputs", LargeBinary),
     Column("error", Text),
     Column("gradients", LargeBinary),
+    # How many batches the job had handed out when the point was last requeued.
+    Column("requeued_after", BigInteger),
     Index(
         "points_waiting",
         "job",

@@ -1,4 +1,5 @@
 import json
+import pickle
 import re
 import signal
 import subprocess
@@ -41,6 +42,23 @@ jobs.assert_learnt(Client(url, journal=home / "journal").learn(f, **jobs.QUICK, 
 def test_three_lines_give_a_model_and_leave_no_journal(client, tmp_path):
     jobs.assert_learnt(client.learn(jobs.ridge, CUBE, budget=100, **ANCHOR))
     assert list((tmp_path / "journal").iterdir()) == []
+
+
+def test_replies_are_typed_and_still_the_dicts_of_their_json(client, service):
+    job = client.create(CUBE, 1)
+    receipt = job.tell(job.ask(wait=60).ids, [1.5])
+    status, (run,) = job.wait(), job.runs()
+    assert (receipt.accepted, status.runs.done, run.outputs, run.error) == (1, 1, [1.5], None)
+    assert status.warnings[0].code == "not_validated"
+    assert status == json.loads(json.dumps(status)) == service.http.get(f"/v1/jobs/{job.id}").json()
+    assert pickle.loads(pickle.dumps(status)).runs.done == status["runs"]["done"]
+    predicted, plan = (
+        client.predict(status.models["y"], [run.point], std=True, gradient=True),
+        client.plan(9),
+    )
+    assert predicted.mean.tolist() == [1.5] and len(list(predicted.values())) == 4
+    for reply in (receipt, status, status.runs, run, predicted, plan, plan.strategies[0]):
+        assert set(type(reply).__annotations__) - {"_parts"} == set(reply) - {"values"}
 
 
 def test_threads_serve_several_outputs_by_name(client):

@@ -18,7 +18,7 @@ SABOTAGE = {"PYTHONPATH": str(Path(__file__).parent.parent / "support" / "sabota
 @pytest.fixture(scope="module")
 def deployment(backend, tmp_path_factory):
     home = tmp_path_factory.mktemp("steps")
-    with Deployment(home, backend, SABOTAGE, claim_seconds=CLAIM_SECONDS) as deployment:
+    with Deployment(home, backend, SABOTAGE, claim_seconds=CLAIM_SECONDS, workers=2) as deployment:
         yield deployment
 
 

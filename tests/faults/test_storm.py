@@ -3,7 +3,7 @@ from tests.support.deployment import Deployment
 
 
 def test_no_acknowledged_result_is_lost_whatever_is_killed(backend, tmp_path):
-    with Deployment(tmp_path, backend, claim_seconds=chaos.CLAIM_SECONDS) as deployment:
+    with Deployment(tmp_path, backend, claim_seconds=chaos.CLAIM_SECONDS, workers=2) as deployment:
         audit = chaos.storm(deployment, seed=1, rounds=1)
     assert len(audit.faults) == (9 if backend else 3)
     assert len(audit.acknowledged) > 100

@@ -1,30 +1,21 @@
-"""The Gaussian process's own derivatives, and the kinds of simulator that it is built for."""
+"""The kinds of simulator that the Gaussian process is built for, and the choice among fits."""
 
 import numpy as np
 import pytest
 
 from benchmarks import synthetic
 from benchmarks.running import nrmse
-from ridgeprobe.fitting.data import CrossFit, Data
-from ridgeprobe.fitting.gp.fitter import fit_process
-from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood
+from ridgeprobe.fitting.config import FULL
+from ridgeprobe.fitting.data import Data
+from ridgeprobe.fitting.fitter import CrossFit
+from ridgeprobe.fitting.gp.fitter import fit_gp
 from ridgeprobe.fitting.selection import Selection
 from ridgeprobe.surrogates import Constant
 
 
 def process_error(f, points, tests, rng):
     data = Data.plain(points, f(points)).standardised()
-    return nrmse(data.offset + data.scale * fit_process(data, rng).values(tests), f(tests))
-
-
-def test_the_evidences_gradient_matches_differences():
-    rng = np.random.default_rng(0)
-    points = rng.uniform(-1, 1, (25, 3))
-    evidence = MarginalLikelihood(Data.plain(points, np.sin(3 * points).sum(axis=1)).standardised())
-    raw = evidence.start() + rng.normal(0, 0.4, len(evidence.start()))
-    steps = 1e-5 * np.eye(len(raw))
-    slopes = [(evidence(raw + step)[0] - evidence(raw - step)[0]) / 2e-5 for step in steps]
-    assert evidence(raw)[1] == pytest.approx(slopes, rel=1e-3, abs=1e-3)
+    return nrmse(data.offset + data.scale * fit_gp(data, rng, FULL).values(tests), f(tests))
 
 
 @pytest.mark.parametrize(
@@ -54,9 +45,11 @@ def test_waves_are_not_taken_for_noise():
 
 @pytest.mark.parametrize(("whole", "used"), [(0.15, 0.15), (5.0, 0.05)])
 def test_a_final_fit_that_strays_from_its_folds_gives_way_to_them(whole, used):
-    def candidate(*_):
+    def fitter(*_):
         return CrossFit([Constant(0.0), Constant(0.1)], lambda: Constant(whole))
 
     data = Data.plain(np.eye(4), np.array([0.1, -0.1, 0.2, 0.0]))
-    contest = Selection(data, np.arange(4).reshape(2, 2), {}, {}).entering({"fit": candidate}, 0, 1)
-    assert contest.finish({"fit": 1}, data.points).values(data.points) == pytest.approx([used] * 4)
+    selection = Selection.among({"fit": fitter}, data, np.arange(4).reshape(2, 2), 0, FULL)
+    assert selection.finish({"fit": 1}, data.points).values(data.points) == pytest.approx(
+        [used] * 4
+    )

@@ -8,7 +8,6 @@ from benchmarks import ridges, synthetic
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Ball, Box, Learner
 from ridgeprobe.engine import step
-from ridgeprobe.engine.step import step
 from tests.support import jobs
 
 CUBE = Box(jobs.BOX["lower"], jobs.BOX["upper"])
@@ -65,6 +64,7 @@ def test_a_direction_that_is_faint_at_the_first_centres_is_found(seed):
     assert ridge.alignment(noisy[0].model.directions) > 0.99
 
 
+@pytest.mark.full_fit
 def test_a_regression_claims_the_error_that_it_has():
     problem = synthetic.kinked()
     box = Box(problem.lower, problem.upper)
@@ -150,6 +150,7 @@ def test_rounds_fill_the_users_machines_and_leave_a_straggler_behind():
     assert len(ids) % 16 == len(following) % 16 == 0 < len(following)
 
 
+@pytest.mark.full_fit
 def test_finish_fits_what_there_is_and_extend_reuses_it():
     learner = Learner(CUBE, 100, strategy={"kind": "regression"}, seed=0)
     ids, points = learner.ask(8)
@@ -189,3 +190,44 @@ def test_a_step_uses_one_blas_thread_and_restores_the_callers(monkeypatch):
     with threadpool_limits(2):
         Learner(CUBE, 100).ask()
         assert (seen, threads()) == ([{1}], {2})
+
+
+@pytest.mark.parametrize("kind", ["auto", "low_rank"])
+def test_a_requeued_run_with_the_same_result_changes_nothing(kind):
+    ridge = ridges.wave(np.random.default_rng(0), 14)
+    learner, runs = learn(
+        ridge.f,
+        ridge.domain,
+        250 if kind == "auto" else 900,
+        strategy={"kind": kind},
+        rank=2,
+        seed=1,
+    )
+    before = learner.model.summary
+    for id_ in (runs - 1, runs - 70, 15)[:: 2 if kind == "auto" else 1]:
+        learner.requeue([id_])
+        ids, points = learner.ask()
+        learner.tell(ids, ridge.f(points))
+        assert (ids.tolist(), learner.done, learner.model.summary) == ([id_], True, before)
+    assert before.strategy == kind.replace("auto", "anchor")
+
+
+def test_a_requeued_difference_with_a_new_result_changes_the_subspace():
+    learner, spoilt = Learner(CUBE, 100, strategy={"kind": "anchor"}, seed=1), None
+    for requeued in (False, True):
+        while not learner.done:
+            ids, points = learner.ask()
+            learner.tell(ids, jobs.ridge(points) + 3e-8 * (ids == 28) * (not requeued))
+        spoilt = spoilt or abs(learner.model.directions[0] @ jobs.WEIGHTS)
+        found = abs(learner.model.directions[0] @ jobs.WEIGHTS)
+        learner.requeue([28])
+    assert spoilt < 0.999 < 0.999999 < found
+
+
+def test_a_job_that_meets_its_tolerance_early_ends_on_a_full_fit(monkeypatch):
+    finals, fit_outputs = [], step.fit_outputs
+    monkeypatch.setattr(
+        step, "fit_outputs", lambda *given: finals.append(given[2]) or fit_outputs(*given)
+    )
+    learner, runs = learn(lambda x: x[:, 0] + x[:, 1], cube(2), 500, tolerance=0.1, seed=0)
+    assert runs < 100 and finals[-2:] == [False, True] and learner.model.summary.final

@@ -14,8 +14,7 @@ from benchmarks import ridges
 from benchmarks.running import learn
 from ridgeprobe import Box, InvalidInput, Learner
 from ridgeprobe.base import limits
-from ridgeprobe.fitting.bnn import posterior
-from ridgeprobe.fitting.gp import likelihood
+from ridgeprobe.fitting.config import QUICK
 from ridgeprobe.sklearn import RidgeprobeRegressor
 from tests.library.test_learning import CUBE, cube, fresh
 from tests.support import jobs
@@ -146,15 +145,15 @@ def test_the_regressor_finds_a_ridge_in_a_table():
 
 def test_the_regressor_passes_scikit_learns_checks(monkeypatch):
     # The checks make about a hundred fits and judge the interface, so short searches will do.
-    monkeypatch.setattr(likelihood, "EVALUATIONS", 5)
-    for steps in ("BURN", "HELD_OUT_STEPS", "FINAL_STEPS"):
-        monkeypatch.setattr(posterior, steps, 100)
+    brief = replace(QUICK, gp=replace(QUICK.gp, evaluations=5, wavy_inputs=0))
+    monkeypatch.setattr(Learner, "_config", replace(brief, without=frozenset({"ridge_networks"})))
     assert {found["status"] for found in check_estimator(RidgeprobeRegressor())} <= {
         "passed",
         "skipped",
     }
 
 
+@pytest.mark.full_fit
 def test_a_quick_copy_answers_for_a_fit_that_it_matches_and_is_stored_with_it():
     domain, weights = cube(45), 0.85 ** np.arange(45)
     points, tests = np.split(fresh(domain, 1100), [100])

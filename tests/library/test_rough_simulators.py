@@ -62,6 +62,7 @@ def test_a_constant_output_has_rank_zero():
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e12, 1), (0, 1e-15)])
+@pytest.mark.full_fit
 def test_units_do_not_matter(offset, scale):
     lower = np.geomspace(6e-9, 19, jobs.DIM)
     box = Box([*lower, 2], [*3 * lower, 2], scales=["linear", "log"] * 6 + ["log"])

@@ -42,6 +42,7 @@ class Protocol(RuleBasedStateMachine):
         self.account, self.job = account, job_with_points(account)
         self.values, self.holder, self.keys = {}, {}, {}
         self.attempts, self.set_aside = [0] * COUNT, [set() for _ in range(COUNT)]
+        self.requeued = [set() for _ in range(COUNT)]
 
     def held_by(self, batch):
         return sorted(id_ for id_, holder in self.holder.items() if holder == batch)
@@ -71,6 +72,10 @@ class Protocol(RuleBasedStateMachine):
     def tell(self, id_, value):
         told = Results(np.array([[value]], float), None)
         receipt, _ = results.tell(self.account, self.job, [id_], told)
+        idle = id_ not in self.values and id_ not in self.holder and not self.attempts[id_]
+        if idle and value in self.requeued[id_]:
+            assert (receipt.accepted, receipt.repeated) == (0, 1)
+            return
         stored = self.values.get(id_)
         accepted = id_ not in self.values or (stored is None and value is not None)
         conflict = None not in (stored, value) and stored != value
@@ -110,6 +115,7 @@ class Protocol(RuleBasedStateMachine):
     def requeue(self, id_):
         jobs.change(self.account, self.job, lambda job: results.requeue(job, [id_]))
         if id_ in self.values:
+            self.requeued[id_].add(self.values[id_])
             self.set_aside[id_].add(self.values.pop(id_))
             self.attempts[id_] = 0
 

@@ -17,6 +17,7 @@ ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("RIDGEPROBE_")},
     "PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}",
     "OPENBLAS_NUM_THREADS": "1",
+    "RIDGEPROBE_FIT": "quick",
 }
 
 
@@ -31,7 +32,7 @@ class Deployment:
                 "database_url": postgres.new_database(),
                 "broker_url": self.redis.url,
             } | settings
-        settings = {"data": self.home / "data", "workers": 2} | settings
+        settings = {"data": self.home / "data", "workers": 1} | settings
         named = {f"RIDGEPROBE_{name.upper()}": str(value) for name, value in settings.items()}
         self.environment = ENVIRONMENT | named | dict(environment)
         self.database_url = (

@@ -7,6 +7,7 @@ import structlog
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from ridgeprobe.engine.step import Decision, step
+from ridgeprobe.fitting.config import FULL, QUICK
 from ridgeprobe_store import claims, steps
 from ridgeprobe_store.claims import Claim
 from ridgeprobe_store.database import Database
@@ -31,6 +32,7 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.database = Database(settings.url)
         self._account, self._seconds = Account(self.database), settings.claim_seconds
+        self._config = QUICK if settings.fit == "quick" else FULL
         self._heartbeat = Heartbeat(settings)
 
     def advance(self, job: str) -> None:
@@ -65,7 +67,7 @@ class Worker:
             log.error("job_failed", job=claim.job, cause=error.message)
             return
         started, turn = time.monotonic(), _PATIENTLY(steps.read, self._account, claim)
-        decision = step(turn.spec, turn.runs, turn.state, turn.row.finishing)
+        decision = step(turn.spec, turn.runs, turn.state, turn.row.finishing, self._config)
         if _leads_nowhere(turn, decision):
             raise RuntimeError("the strategy neither asked, waited nor ended")
         committed = _PATIENTLY(steps.commit, self._account, claim, turn, decision)

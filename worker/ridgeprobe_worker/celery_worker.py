@@ -1,5 +1,6 @@
 """Workers for many machines: a Celery worker whose one task is to advance a job."""
 
+import os
 from functools import cache
 
 from celery import signals
@@ -12,6 +13,7 @@ from ridgeprobe_worker.advance import Worker
 
 def run(settings: Settings, broker_url: str) -> None:
     """Work until SIGTERM, which lets steps under way finish."""
+    os.nice(settings.niceness)
     start_logging(settings.log_level)
     app = broker.connect(broker_url, patient=True)
     # Each pool process makes its own, so that no connection crosses a fork.

@@ -1,6 +1,7 @@
 """Workers for one machine: supervised child processes that poll the database."""
 
 import multiprocessing
+import os
 import signal
 import sys
 import threading
@@ -13,7 +14,7 @@ import structlog
 
 from ridgeprobe_store import claims
 from ridgeprobe_store.errors import Unavailable
-from ridgeprobe_store.processes import follow_parent, give_way, start_logging
+from ridgeprobe_store.processes import follow_parent, start_logging
 from ridgeprobe_store.settings import Settings
 
 log = structlog.get_logger(__name__)
@@ -24,7 +25,7 @@ RESTART_SECONDS, GRACE_SECONDS = 0.5, 5
 
 def _work(settings: Settings) -> None:
     follow_parent()
-    give_way()
+    os.nice(settings.niceness)
     start_logging(settings.log_level)
     # Only children pay for importing the numerical code.
     from ridgeprobe_worker.advance import Worker

@@ -228,7 +228,7 @@ def plan(
     )  # fmt: skip
     if server:
         with Client(server) as client:
-            found = client.plan(**request)
+            found = dict(client.plan(**request))
     else:
         found = plans.plan(validated(plans.PlanRequest, request)).model_dump()
     echo(printing.as_json(found) if json else printing.plan_text(found))

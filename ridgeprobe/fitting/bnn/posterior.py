@@ -6,7 +6,7 @@ It then goes on with every run. Every raw parameter is standard normal under the
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 
 import numpy as np
@@ -14,23 +14,14 @@ from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Array, Indices, Matrix
 from ridgeprobe.fitting.bnn.sampler import Chains
-from ridgeprobe.fitting.data import CrossFit, Data, Stencil
+from ridgeprobe.fitting.config import BNNConfig, FitConfig
+from ridgeprobe.fitting.data import Data, Stencil
+from ridgeprobe.fitting.fitter import CrossFit
 from ridgeprobe.surrogates import Networks
-from ridgeprobe.surrogates.networks import activate_with_slopes
+from ridgeprobe.surrogates.networks import centred_squares
 
-DIRECTIONS, UNITS = 8, 12
-# The prior spread of the log relevance of an input: a few inputs may outweigh the rest.
-RELEVANCE_SPREAD = 1.2
-# Student's t with few degrees of freedom keeps one wild value from bending the fit.
-FREEDOM = 4.0
 # Long enough for float32, short beside the network's features.
 SLOPE_STEP = 0.02
-# The prior's log size of each direction falls as 1/rank; the last row is the linear term.
-_STRENGTHS = np.append(-np.log(np.arange(1, DIRECTIONS + 1)), -0.5).astype(np.float32)[:, None]
-# The layers that have a learnt gain, and that gain's prior median.
-_GAINS = {"first": 0.7, "second": UNITS**-0.5, "last": UNITS**-0.5, "squares": 0.2}
-BURN, HELD_OUT_STEPS, FINAL_STEPS = 1400, 800, 1400
-DRAWS = 48
 
 
 def backpropagate(
@@ -40,14 +31,9 @@ def backpropagate(
 
     ``points`` and their centred ``squares`` are (d, n).
     """
-    draws, width, dim = net.projections.shape
-    reduced = (net.projections.reshape(-1, dim) @ points).reshape(draws, width, -1)
-    first, first_slopes = activate_with_slopes(net.first @ reduced[:, :-1] + net.first_bias)
-    second, second_slopes = activate_with_slopes(net.second @ first + net.second_bias)
-    pull = slope_of((net.last @ second)[:, 0] + reduced[:, -1] + net.squares @ squares + net.level)
-    second_slopes *= net.last.mT * pull[:, None]
-    first_slopes *= net.second.mT @ second_slopes
-    back = np.concatenate([net.first.mT @ first_slopes, pull[:, None]], axis=1)
+    found, (draws, width, dim) = net.forward(points, squares, slopes=True), net.projections.shape
+    back = net.backward(found, pull := slope_of(found.latent))
+    reduced, first, second, first_slopes, second_slopes, _ = found
     return {
         "projections": (back.reshape(draws * width, -1) @ points.T).reshape(-1, width, dim),
         "squares": pull @ squares.T,
@@ -63,24 +49,34 @@ def backpropagate(
 class Posterior:
     """The log posterior's gradient for several chains at once, in float32."""
 
-    def __init__(self, data: Data) -> None:
-        self.stencil = Stencil(data, SLOPE_STEP)
+    def __init__(self, data: Data, config: BNNConfig) -> None:
+        self.stencil, self.config = Stencil(data, SLOPE_STEP, config.output_warp_spread), config
+        directions, units = config.directions, config.units
+        # The prior's log size of each direction falls as 1/rank; the last row is the linear term.
+        self._strengths = np.append(-np.log(np.arange(directions) + 1), -0.5).astype("f4")[:, None]
+        # The layers that have a learnt gain, and that gain's prior median.
+        self._gains = {
+            "first": 0.7,
+            "second": units**-0.5,
+            "last": units**-0.5,
+            "squares": config.squares,
+        }
         self._points = np.ascontiguousarray(self.stencil.points.T, np.float32)
-        self._squares = self._points**2 - 1 / 3
+        self._squares = centred_squares(self._points)
         dim = len(self._points)
         self._shapes = {
-            "projections": (DIRECTIONS + 1, dim),
+            "projections": (directions + 1, dim),
             "squares": (dim,),
-            "first": (UNITS, DIRECTIONS),
-            "first_bias": (UNITS, 1),
-            "second": (UNITS, UNITS),
-            "second_bias": (UNITS, 1),
-            "last": (1, UNITS),
+            "first": (units, directions),
+            "first_bias": (units, 1),
+            "second": (units, units),
+            "second_bias": (units, 1),
+            "last": (1, units),
             "level": (1,),
             "output_warp": (1,),
             "relevances": (dim,),
-            "strengths": (DIRECTIONS + 1, 1),
-            "gains": (len(_GAINS),),
+            "strengths": (directions + 1, 1),
+            "gains": (len(self._gains),),
             "noises": (2,),
         }
         self._ends = np.cumsum([math.prod(shape) for shape in self._shapes.values()]).tolist()
@@ -102,14 +98,14 @@ class Posterior:
 
     def _weights(self, raw: dict[str, Array]) -> tuple[Networks, dict[str, Array], Array]:
         """Return the networks, the factor on each raw layer, and the inputs' relevances."""
-        relevances = np.exp(RELEVANCE_SPREAD * raw["relevances"])
+        relevances = np.exp(self.config.relevance_spread * raw["relevances"])
         relevances *= 3**0.5 / np.linalg.norm(relevances, axis=1, keepdims=True)
         gains = np.exp(raw["gains"]).T[:, :, None, None]
         factors = {
-            name: gain * size for (name, size), gain in zip(_GAINS.items(), gains, strict=True)
+            name: gain * size for (name, size), gain in zip(self._gains.items(), gains, strict=True)
         }
         factors["squares"] = factors["squares"][:, 0] * relevances
-        factors["projections"] = np.exp(raw["strengths"] + _STRENGTHS) * relevances[:, None]
+        factors["projections"] = np.exp(raw["strengths"] + self._strengths) * relevances[:, None]
         layers = {field.name: raw[field.name] for field in fields(Networks)}
         layers |= {name: raw[name] * factor for name, factor in factors.items()}
         layers["output_warp"] = self.stencil.output_warp(raw["output_warp"])[0]
@@ -130,25 +126,25 @@ class Posterior:
         for name, layer in layers.items():
             out[name][:] = layer * factors.get(name, 1)
             logs[name] = out[name] * raw[name]
-        for index, name in enumerate(_GAINS):
+        for index, name in enumerate(self._gains):
             out["gains"][:, index] = logs[name].reshape(chains, -1).sum(axis=1)
         out["strengths"][:] = logs["projections"].sum(axis=2, keepdims=True)
         by_input = logs["projections"].sum(axis=1) + logs["squares"]
         by_input -= by_input.sum(axis=1, keepdims=True) * relevances**2 / 3
-        out["relevances"][:] = RELEVANCE_SPREAD * by_input
+        out["relevances"][:] = self.config.relevance_spread * by_input
         return np.asarray(gradient - flat)
 
     def _likelihood(
         self, values: Matrix, raw: dict[str, Array], out: dict[str, Array], seen: Matrix
     ) -> Matrix:
         """Fill in the noises' and the output_warp's gradients, and return that in ``values``."""
-        stencil = self.stencil
+        stencil, freedom = self.stencil, self.config.freedom
         output_warp, warp_slope = stencil.output_warp(raw["output_warp"])
         targets, target_slopes, _, growth = stencil.targets(output_warp)
         counts = [stencil.runs, len(stencil.owners) - stencil.runs]
         noise = np.repeat(np.exp(1.5 * raw["noises"] - 2.5), counts, axis=1)
         errors = (targets - stencil.read(values)) / noise
-        influence = seen * (FREEDOM + 1) * errors / (FREEDOM + errors * errors)
+        influence = seen * (freedom + 1) * errors / (freedom + errors * errors)
         for index, part in enumerate(np.split(influence * errors - seen, counts[:1], axis=1)):
             out["noises"][:, index] = 1.5 * part.sum(axis=1)
         influence /= noise
@@ -158,24 +154,24 @@ class Posterior:
         return stencil.spread(influence)
 
 
-def try_networks(data: Data, folds: Sequence[Indices], rng: Generator, effort: float) -> CrossFit:
-    """``effort`` scales the number of steps: 1 for a final model."""
-    posterior = Posterior(data)
+def cross_fit_networks(
+    data: Data, folds: Sequence[Indices], rng: Generator, config: FitConfig
+) -> CrossFit:
+    bnn = config.bnn
+    room = max(min(4 * len(data), bnn.rows - len(data)), 0) // 2 + 200
+    slopes = data.slopes[rng.permutation(len(data.slopes))[:room]]
+    posterior = Posterior(replace(data, slopes=slopes), bnn)
     seen = np.array([~np.isin(posterior.stencil.owners, fold) for fold in folds], np.float32)
     chains = Chains(posterior.start(len(folds), rng), rng)
 
     def sample(seen: Matrix, burn: int, steps: int, draws: int) -> Matrix:
         with np.errstate(all="ignore"):  # The sampler discards an overflowed gradient.
-            return chains.run(
-                lambda flat: posterior.score(flat, seen),
-                round(burn * effort),
-                round(steps * effort),
-                draws,
-            )
+            return chains.run(lambda flat: posterior.score(flat, seen), burn, steps, draws)
 
     def finish() -> Networks:
-        draws = sample(np.ones_like(seen), FINAL_STEPS // 10, FINAL_STEPS, DRAWS // len(folds))
+        steps = bnn.final_steps
+        draws = sample(np.ones_like(seen), steps // 10, steps, bnn.draws // len(folds))
         return posterior.networks(draws.reshape(-1, draws.shape[2]))
 
-    held_out = sample(seen, BURN, HELD_OUT_STEPS, DRAWS // 2)
+    held_out = sample(seen, bnn.burn, bnn.held_out_steps, bnn.draws // 2)
     return CrossFit([posterior.networks(held_out[:, chain]) for chain in range(len(folds))], finish)

@@ -7,18 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Indices, Vector
-from ridgeprobe.fitting.data import CrossFit, Data
-from ridgeprobe.fitting.gp.likelihood import EVALUATIONS, TUNING_ROWS, MarginalLikelihood, tune
+from ridgeprobe.fitting.config import FitConfig, GPConfig
+from ridgeprobe.fitting.data import Data
+from ridgeprobe.fitting.fitter import CrossFit, each_fold
+from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood, tune
 from ridgeprobe.surrogates import Features, Projected, Surrogate
-
-# A solve is cubic in its rows. These caps keep a fit's cost level however many runs there are.
-POLISHING_ROWS, CONDITIONING_ROWS = 800, 2000
-# The prior never quite silences an input, and many idle ones add up to noise. So where all but a
-# share `FEW` of the inputs hold under `IDLE` of the squared gradient, a fit without them competes.
-FEW, IDLE, FEWEST_INPUTS = 0.5, 1e-3, 12
-# With under `SCARCE` runs an input, the search may have lost its way among them. The leading few
-# then compete whatever the rest hold.
-SCARCE, RUNS_PER_INPUT = 2, 8
 
 
 @dataclass(frozen=True)
@@ -31,46 +24,46 @@ class Tuning:
     def view(self, data: Data) -> Data:
         return data.through(self.kept, self.kept.directions) if self.kept else data
 
-    def polished(self, data: Data, rng: Generator, effort: float) -> "Tuning":
-        likelihood = MarginalLikelihood(self.view(data.at_most(POLISHING_ROWS, rng)))
-        return replace(self, raw=likelihood.tune(self.raw, round(EVALUATIONS * effort / 2)))
+    def polished(self, data: Data, rng: Generator, config: GPConfig) -> "Tuning":
+        likelihood = MarginalLikelihood(self.view(data.at_most(config.polishing_rows, rng)), config)
+        return replace(self, raw=likelihood.minimised(self.raw, config.evaluations // 2))
 
-    def conditioned(self, data: Data, rng: Generator) -> Surrogate:
-        process = MarginalLikelihood(self.view(data.at_most(CONDITIONING_ROWS, rng))).condition(
-            self.raw
-        )
+    def conditioned(self, data: Data, rng: Generator, config: GPConfig) -> Surrogate:
+        rows = self.view(data.at_most(config.conditioning_rows, rng))
+        process = MarginalLikelihood(rows, config).solve(self.raw)[0]
         return Projected(self.kept, process) if self.kept else process
 
 
-def _tuned(data: Data, rng: Generator, effort: float) -> Tuning:
-    data, dim = data.at_most(TUNING_ROWS, rng), data.points.shape[1]
-    whole = Tuning(tune(data, rng, effort))
-    if dim < FEWEST_INPUTS:
+def _tuned(data: Data, rng: Generator, config: GPConfig) -> Tuning:
+    data, dim = data.at_most(config.tuning_rows, rng), data.points.shape[1]
+    whole = Tuning(tune(data, rng, config))
+    if dim < config.pruning_inputs:
         return whole
-    energies = np.sum(whole.conditioned(data, rng).gradients(data.points) ** 2, axis=0)
+    energies = np.sum(whole.conditioned(data, rng, config).gradients(data.points) ** 2, axis=0)
     order = np.argsort(-energies)
-    count = int(np.searchsorted(np.cumsum(energies[order]), (1 - IDLE) * energies.sum())) + 1
-    if len(data) < SCARCE * dim:
-        count = min(count, len(data) // RUNS_PER_INPUT + 1)
-    if count > FEW * dim:
+    count = int(np.searchsorted(np.cumsum(energies[order]), (1 - config.idle) * energies.sum())) + 1
+    if len(data) < config.scarce * dim:
+        count = min(count, len(data) // config.runs_per_input + 1)
+    if count > config.pruned_share * dim:
         return whole
     few = replace(whole, kept=Features(np.empty((0, dim)), np.sort(order[:count])))
-    few = replace(few, raw=tune(few.view(data), rng, effort))
+    few = replace(few, raw=tune(few.view(data), rng, config))
     # Having picked its inputs from so many, the smaller fit must explain the runs that much better.
-    costs = [MarginalLikelihood(each.view(data))(each.raw)[0] for each in (whole, few)]
+    costs = [MarginalLikelihood(each.view(data), config)(each.raw)[0] for each in (whole, few)]
     return few if costs[1] + count * np.log(dim / count) < costs[0] else whole
 
 
-def fit_process(data: Data, rng: Generator, effort: float = 1.0) -> Surrogate:
-    return _tuned(data, rng, effort).conditioned(data, rng)
+def fit_gp(data: Data, rng: Generator, config: FitConfig) -> Surrogate:
+    return _tuned(data, rng, config.gp).conditioned(data, rng, config.gp)
 
 
-def try_process(data: Data, folds: Sequence[Indices], rng: Generator, effort: float) -> CrossFit:
+def cross_fit_gp(
+    data: Data, folds: Sequence[Indices], rng: Generator, config: FitConfig
+) -> CrossFit:
     """Hyperparameters flatter the runs that they were tuned on, so no fold helps tune its own."""
-    never_held = data.without(np.concatenate(folds))
-    if len(never_held) < 0.9 * TUNING_ROWS:
-        held_out = [fit_process(data.without(fold), rng, effort) for fold in folds]
-        return CrossFit(held_out, lambda: fit_process(data, rng, effort))
-    shared = _tuned(never_held, rng, effort)
-    held_out = [shared.conditioned(data.without(fold), rng) for fold in folds]
-    return CrossFit(held_out, lambda: shared.polished(data, rng, effort).conditioned(data, rng))
+    never_held, gp = data.without(np.concatenate(folds)), config.gp
+    if len(never_held) < 0.9 * gp.tuning_rows:
+        return each_fold(fit_gp)(data, folds, rng, config)
+    shared = _tuned(never_held, rng, gp)
+    held_out = [shared.conditioned(data.without(fold), rng, gp) for fold in folds]
+    return CrossFit(held_out, lambda: shared.polished(data, rng, gp).conditioned(data, rng, gp))

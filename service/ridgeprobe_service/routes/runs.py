@@ -24,7 +24,8 @@ def tell(job: str, body: ResultsRequest, call: Call) -> Receipt:
     bodies.check_rows("ids", len(body.ids))
     spec = jobs.spec_of(call.account, job)
     told = read_results(spec, len(body.ids), body.values, body.gradients)
-    receipt, due = results.tell(call.account, job, body.ids, told, body.errors)
+    most = call.parts.settings.max_live_jobs
+    receipt, due = results.tell(call.account, job, body.ids, told, body.errors, body.batch, most)
     if due:
         call.parts.sweeper.nudge()
     return receipt
@@ -37,7 +38,8 @@ def observe(
     """Add runs made elsewhere. A job that is done or failed then fits again."""
     bodies.check_rows("points", len(body.points))
     points, told = read_observations(jobs.spec_of(call.account, job), body)
-    ids = results.observe(call.account, job, points, told, call.retry(idempotency_key, body))
+    retry, most = call.retry(idempotency_key, body), call.parts.settings.max_live_jobs
+    ids = results.observe(call.account, job, points, told, retry, most)
     call.parts.sweeper.nudge()
     return Observed(accepted=len(ids), ids=ids)
 

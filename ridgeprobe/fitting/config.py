@@ -1,0 +1,173 @@
+"""The fits' settings, each with its reason. ``benchmarks/ablation.py`` switches ingredients off."""
+
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class LogNormal:
+    """The prior of a positive hyperparameter: the mean and deviation of its logarithm."""
+
+    mean: float
+    spread: float
+
+
+@dataclass(frozen=True)
+class GPConfig:
+    """The Gaussian process. Inputs lie in [-1, 1], and the output has variance 1."""
+
+    # The inverse length scale shared by all inputs, times √d: distances grow as √d.
+    relevance: LogNormal = LogNormal(-1, 1.5)
+    # The deviation of one input's log relevance from that, and of its polynomial's log variance.
+    relevance_spread: float = 1.5
+    additive_spread: float = 2.0
+    # The variances of the squared-exponential term, and of a Matérn term that takes up kinks.
+    smooth: LogNormal = LogNormal(0, 3)
+    rough: LogNormal = LogNormal(-4, 4)
+    # How much shorter the Matérn term's length scales are.
+    sharpness: LogNormal = LogNormal(0.5, 0.7)
+    # The variances of the one-input polynomials of degree 1 to 3, and the ratio between later ones.
+    first_degrees: tuple[LogNormal, ...] = (LogNormal(-2, 3), LogNormal(-4, 3), LogNormal(-6, 3))
+    degree_ratio: LogNormal = LogNormal(-2, 1)
+    # Degree 7 follows two waves across the range. With many inputs it costs more than it repays.
+    degrees: int = 7
+    cubic_above_inputs: int = 200
+    # The noise variances of values and of slopes. Most simulators have next to none.
+    noise: LogNormal = LogNormal(-8, 5)
+    slope_noise: LogNormal = LogNormal(-6, 5)
+    # How freely each input, and the output, may bend towards its logarithm.
+    input_warp_spread: float = 0.5
+    output_warp_spread: float = 1.0
+    # A solve is cubic in its rows. These caps keep a fit's cost level however many runs there are.
+    tuning_rows: int = 450
+    polishing_rows: int = 800
+    conditioning_rows: int = 2000
+    # Evaluations of the likelihood in one search. Few runs are cheap, and get up to this many times
+    # as many: a search cut short makes some folds far worse than others.
+    evaluations: int = 100
+    small_fit_factor: float = 4
+    # From long length scales a search can put waves down to noise, and stay there. With at most
+    # this many inputs, one that ends with more noise than this is also tried from short ones.
+    wavy_inputs: int = 12
+    wavy_noise: float = 1e-3
+    # The prior never quite silences an input, and many idle ones add up to noise. Where all but
+    # this share of the inputs hold under `idle` of the squared gradient, a fit without them
+    # competes.
+    pruned_share: float = 0.5
+    idle: float = 1e-3
+    pruning_inputs: int = 12
+    # With fewer runs an input than `scarce`, the search may have lost its way among them. The
+    # leading inputs, one to each `runs_per_input` runs, then compete whatever the rest hold.
+    scarce: float = 2
+    runs_per_input: int = 8
+
+
+@dataclass(frozen=True)
+class BNNConfig:
+    """The Bayesian networks: two small layers on a few learnt directions."""
+
+    # More of either slows the sampler, and few simulators show more directions to so few runs.
+    directions: int = 8
+    units: int = 12
+    # The prior deviation of an input's log relevance: a few inputs may outweigh the rest.
+    relevance_spread: float = 1.2
+    # The prior size of the one-input squares, which take up curvature that no direction does.
+    squares: float = 0.2
+    output_warp_spread: float = 1.0
+    # Student's t with few degrees of freedom keeps a kink from bending the whole fit.
+    freedom: float = 4.0
+    # Steps of each chain: to burn in, without its fold, and then with every run.
+    burn: int = 1400
+    held_out_steps: int = 800
+    final_steps: int = 1400
+    # Draws kept: a prediction costs in proportion to them.
+    draws: int = 48
+    # Runs and slopes together, beyond which one step of the sampler no longer fits in a cache.
+    rows: int = 20_000
+    # Below this rank a Gaussian process is by far the better link.
+    link_rank: int = 5
+
+
+@dataclass(frozen=True)
+class SelectionConfig:
+    """Cross-validation, and the blend that it chooses."""
+
+    # From this many runs on, four folds hold out enough of them, at half the cost of eight.
+    many_runs: int = 280
+    # Fits this close to the best share evenly in the blend, as far as few runs cannot tell them
+    # apart: weights fitted to `trusted_runs` held-out runs count for half.
+    close: float = 1.25
+    trusted_runs: int = 60
+    # A member below this weight buys less accuracy than it costs in time.
+    least_weight: float = 0.15
+    # A fit to all the runs may differ from its folds' mean by this many of their errors.
+    stray: float = 2.0
+    # A ridge that errs by more than this must beat fits over all the inputs, which replace it only
+    # if they err by less than the share `clearly` of it.
+    ridge_good_enough: float = 0.02
+    clearly: float = 0.8
+    # Past this many inputs a Gaussian process, or a network with fewer runs than inputs, sees only
+    # `screen_to` screened ones.
+    screen_above: int = 400
+    screen_to: int = 200
+    # How many leading directions of known gradients become features, and how many carry slopes.
+    gradient_features: int = 16
+    slope_directions: int = 8
+
+
+@dataclass(frozen=True)
+class DistilConfig:
+    """The small network that is taught a fit's values, to predict faster."""
+
+    # With fewer inputs a fit is quick enough.
+    fewest_inputs: int = 40
+    # It must stay within this share of the fit's own error, which then grows by 3 % at most.
+    fidelity: float = 0.25
+    # None comes that close to a fit more accurate than this.
+    hopeless_nrmse: float = 0.01
+    # The least sizes and steps at which it passed on the benchmarks' simulators.
+    directions: int = 32
+    units: int = 80
+    lessons: int = 32_768
+    steps: int = 5000
+    # Adam's rates. The layers that read every input start near their goal, and are easily shaken
+    # off.
+    rate: float = 0.02
+    input_rate: float = 2e-4
+
+
+@dataclass(frozen=True)
+class FitConfig:
+    gp: GPConfig = GPConfig()
+    bnn: BNNConfig = BNNConfig()
+    selection: SelectionConfig = SelectionConfig()
+    distil: DistilConfig = DistilConfig()
+    # An interim model only guides the next round, so its searches are this share as long.
+    interim_effort: float = 0.4
+    # Fitters to leave out, by name.
+    without: frozenset[str] = frozenset()
+
+    def with_effort(self, effort: float) -> "FitConfig":
+        """Shorten every search and chain. An effort of 1 changes nothing."""
+        gp, bnn = self.gp, self.bnn
+        steps = ("burn", "held_out_steps", "final_steps")
+        return replace(
+            self,
+            gp=replace(
+                gp,
+                evaluations=round(gp.evaluations * (1 + effort) / 2),
+                small_fit_factor=gp.small_fit_factor**effort,
+            ),
+            bnn=replace(
+                bnn, **{name: max(round(getattr(bnn, name) * effort), 50) for name in steps}
+            ),
+        )
+
+
+FULL = FitConfig()
+# For trying the service out, and for tests whose subject is not the fit. It is less accurate, and
+# says so: its error is validated in the same way.
+QUICK = replace(
+    FULL.with_effort(0.1),
+    gp=replace(FULL.gp, evaluations=40, small_fit_factor=1),
+    distil=replace(FULL.distil, fewest_inputs=10**6),
+)

@@ -1,0 +1,75 @@
+"""The contract of `Surrogate`, on an example of every kind."""
+
+import numpy as np
+import pytest
+
+from ridgeprobe import surrogates
+from ridgeprobe.base import archive
+from ridgeprobe.fitting.additive import fit_additive
+from ridgeprobe.fitting.bnn.posterior import Posterior
+from ridgeprobe.fitting.config import FULL
+from ridgeprobe.fitting.data import Data
+from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood
+from ridgeprobe.surrogates import Blend, Constant, Features, GridSpline, Projected
+
+RNG = np.random.default_rng(0)
+RUNS, POINTS = RNG.uniform(-1, 1, (30, 3)), RNG.uniform(-0.9, 0.9, (7, 3))
+DATA = Data.plain(RUNS, np.sin(2 * RUNS).sum(axis=1)).standardised()
+
+
+def examples():
+    likelihood, posterior = MarginalLikelihood(DATA, FULL.gp), Posterior(DATA, FULL.bnn)
+    process = likelihood.solve(likelihood.prior.start(noise=-1.5) + RNG.normal(0, 0.3, 3 * 3 + 11))[
+        0
+    ]
+    networks = posterior.networks(RNG.normal(0, 0.4, posterior.start(40, RNG).shape))
+    return [
+        Constant(1.5),
+        process,
+        networks,
+        fit_additive(DATA),
+        GridSpline(RNG.random((5, 5, 5)), -np.ones(3), 0.5),
+        Projected(Features(RNG.random((2, 3)) / 3, np.array([1])), process),
+        Blend((process, networks), np.array([0.3, 0.7])),
+    ]
+
+
+EXAMPLES = examples()
+each = pytest.mark.parametrize("surrogate", EXAMPLES, ids=lambda found: type(found).__name__)
+
+
+def test_every_kind_has_an_example():
+    exported = [getattr(surrogates, name) for name in surrogates.__all__]
+    kinds = {kind for kind in exported if hasattr(kind, "draws")} - {surrogates.Surrogate}
+    assert set(map(type, EXAMPLES)) == kinds
+
+
+@each
+def test_gradients_match_differences(surrogate):
+    changes = [
+        surrogate.values(POINTS + h) - surrogate.values(POINTS - h) for h in 1e-5 * np.eye(3)
+    ]
+    assert surrogate.gradients(POINTS) == pytest.approx(np.transpose(changes) / 2e-5, abs=1e-6)
+
+
+@each
+def test_a_point_gets_the_same_answer_in_any_company(surrogate):
+    crowd = np.vstack([np.tile(RUNS, (80, 1)), POINTS])
+    for method in (surrogate.values, surrogate.gradients, surrogate.variances):
+        assert method(crowd)[-7:] == pytest.approx(method(POINTS), rel=1e-6, abs=1e-9)
+
+
+@each
+def test_draws_are_joint_and_have_the_stated_mean_and_variance(surrogate):
+    draws = surrogate.draws(np.vstack([POINTS, POINTS[0] + 1e-3]), np.random.default_rng(0))
+    deviations = np.sqrt(surrogate.variances(POINTS))
+    assert (np.abs(draws[:-1].mean(axis=1) - surrogate.values(POINTS)) <= deviations / 3).all()
+    assert draws[:-1].std(axis=1) == pytest.approx(deviations, rel=0.25)
+    assert np.std(draws[-1] - draws[0]) <= deviations[0] / 2
+
+
+@each
+def test_it_is_stored_exactly(surrogate):
+    copy = archive.parse("test", 1, archive.dump("test", 1, surrogate))
+    assert np.array_equal(copy.values(POINTS), surrogate.values(POINTS))
+    assert np.array_equal(copy.variances(POINTS), surrogate.variances(POINTS))
