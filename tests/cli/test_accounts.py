@@ -59,6 +59,7 @@ def saved(tmp_path, caplog):
 
 ABY = ["a", "b", "y"], [[1.1, 2.5, 8], [2.1, 1.5, 7]]
 BODY = "1.1,2.5,8 / 2.1,1.5,7"
+THREE = [*ABY[1], [3, 1, 6]]
 SALIB = ["a", "b"], [1, 1], [10, 20], [False, False]
 
 
@@ -97,6 +98,22 @@ SALIB = ["a", "b"], [1, 1], [10, 20], [False, False]
         (fit, "a,b,y,when,notes / 1.1,2.5,8,2026-01-02, / 2.1,1.5,7,2026-01-03,", ABY, "'when'"),
         (fit, "CO,NO,y / 11,25,8 / 21,15,7", (["CO", "NO", "y"], [[11, 25, 8], [21, 15, 7]]), ""),
         (fit, "No.,a,b,y / 7,1.1,2.5,8 / 9,2.1,1.5,7", ABY, "'No.': it numbers the rows"),
+        (fit, "0,1.1,2.5,8 / 1,2.1,1.5,7 / 2,3,1,6", (["x2", "x3", "y4"], THREE), "column 1"),
+        (fit, "a,y / 4,1 / 2,5 / 7,3", (["a", "y"], [[4, 1], [2, 5], [7, 3]]), ""),
+        (fit, "% a b y / 1.1 2.5 8 / 2.1 1.5 7", ABY, ""),
+        (fit, f"! a,b,y / {BODY}", ABY, ""),
+        (fit, 'VARIABLES = "a", "b", "y" / ZONE I=2, F=POINT / 1.1 2.5 8 / 2.1 1.5 7', ABY, "ZONE"),
+        (fit, f"a,b,y / meter,degrees,newton / {BODY}", ABY, "row 2"),
+        (fit, f"Inputs,,Outputs / h,t,F / {BODY}", (["h", "t", "F"], ABY[1]), "row 1"),
+        (fit, "a,failure / 1,3.5 / 3,4.5", (["a", "failure"], [[1, 3.5], [3, 4.5]]), ""),
+        (tell, "id,y,error / 1,0.7,0.01 / 2,0.5,nan", [0.7, 0.5], "column 'error'"),
+        (tell, "id,y,error / 1,0.7,2% / 2,0.5,3%", [0.7, 0.5], "column 'error'"),
+        (tell, "id,y,error / 1,0.7,0 / 2,0.5,no mesh / 3,1,<NA>", [0.7, NAN, 1], ""),
+        (tell, "id,y,status / 1,0.7,0 errors / 2,0.5,2 errors", [0.7, NAN], ""),
+        (tell, "id,y / 1,nan / id,y / 2,0.5 / 3,0.6", [NAN, 0.5, 0.6], "row 3"),
+        (fit, "% Table: Table 1 / % a b y / 1.1 2.5 8 / 2.1 1.5 7", ABY, "row 1"),
+        (fit, f"% a,b,y / {BODY}", (["% a", "b", "y"], ABY[1]), ""),
+        (tell, "id,y / 1,- / 2,0.5", [NAN, 0.5], ""),
         (predict, "# angle,chord,load / 1.0 2.0 3.0", [[2, 1, 3]], ""),
         (predict, "# angle chord load / 1.0,2.0,3.0", [[2, 1, 3]], ""),
         (predict, "# Columns: angle; chord; load / 1,5\t2\t3", [[2, 1.5, 3]], ""),
@@ -146,6 +163,21 @@ def test_a_file_is_read_as_meant_and_what_is_left_out_is_named(
         (fit, "case,a,y / r1,1,2 / r2,2,3.5 / Mean,1.5,2.75 / Std,0.5,0.75", "row 4.*Mean"),
         (fit, "case,a,y / r1,1,2 / r2,2,3.5 / r3,6,1 / Keskiarvo,3,2.17", "row 5.*summary"),
         (fit, "case,a,y / r1,1,2 / r2,2,3.5 / r3,6,1 / ,9,6.5", "row 5.*summary"),
+        (fit, "case,a,y / r1,1,2 / r2,2,3.5 / r3,6,1 / Stabw,2.65,1.26", "row 5.*summary"),
+        (fit, "case,a,y / r1,1,2 / r2,2,3.5 / r3,6,5 / Max,6,5", "row 5.*summary"),
+        (fit, "a,y,case / 1,2,r1 / 2,3.5,r2 / 1.5,2.75,Mean", "row 4.*summary"),
+        (fit, "1.5,nan,nan / 2,3,4 / 4,1,5", "row 1, column 2"),
+        (fit, "a,b,y / 1,5,2,5,3,5 / 2,5,1,5,4,5", "row 1.*3 names for 6"),
+        (fit, "1.1 2.5 8 # run 1 / 2.1 1.5 7 # run 2", "row 1.*comment"),
+        (fit, "a,b,y / 1,2,np.float64(3.5) / 2,3,np.float64(4.0)", "row 2, column 'y'"),
+        (fit, "a,b,y / 1,2,##### / 2,3,#####", "row 2, column 'y'"),
+        (fit, f"# a,b,y / {BODY} / # y,a,b / {BODY}", "row 4.*another order"),
+        (tell, "id;chord;y / 1;1.000,5;1.001", "row 2.*1.001 or 1001"),
+        (tell, "id,y / 1,0,5 / 2,1,7", "row 2.*3 cells"),
+        (tell, "id,y,converged / 5,999,False", "row 2, column 'converged'"),
+        (tell, "id,y,exit_code / 5,999,139", "row 2, column 'exit_code'"),
+        (predict, 'VARIABLES = "load" / "chord" / "angle" / ZONE I=1 / 1 2 3', "row 3.*header"),
+        (bounds, "lower,0,1 / upper,2,3", "row 1.*each input a row"),
         (predict, "# the order is angle, chord and load / 1 2 3", "row 1.*header"),
         (bounds, "name,lower,upper,type / ribs,2,6,int", "row 2, column 'type'"),
         (bounds, "name,lower,upper,step / ribs,2,6,1", "row 2, column 'step'"),

@@ -99,6 +99,8 @@ def _refuse_other_shapes(table: Table) -> None:
 
 def _by_position(table: Table) -> tuple[int | None, int, int, int | None]:
     """SALib's order: name, lower, upper, group, distribution. A scale may stand for the group."""
+    if len(ends := list(map(fold, table.cells(0)))) == 2 and ends[0] in LOWER and ends[1] in UPPER:
+        raise table.refuse("give each input a row, not a column: name, lower, upper", table.rows[0])
     if table.width == 2:
         return None, 0, 1, None
     if table.width > 5 or table.width < 2 or (table.width > 3 and table.has_numbers(0)):

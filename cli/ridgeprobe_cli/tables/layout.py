@@ -7,16 +7,24 @@ from statistics import median_high
 
 from ridgeprobe_cli.tables.files import SEPARATORS, Row, Sheet
 from ridgeprobe_cli.tables.names import bare, fold
-from ridgeprobe_cli.tables.numbers import counts_up, is_number, text_of, whole_numbers
+from ridgeprobe_cli.tables.numbers import counts_up, is_failure, is_number, text_of, whole_numbers
 
 TAIL_ROWS = 50
 _SYMBOL = (
     r"(?:[GMkcmµμun]?(?:m|g|s|A|K|mol|N|Nm|Pa|J|W|Wh|V|Hz|F|H|T|C|S|Ω|[Oo]hm|bar|rad|eV|[lL])"
-    r"|°[CF]?|deg[CF]?|%|rpm|min|h|t|in|ft|lbf?|psi|dB|ppm|1)(?:\^?[-−]?[\d²³])?"
+    r"|°[CF]?|deg[CF]?|%|rpm|min|h|t|in|ft|lbf?|psi|dB|ppm|ksi|psf|atm|sec|1"
+    r"|(?i:(?:milli|centi|kilo)?(?:met(?:er|re)|gram|second|newton|pascal|watt|joule|volt)s?"
+    r"|inch(?:es)?|feet|degrees?|radians?|kelvin|celsius|kips?|percent))(?:\^?[-−]?[\d²³])?"
 )
 _UNIT = re.compile(rf"[(\[].*[)\]]|[-–—]|{_SYMBOL}(?:[ /*·.(]+{_SYMBOL}\)?)*")
 # In a line aligned by spaces, a unit in brackets belongs to the name before it.
 _NAME_WITH_UNIT = re.compile(r"[^\s(\[]\S*\s+(?:\([^()]*\)|\[[^\[\]]*\])|\S+")
+# What stands before the names: a comment's mark, as in MATLAB or Fortran, or a word, as in Tecplot.
+_LEAD = re.compile(r"(?:#[#\s]*|(?:%|!|//)\s+)?(?:(?:columns|fields|variables)\s*[:=]\s*)?", re.I)
+# Tecplot's and COMSOL's settings, which may by chance have a word for each column.
+_SETTING = re.compile(
+    r"(?:TITLE|ZONE\b.*|I|DT|DATAPACKING|STRANDID) ?=|% (?!(?i:columns|fields|variables))\w+: "
+)
 
 
 def filled(row: Row) -> int:
@@ -41,12 +49,14 @@ def lay_out(sheet: Sheet, expected: Collection[str]) -> tuple[Row | None, list[R
     header = _header(sheet, first, widest, {fold(name) for name in expected})
     if not header and not whole_numbers(data[-1].cells):
         header = next((r for r in data[:TAIL_ROWS] if r.line <= first.line and _numbered(r)), None)
+    if header:  # In files joined end to end, the first copy of the header opens the table.
+        header = next((row for row in data if row.cells == header.cells), header)
     body = [
         row
         for row in data
         if not (header and (row.line <= header.line or row.cells == header.cells))
         # Above the first full row, what holds no number is a title.
-        and (row.line >= first.line or (numeric(row) and not _units(row)))
+        and (row.line >= first.line or (numeric(row) and not _units(row)) or _first_run(row, first))
     ]
     while body and _note(body[-1]):
         body.pop()
@@ -59,6 +69,8 @@ def _header(sheet: Sheet, first: Row, widest: int, expected: set[str]) -> Row | 
         row
         for row in above
         if 2 * numeric(row) < filled(row)
+        and not (_SETTING.match(row.text) or row.cells[:2] == ["VARIABLES", "="])
+        and not (numeric(row) and all(is_number(c) or is_failure(c) for c in row.cells if c != ""))
         and filled(row) >= min(widest, max(widest - 2, 2))
         and (not row.comment or len(row.cells) == len(first.cells))
     ]
@@ -71,12 +83,13 @@ def _header(sheet: Sheet, first: Row, widest: int, expected: set[str]) -> Row | 
         # A band above the header has gaps or repeats; a row below it has units or descriptions.
         names = {row.cells[column] for column in columns if column < len(row.cells)} - {""}
         spaced = sum(" " in text_of(name) for name in names)
-        return known(row), not row.comment, not _units(row), len(names), -spaced, row.line
+        whole = len(names) >= len(columns) - (row.cells[:1] == [""])
+        return known(row), not row.comment, whole, not _units(row), len(names), -spaced, row.line
 
     # Names such as m, g and T read as units too; then the upper of two such rows holds the names.
     header = max(heads, key=likeness, default=None)
     if header and _units(header):
-        header = max(heads, key=lambda row: likeness(row)[:2])
+        header = max(heads, key=lambda row: likeness(row)[:3])
     doubtful = header and (header.comment or numeric(header)) and expected and not known(header)
     return None if doubtful else header
 
@@ -86,8 +99,12 @@ def _as_names(row: Row, first: Row, separator: str | None) -> Row:
     cells = [text_of(row.cells[0]).lstrip("# "), *row.cells[1:]] if row.comment else row.cells
     if row.comment and separator == " ":
         cells = [cell for cell in cells if cell != ""]
-    text = re.sub(r"^#[#\s]*(?:(?:columns|fields|variables)\s*[:=])?", "", row.text, flags=re.I)
-    if separator and '"' not in text and (separator == " " or separator not in text or row.comment):
+    text = _LEAD.sub("", row.text, count=1)
+    # Between commas or tabs, `% carbon` is a name.
+    led = row.comment or (text != row.text and (separator == " " or row.text[0] != "%"))
+    if led and len(quoted := re.findall(r'"([^"]*)"', text)) == len(first.cells):
+        return replace(row, cells=list(quoted))
+    if separator and '"' not in text and (separator == " " or separator not in text or led):
         for names in _splits(text.strip(), separator):
             if len(names) == len(first.cells):
                 return replace(row, cells=[name.strip() for name in names])
@@ -111,6 +128,11 @@ def _units(row: Row) -> bool:
     words = [text for cell in row.cells if (text := text_of(cell)) not in ("", "1")]
     units = [word for word in words if _UNIT.fullmatch(word)]
     return 2 * len(units) >= len(words) > 0 and not any(map(is_number, words))
+
+
+def _first_run(row: Row, following: Row) -> bool:
+    """`1,-` reads as units, but above a row numbered 2 it is a run."""
+    return (text_of(row.cells[0]), text_of(following.cells[0])) == ("1", "2")
 
 
 def _note(row: Row) -> bool:

@@ -19,6 +19,7 @@ _FAILURE = re.compile(
     rf"|[-–—?]|\*{{3,}}|{ERROR_VALUE}|#[^\W\d]+|[^\W\d]+ ?:5\d\d",
     re.I,
 )
+_PLAIN = re.compile(r"-?[0-9]+([.,])[0-9]+(?:[eE][+-]?[0-9]+)?")
 _SPACED = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
 _GROUPED: dict[Mark, re.Pattern[str]] = {
     "point": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
@@ -26,9 +27,14 @@ _GROUPED: dict[Mark, re.Pattern[str]] = {
 }
 # The minus sign, and the full-width forms that East Asian keyboards type.
 _ASCII = {ord("−"): "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
+_MARKS: dict[str, tuple[Mark, Mark]] = {".": ("point", "comma"), ",": ("comma", "point")}
 _SWAP = str.maketrans(".,", ",.")
 # A number with a unit, a sign of currency or a tolerance on it; dates and times are not.
-_QUANTITY = re.compile(r"(?!\d+[-/:.]\d+[-/:.]\d|\d+:\d)[^\w\s]{0,2}\s*[.,]?\d.*|=.+|[A-Z]{3} \d.*")
+_QUANTITY = re.compile(
+    r"(?!\d+[-/:.]\d+[-/:.]\d|\d+:\d)[^\w\s]{0,2}\s*[.,]?\d.*|=.+|(?:[A-Z]{3} |[A-Z]+\$ ?|kr ?)\d.*"
+    # As Python prints a number's type, and as a spreadsheet fills a narrow column.
+    r"|(?:np\.\w+|array|tensor|Decimal)\(.+\)|#{3,}"
+)
 
 
 def text_of(cell: Cell) -> str:
@@ -43,6 +49,12 @@ def readings(cell: Cell) -> dict[Mark, float]:
     """Return what ``cell`` means under each decimal mark that it can be read with."""
     if not isinstance(cell, str):
         return {"point": cell, "comma": cell}
+    if usual := _PLAIN.fullmatch(cell):  # The same as below, and far quicker.
+        own, other = _MARKS[usual[1]]
+        value = {own: float(cell.replace(",", "."))}
+        if _GROUPED[other].fullmatch(cell):
+            value[other] = float(cell.replace(usual[1], ""))
+        return value
     text = _SPACED.sub("", cell.translate(_ASCII).removeprefix("'"))
     found: dict[Mark, float] = {}
     for mark, grouped in _GROUPED.items():
@@ -75,16 +87,13 @@ def counts_up(cells: Iterable[Cell]) -> bool:
 
 @dataclass(frozen=True)
 class Spelling:
-    """The decimal ``marks`` that some cells show beyond doubt, and whether any groups digits."""
+    """The decimal ``marks`` that some cells show beyond doubt."""
 
     marks: frozenset[Mark]
-    grouped: bool
 
     @classmethod
     def of(cls, cells: Iterable[Cell]) -> "Spelling":
-        sure = [(mark, str(c)) for c in cells if len(found := readings(c)) == 1 for mark in found]
-        grouped = any(_GROUPED[mark].fullmatch(text) for mark, text in sure)
-        return cls(frozenset(mark for mark, _ in sure), grouped)
+        return cls(frozenset(m for c in cells if len(found := readings(c)) == 1 for m in found))
 
 
 def settle(cell: str, column: Spelling, table: Spelling, usual: Mark | None) -> Mark | None:
@@ -96,7 +105,7 @@ def settle(cell: str, column: Spelling, table: Spelling, usual: Mark | None) -> 
     own: Mark = "comma" if "," in cell else "point"
     if (column.marks or table.marks or {usual}) == {own}:
         return own
-    if len(table.marks) == 1 and (column.marks == table.marks or table.grouped):
+    if len(table.marks) == 1 and column.marks == table.marks:
         return next(iter(table.marks))
     return None
 

@@ -10,8 +10,7 @@ from ridgeprobe.base.arrays import Array, Matrix
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.problem.spreadsheet import RunColumns
 from ridgeprobe_cli.tables.files import write_rows
-from ridgeprobe_cli.tables.names import fold
-from ridgeprobe_cli.tables.outcomes import VERDICT_NAME, read_outcomes
+from ridgeprobe_cli.tables.outcomes import is_verdict, read_outcomes
 from ridgeprobe_cli.tables.selecting import select
 from ridgeprobe_cli.tables.summaries import refuse_summaries
 from ridgeprobe_cli.tables.table import Reading, Table, opened
@@ -89,7 +88,7 @@ def _named(
         known = {*id_, *inputs, *slopes, *ignored}
         others = [c for c in range(table.width) if c not in known and table.has_numbers(c)]
         others = [column for column in others if not table.is_index(column)]
-        others = [c for c in others if not VERDICT_NAME.fullmatch(fold(table.name(c)))]
+        others = [c for c in others if not is_verdict(table, c)]
         # The default name says nothing, so a lone column of any name can be meant.
         if len(others) == 1 and names.outputs == ["y"]:
             outputs = [others[0]]

@@ -16,7 +16,7 @@ from ridgeprobe.problem.domain import widen
 from ridgeprobe.problem.spreadsheet import gradient_name
 from ridgeprobe_cli.tables.names import fold
 from ridgeprobe_cli.tables.numbers import is_failure, is_unreadable, text_of
-from ridgeprobe_cli.tables.outcomes import NOTE_NAME, VERDICT_NAME, read_outcomes
+from ridgeprobe_cli.tables.outcomes import NOTE_NAME, is_verdict, read_outcomes
 from ridgeprobe_cli.tables.points import input_columns
 from ridgeprobe_cli.tables.selecting import select
 from ridgeprobe_cli.tables.summaries import refuse_summaries
@@ -97,7 +97,7 @@ def _last_result(
     named = {*inputs, *(table.find_each(bounds.labels) if bounds and bounds.names else ())}
     for column in reversed(columns):
         name, cells = fold(table.name(column)), table.cells(column)
-        if column in named or VERDICT_NAME.fullmatch(name) or table.is_index(column):
+        if column in named or is_verdict(table, column) or table.is_index(column):
             continue
         if table.has_numbers(column):
             return [column]
@@ -127,7 +127,7 @@ def _likely_inputs(table: Table, columns: Sequence[int]) -> list[int]:
     for column, name in names.items():
         if table.is_index(column):
             table.reasons[column] = "it numbers the rows; --input can name it"
-        elif VERDICT_NAME.fullmatch(name):
+        elif is_verdict(table, column):
             table.reasons[column] = "it tells how runs ended; --input can name it"
         elif re.fullmatch(r"d.+/d.+", name) or (column in marked and len(marked) > 2):
             table.reasons[column] = "named as derivatives are; see --gradients and --input"

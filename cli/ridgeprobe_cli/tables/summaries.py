@@ -27,6 +27,12 @@ def refuse_summaries(table: Table) -> None:
     """Refuse a row that is labelled as a statistic of the others, or whose numbers are one."""
     labelled = [row for row in table.rows if STATISTIC.fullmatch(_label(row))]
     found = labelled[0] if 0 < len(labelled) < len(table.rows) else None
+    # A column that gives each row its own label need not be the first.
+    *earlier, last = table.rows
+    for column, cell in enumerate(last.cells):
+        if not found and len(earlier) > 1 and STATISTIC.fullmatch(text_of(cell)):
+            labels = table.cells(column)
+            found = last if len(set(labels)) == len(labels) else None
     for place in range(max(len(table.rows) - LAST_ROWS, FEWEST_RUNS), len(table.rows)):
         found = found or (table.rows[place] if _sums_up(table, place) else None)
     if found:
@@ -53,17 +59,20 @@ def _sums_up(table: Table, place: int) -> bool:
     if re.search(r"\d", text_of(row.cells[0])) or row.cells[0] == above[0].cells[0]:
         return False
     columns = [column for column, cell in enumerate(row.cells) if is_number(cell)]
-    matches = np.ones(5, bool)
+    matches = np.ones(7, bool)
     for column in columns:
         cells = map(candidates, table.cells(column)[: place + 1])
         *values, own = (min(found.values(), key=abs) for found in cells if found)
         matches &= bool(values) and np.isclose(_statistics(np.array(values)), own, ROUNDING, 0)
         if not matches.any():
             break
+    # A run may be made twice. But where all rises together, the extremes repeat a run too.
     repeated = any(other.cells[1:] == row.cells[1:] for other in above)
+    repeated &= not re.fullmatch(r"m(in|ax)(imum)?\W?", _label(row), re.I)
     return len(columns) > 1 and bool(matches.any()) and not repeated
 
 
 def _statistics(values: Vector) -> Vector:
     with np.errstate(all="ignore"):
-        return np.array([f(values) for f in (np.sum, np.mean, np.median, np.min, np.max)])
+        found = [f(values) for f in (np.sum, np.mean, np.median, np.min, np.max, np.std)]
+        return np.array([*found, found[-1] * np.sqrt(np.divide(len(values), len(values) - 1))])

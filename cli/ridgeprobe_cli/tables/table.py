@@ -115,11 +115,11 @@ class Table:
         name = fold(re.sub(r"^Unnamed: \d+", "", self.name(column))) if self.header else None
         if column and name not in INDEX_NAMES | COUNTER_NAMES:
             return False
-        if not (values := numbers.whole_numbers(self.cells(column))):
+        if not (values := numbers.whole_numbers(cells := self.cells(column))):
             return False
         if name in COUNTER_NAMES:
             return len(set(values)) == len(values) > (max(values) - min(values)) / 2
-        return name in INDEX_NAMES or (len(values) > 2 and numbers.counts_up(values))
+        return name in INDEX_NAMES or (len(values) > 2 and numbers.counts_up(cells))
 
     def texts(self, column: int) -> list[str]:
         self.used.add(column)
@@ -165,8 +165,9 @@ class Table:
         if self.sheet.others:
             yield f"left out sheet {_some(list(map(shown, self.sheet.others)))}, with no numbers"
         doubtful = [row for row in self.passed_over if row.comment and self._has_shape(row)]
+        lines = {row.line for row in doubtful}
         for rows, advice in (
-            ([row for row in self.passed_over if row not in doubtful], ""),
+            ([row for row in self.passed_over if row.line not in lines], ""),
             (doubtful, ". A line that starts with # is a comment: if it is a row, remove the #"),
         ):
             if rows:
@@ -230,6 +231,8 @@ def opened(
         names
         and all(len(row.cells) == len(names) + 1 for row in body)
         and numbers.counts_up(row.cells[0] for row in body)
+        # `id,y` over `1,0,5` may as well hold a decimal comma.
+        and not (sheet.separator == "," and all(re.match(r"\d.*,\d+$", r.text) for r in body))
     ):
         names = ["", *names]  # R writes no header over its row names.
     taken = {row.line for row in (header, *body) if row}
@@ -239,8 +242,11 @@ def opened(
     if header and numeric(header) == len(header.cells):
         table.remarks.append(f"took row {header.line} {shown(header.text)} as the header")
     _check_alignment(table)
-    if not names:
+    if names:
+        _check_later_headers(table, names)
+    else:
         _check_order(table, expected)
+        _check_headless(table)
     yield table
     for line in () if reading.quiet else table.account():
         log.warning("%s: %s", path, line)
@@ -285,9 +291,42 @@ def _holds_only_words(table: Table, column: int) -> bool:
 
 def _check_order(table: Table, expected: Sequence[str]) -> None:
     """With no header, columns go by position. Refuse if a line above gives another order."""
-    places = {fold(name): place for place, name in reversed(list(enumerate(expected)))}
+    places, so_far = _places(expected), dict[int, None]()
     for row in (row for row in table.passed_over if row.line < table.rows[0].line):
-        words = dict.fromkeys(map(fold, re.findall(r"\w+", row.text)))
-        named = [places[word] for word in words if word in places]
-        if named != sorted(named):
+        named = _mentioned(row, places)
+        so_far |= dict.fromkeys(named)  # Some programs give each name a line.
+        if named != sorted(named) or (len(so_far) == table.width and [*so_far] != sorted(so_far)):
             raise table.refuse("it may be a header: give one name for each column, no more", row)
+
+
+def _check_later_headers(table: Table, names: Sequence[str]) -> None:
+    """Refuse files joined end to end, if a comment gives the later one's columns another order."""
+    places = _places(names)
+    for row in (r for r in table.passed_over if table.rows[0].line < r.line < table.rows[-1].line):
+        if len(named := _mentioned(row, places)) == table.width and named != sorted(named):
+            raise table.refuse("it may be a header in another order: keep to one order", row)
+
+
+def _check_headless(table: Table) -> None:
+    """With no header to count them, refuse cells that may be no columns at all."""
+    if table.sheet.separator == " ":
+        for row in (row for row in table.rows if "#" in row.cells):
+            if any(map(is_number, row.cells[row.cells.index("#") :])):
+                raise table.refuse("a comment at its end holds a number: remove it", row)
+    elif table.sheet.separator == ",":
+        for row in (r for r in table.passed_over if r.line == table.rows[0].line - 1):
+            if not (row.comment or numeric(row)) and 2 < table.width <= 2 * len(row.cells):
+                raise table.refuse(
+                    f"it has {len(row.cells)} names for {table.width} columns: name every column, "
+                    "and quote any number that holds a comma",
+                    row,
+                )
+
+
+def _places(names: Sequence[str]) -> dict[str, int]:
+    return {fold(name): place for place, name in reversed(list(enumerate(names)))}
+
+
+def _mentioned(row: Row, places: dict[str, int]) -> list[int]:
+    words = dict.fromkeys(map(fold, re.findall(r"\w+", row.text)))
+    return [places[word] for word in words if word in places]
