@@ -44,7 +44,10 @@ def as_numbers(
             parts = [as_numbers(_part(given, name), field, last) for name in outer.names]
             return np.moveaxis(stacked := _stacked(parts, field), 0, max(stacked.ndim - 2, 0))
         if (order := matched(labels, last, field, isinstance(given, Mapping))) is not None:
-            parts = [as_numbers(_part(given, label), field) for label in order]
+            columns = [_part(given, label) for label in order]
+            for column in columns[1:] if isinstance(given, Mapping) else ():
+                check_aligned(columns[0], column, field)
+            parts = [as_numbers(column, field) for column in columns]
             return np.moveaxis(_stacked(parts, field), 0, -1)
     if isinstance(given, list | tuple) and not _is_plain(given):
         return _stacked([as_numbers(row, field, last, outer) for row in given], field)
@@ -60,6 +63,8 @@ def labels_of(given: Any) -> list[Any] | None:
     if isinstance(given, np.ndarray | np.generic):
         return list(given.dtype.names or ()) or None
     kind = type(given)
+    if isinstance(fields := getattr(getattr(given, "dtype", None), "fields", None), list):
+        return [field.name for field in fields]  # A Polars series of structs.
     if hasattr(kind, "indexes"):
         found = given.indexes.get(given.dims[-1]) if given.dims else None
     else:
@@ -80,7 +85,7 @@ def matched(labels: list[Any], axis: Axis, field: str, keyed: bool = False) -> l
             if repeated := next((each for each in wanted if len(each) > 1), None):
                 raise InvalidInput(f"{field}: two columns are labelled {repeated[0]!r}: drop one")
             return [each[0] for each in wanted]
-    unnamed = all(_UNNAMED.fullmatch(str(label)) for label in labels)
+    unnamed = not any(wanted) and all(_UNNAMED.fullmatch(str(label)) for label in labels)
     # x1, x2, x3 overlaps the default names x0, x1, x2, and means the same.
     shifted = not axis.strict and labels == [f"x{n + 1}" for n in range(len(axis.names))]
     if keyed or not (unnamed or shifted or not (axis.strict or any(wanted))):
@@ -110,6 +115,9 @@ def as_rows(given: Any, inputs: Axis, field: str = "points") -> Array:
     """Return points with a last axis of ``inputs``; the caller checks their shape."""
     if (labels := labels_of(given)) and matched(labels, inputs, field) is None:
         check_order(labels, field)
+        rows = labels_of(given.T) if np.ndim(given) == 2 and hasattr(given, "T") else None
+        if rows and set(rows) == set(inputs.names):
+            raise InvalidInput(f"{field}: the inputs' names label its rows: transpose it")
     return as_numbers(given, field, inputs)
 
 
@@ -120,15 +128,15 @@ def as_ids(given: Any) -> Indices:
     return ids.astype(np.intp)
 
 
-def check_aligned(points: Any, values: Any) -> None:
+def check_aligned(points: Any, values: Any, field: str = "values") -> None:
     """Refuse two frames that hold the same rows in different orders: rows go by position."""
     first, second = (getattr(each, "index", None) for each in (points, values))
     if all(hasattr(index, "equals") for index in (first, second)):
         rows, others = list(first), list(second)  # type: ignore[arg-type]
         if rows != others and set(rows) == set(others):
             raise InvalidInput(
-                "values: their index is in another order than the points': align them, as with "
-                "values.loc[points.index]"
+                f"{field}: two indexes hold the same rows in different orders: align them, as "
+                "with second.loc[first.index]"
             )
 
 
@@ -137,7 +145,11 @@ def _part(given: Any, label: Any) -> Any:
         return getattr(given, label)
     if hasattr(type(given), "indexes") and not isinstance(given, Mapping):
         return given.sel({given.dims[-1]: label})
-    return given[label]
+    return (
+        given.struct.field(label)
+        if hasattr(type(given), "struct") and not hasattr(given, "index")
+        else given[label]
+    )
 
 
 def _is_plain(items: Sequence[Any]) -> bool:

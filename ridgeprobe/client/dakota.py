@@ -79,7 +79,7 @@ def results(text: str, signature: Signature) -> Any:
 
 
 def _standard_results(text: str) -> tuple[list[str], list[float], list[list[float]]]:
-    if text.lstrip().lower().startswith("fail"):
+    if re.search(r"\A\s*fail|^\s*fail(ed|ure)?\s*$", text, re.I | re.M):
         raise RunFailed(f"the driver reported: {text.strip()[:200]}")
     labels: list[str] = []
     values, gradients = [], []
@@ -129,7 +129,11 @@ def _order(labels: list[str], values: list[float], signature: Signature) -> list
             f"with --output. It holds: {found}"
         )
     wanted = list(map(key, outputs))
-    if any(label in wanted and label != own for label, own in zip(keys, wanted, strict=True)):
+    others = ((label, own, set(wanted) - {own}) for label, own in zip(keys, wanted, strict=True))
+    if any(
+        label in names or (own not in label and any(len(n) > 2 and n in label for n in names))
+        for label, own, names in others
+    ):
         raise WrongShape(
             f"the results file's labels contradict the order of the outputs "
             f"{', '.join(outputs)}: label each value with its output's name. It holds: {found}"

@@ -10,13 +10,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import Enum
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 from numbers import Number
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
+
+from ridgeprobe.base.containers import labels_of
 
 # A walk of this many objects takes a few seconds.
 MOST_PARTS = 2_000_000
@@ -88,9 +91,12 @@ def _parts(thing: Any) -> Iterable[object] | None:
     """Return what a thing is made of, or None if it is a library's own, with handles and clocks."""
     match thing:
         case tuple() | list() | deque():
-            return thing
+            return *thing, *[type(thing)] * _is_users(type(thing))
         case dict():
-            return [part for item in thing.items() for part in item]
+            kind = [type(thing)] * _is_users(type(thing))
+            return *chain(*thing.items()), getattr(thing, "default_factory", None), *kind
+        case BuiltinMethodType():
+            return thing.__name__, thing.__self__
         case Set():
             return sorted(thing, key=ascii)
         case CodeType():
@@ -101,6 +107,8 @@ def _parts(thing: Any) -> Iterable[object] | None:
             return thing.__func__, thing.__self__
         case property():
             return [thing.fget]
+        case cached_property():
+            return [thing.func]
         case FunctionType():
             return _function_parts(thing)
         case ModuleType():
@@ -116,7 +124,7 @@ def _parts(thing: Any) -> Iterable[object] | None:
         return type(thing), dict(getattr(thing, "__dict__", {})), *held
     if hasattr(type(thing), "__array__"):
         with suppress(Exception):  # Each library has its own reasons to refuse.
-            return np.asarray(thing), list(getattr(thing, "columns", ()))
+            return np.asarray(thing), labels_of(thing)
     if callable(thing) and hasattr(thing, "__name__"):
         return thing.__name__, getattr(thing, "__wrapped__", None), getattr(thing, "pyfunc", None)
     return None

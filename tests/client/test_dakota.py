@@ -92,7 +92,9 @@ def test_results_go_by_label_however_spelt(text):
     assert dakota.results(text, TWO) == [0.03, 1.2]
 
 
-@pytest.mark.parametrize("text", ["1.2 Lift\n0.03 cd", "1.2\n0.03 drag", "1 drag 2 drag"])
+@pytest.mark.parametrize(
+    "text", ["1.2 Lift\n0.03 cd", "1.2\n0.03 drag", "1 drag 2 drag", "1.2 lift_coef 0.03 drag_coef"]
+)
 def test_labels_that_contradict_the_order_are_an_error(text):
     with pytest.raises(WrongShape, match="contradict"):
         dakota.results(text, TWO)

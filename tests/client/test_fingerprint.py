@@ -22,6 +22,9 @@ SIMULATORS = {
     "namespace": "import argparse\na = argparse.Namespace(m=%s)\ndef f(x): return a.m",
     "frame": "import pandas\nT = pandas.DataFrame({'m': [%s]})\ndef f(x): return T",
     "decorated": "import functools\n@functools.cache\ndef g(): return %s\ndef f(x): return g()",
+    "default": "from collections import defaultdict as d\nT = d(lambda: %s)\nf = lambda x: T[x]",
+    "builtin method": "get = {'m': %s}.get\ndef f(x): return get('m')",
+    "dict's method": "class T(dict):\n def m(s): return %s\nt = T()\nf = lambda x: t.m()",
     "recursive": "def f(x): return f(x) + %s",
 }
 

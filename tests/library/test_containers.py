@@ -24,6 +24,7 @@ REORDERED = {
     "pandas": FRAME,
     "pandas, with more": FRAME.assign(note="a", columns=1).rename(columns={"load": "Load"}),
     "polars": pl.DataFrame(COLUMNS),
+    "polars structs": pl.DataFrame(COLUMNS).to_struct(),
     "dict": COLUMNS,
     "dicts": FRAME.to_dict("records"),
     "series": [row for _, row in FRAME.iterrows()],
@@ -107,6 +108,8 @@ def test_labels_that_do_not_fit_are_refused_and_no_labels_go_by_position(fitted,
         (FRAME.set_axis(list("abc"), axis=1), "'chord'"),
         (pd.concat([FRAME, FRAME["load"]], axis=1), "two columns"),
         (pd.DataFrame(POINTS)[[2, 0, 1]], "numbered 2, 0, 1"),
+        (FRAME.T, "transpose"),
+        ({**FRAME, "load": FRAME["load"][::-1]}, "align"),
         (POINTS + 0j, "complex"),
     ):
         with pytest.raises(InvalidInput, match=message):
