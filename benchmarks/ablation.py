@@ -16,7 +16,7 @@ from benchmarks import simulators, synthetic
 from benchmarks.compare import design, setting
 from benchmarks.running import Ledger, markdown, nrmse
 from ridgeprobe.fitting.bnn.posterior import cross_fit_networks
-from ridgeprobe.fitting.config import FULL, LogNormal
+from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.gp.fitter import fit_gp
 
@@ -31,14 +31,11 @@ CASES = {
     synthetic.kinked: 150,
     synthetic.waves: 200,
 }
-NOTHING = LogNormal(-30, 0)
 INGREDIENTS = {
     "gp": {
         "input warps": {"input_warp_spread": 0},
         "output warp": {"output_warp_spread": 0},
-        "Matérn term": {"rough": NOTHING},
-        "its own length": {"sharpness": LogNormal(0.5, 0)},
-        "polynomials": {"first_degrees": (NOTHING,) * 3},
+        "polynomials": {"degrees": 0},
         "their own sizes": {"additive_spread": 0},
         "degrees above 3": {"degrees": 3},
         "pruning": {"pruned_share": 0},
@@ -50,7 +47,6 @@ INGREDIENTS = {
         "relevances": {"relevance_spread": 0},
         "squares": {"squares": 0},
         "output warp": {"output_warp_spread": 0},
-        "heavy tails": {"freedom": 1e4},
     },
 }
 

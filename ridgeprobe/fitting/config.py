@@ -20,11 +20,9 @@ class GPConfig:
     # The deviation of one input's log relevance from that, and of its polynomial's log variance.
     relevance_spread: float = 1.5
     additive_spread: float = 2.0
-    # The variances of the squared-exponential term, and of a Matérn term that takes up kinks.
-    smooth: LogNormal = LogNormal(0, 3)
-    rough: LogNormal = LogNormal(-4, 4)
-    # How much shorter the Matérn term's length scales are.
-    sharpness: LogNormal = LogNormal(0.5, 0.7)
+    # The variance of the term that joins the inputs: squared-exponential, or else Matérn 3/2.
+    variance: LogNormal = LogNormal(0, 3)
+    matern: bool = False
     # The variances of the one-input polynomials of degree 1 to 3, and the ratio between later ones.
     first_degrees: tuple[LogNormal, ...] = (LogNormal(-2, 3), LogNormal(-4, 3), LogNormal(-6, 3))
     degree_ratio: LogNormal = LogNormal(-2, 1)
@@ -73,8 +71,6 @@ class BNNConfig:
     # The prior size of the one-input squares, which take up curvature that no direction does.
     squares: float = 0.2
     output_warp_spread: float = 1.0
-    # Student's t with few degrees of freedom keeps a kink from bending the whole fit.
-    freedom: float = 4.0
     # Steps of each chain: to burn in, without its fold, and then with every run.
     burn: int = 1400
     held_out_steps: int = 800

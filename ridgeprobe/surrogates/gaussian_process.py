@@ -28,13 +28,15 @@ def _legendre(warped: Matrix, degrees: int) -> list[Matrix]:
 def polynomials(warped: Matrix, degrees: int) -> Matrix:
     """Return Legendre features of unit variance on [-1, 1], by degree from 1 and then by input."""
     terms = _legendre(warped, degrees)
-    return np.hstack([np.sqrt(2 * n + 1) * terms[n] for n in range(1, degrees + 1)])
+    return np.hstack(
+        [warped[:, :0], *(np.sqrt(2 * n + 1) * terms[n] for n in range(1, degrees + 1))]
+    )
 
 
 def polynomial_slopes(warped: Matrix, weights: Array) -> Matrix:
     """Return the (n, d) slopes of the features weighted by the (…, degrees, d) ``weights``."""
     slope, total = np.zeros((2, *warped.shape))
-    for n, below in enumerate(_legendre(warped, weights.shape[-2])[:-1], 1):
+    for n, below in enumerate(_legendre(warped, weights.shape[-2])[: weights.shape[-2]], 1):
         slope = n * below + warped * slope
         total += np.sqrt(2 * n + 1) * weights[..., n - 1, :] * slope
     return np.asarray(total)
@@ -66,23 +68,23 @@ class Kernel:
     def features(self, warped: Matrix) -> Matrix:
         return polynomials(warped, len(self.additive))
 
-    def parts(self, first: Matrix, second: Matrix) -> tuple[Matrix, Matrix, Matrix]:
-        """Return smooth·exp(−r²/2), rough·exp(−s) and s = sharpness·r, for warped points."""
-        smooth = half_squared_distances(first * self.relevances, second * self.relevances)
-        reach = np.sqrt(smooth * (2 * self.sharpness**2))
-        np.exp(np.subtract(np.log(self.smooth), smooth, out=smooth), out=smooth)
-        rough = np.log(self.rough) - reach
-        return smooth, np.exp(rough, out=rough), reach
-
-    def radial(self, first: Matrix, second: Matrix) -> Matrix:
-        smooth, rough, reach = self.parts(first, second)
+    def radial(self, first: Matrix, second: Matrix, pulls: bool = False) -> tuple[Matrix, Matrix]:
+        """Return the terms that depend on r and, if asked, minus their derivative in r²/2."""
+        halves = half_squared_distances(first * self.relevances, second * self.relevances)
+        reach = np.sqrt(halves * (2 * self.sharpness**2)) if self.rough else halves[:0]
+        if self.smooth:
+            smooth = np.exp(np.subtract(np.log(self.smooth), halves, out=halves), out=halves)
+            if not self.rough:
+                return smooth, smooth
+        decay = np.log(self.rough) - reach
+        np.exp(decay, out=decay)
         reach += 1
-        reach *= rough
-        reach += smooth
-        return reach
+        reach *= decay
+        pull = decay * self.sharpness**2 if pulls else decay[:0]
+        return (reach + smooth, pull + smooth[: len(pull)]) if self.smooth else (reach, pull)
 
     def between(self, first: Matrix, second: Matrix) -> Matrix:
-        covariance = self.radial(first, second)
+        covariance = self.radial(first, second)[0]
         covariance += (self.features(first) * self.additive.ravel()) @ self.features(second).T
         covariance += 1
         return covariance
@@ -121,7 +123,7 @@ class GaussianProcess:
         return max(CACHE_NUMBERS // len(self.centres), 128)
 
     def _latent(self, warped: Matrix) -> Vector:
-        level = self.kernel.radial(warped, self.centres) @ self.weights + self.weights.sum()
+        level = self.kernel.radial(warped, self.centres)[0] @ self.weights + self.weights.sum()
         return np.asarray(level + self.kernel.features(warped) @ self._coefficients)
 
     def _mean(self, warped: Matrix) -> tuple[Vector, Vector]:
@@ -141,8 +143,7 @@ class GaussianProcess:
     def gradients(self, points: Matrix) -> Matrix:
         def block(rows: Matrix) -> Matrix:
             warped, slopes = warp_inputs(rows, self.kernel.input_warps)
-            smooth, rough, _ = self.kernel.parts(warped, self.centres)
-            pull = (smooth + rough * self.kernel.sharpness**2) * self.weights
+            pull = self.kernel.radial(warped, self.centres, pulls=True)[1] * self.weights
             radial = pull @ self.centres - pull.sum(axis=1)[:, None] * warped
             additive = polynomial_slopes(
                 warped, self._coefficients.reshape(self.kernel.additive.shape)

@@ -13,7 +13,7 @@ EXAMPLES = ROOT / "examples"
 
 
 def test_the_tutorial(alone, tmp_path):
-    printed = alone.program("sh", EXAMPLES / "power_grid" / "run.sh")
+    printed = alone.program("env", "RIDGEPROBE_FIT=full", "sh", EXAMPLES / "power_grid" / "run.sh")
     predicted, band, simulated, usual = map(float, re.findall(r"([\d.]+) (?:±|MW)", printed))
     assert abs(predicted - simulated) < band < predicted - usual
     assert "bus8" in (tmp_path / "losses.html").read_text()

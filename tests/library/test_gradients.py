@@ -82,7 +82,7 @@ def test_the_networks_log_posterior(data):
         readings = stencil.read(net.forward(points, centred_squares(points), False).latent)
         targets, _, logs, _ = stencil.targets(net.output_warp)
         noise = np.exp(1.5 * flat[0, -2:] - 2.5)[(np.arange(seen.size) >= len(data)).astype(int)]
-        each = stats.t.logpdf(targets, FULL.bnn.freedom, readings, noise) - logs
+        each = stats.norm.logpdf(targets, readings, noise) - logs
         return np.sum(each * seen) - np.sum(flat**2) / 2
 
     wanted = differences(log_density, flat)

@@ -1,5 +1,7 @@
 """The contract of `Surrogate`, on an example of every kind."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -17,15 +19,19 @@ RUNS, POINTS = RNG.uniform(-1, 1, (30, 3)), RNG.uniform(-0.9, 0.9, (7, 3))
 DATA = Data.plain(RUNS, np.sin(2 * RUNS).sum(axis=1)).standardised()
 
 
+def process_of(config):
+    likelihood = MarginalLikelihood(DATA, config)
+    raw = likelihood.prior.start(relevance=1.3, noise=-1.5)
+    return likelihood.solve(raw + RNG.normal(0, 0.3, len(raw)))[0]
+
+
 def examples():
-    likelihood, posterior = MarginalLikelihood(DATA, FULL.gp), Posterior(DATA, FULL.bnn)
-    process = likelihood.solve(likelihood.prior.start(noise=-1.5) + RNG.normal(0, 0.3, 3 * 3 + 11))[
-        0
-    ]
+    process, posterior = process_of(FULL.gp), Posterior(DATA, FULL.bnn)
     networks = posterior.networks(RNG.normal(0, 0.4, posterior.start(40, RNG).shape))
     return [
         Constant(1.5),
         process,
+        process_of(replace(FULL.gp, matern=True, degrees=0)),
         networks,
         fit_additive(DATA),
         GridSpline(RNG.random((5, 5, 5)), -np.ones(3), 0.5),

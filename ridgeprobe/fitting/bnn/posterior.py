@@ -138,13 +138,13 @@ class Posterior:
         self, values: Matrix, raw: dict[str, Array], out: dict[str, Array], seen: Matrix
     ) -> Matrix:
         """Fill in the noises' and the output_warp's gradients, and return that in ``values``."""
-        stencil, freedom = self.stencil, self.config.freedom
+        stencil = self.stencil
         output_warp, warp_slope = stencil.output_warp(raw["output_warp"])
         targets, target_slopes, _, growth = stencil.targets(output_warp)
         counts = [stencil.runs, len(stencil.owners) - stencil.runs]
         noise = np.repeat(np.exp(1.5 * raw["noises"] - 2.5), counts, axis=1)
         errors = (targets - stencil.read(values)) / noise
-        influence = seen * (freedom + 1) * errors / (freedom + errors * errors)
+        influence = seen * errors
         for index, part in enumerate(np.split(influence * errors - seen, counts[:1], axis=1)):
             out["noises"][:, index] = 1.5 * part.sum(axis=1)
         influence /= noise

@@ -15,8 +15,9 @@ from ridgeprobe.base.arrays import Matrix
 STRIDE = 0.2
 # The heading is forgotten over this many steps; fresh noise is mixed in at every fourth.
 MEMORY, REFRESH_EVERY = 150, 4
-# How fast the running mean of squared gradients, which scales each parameter, follows them.
-ADAPTING, SETTLED = 0.02, 0.002
+# How fast the running mean of squared gradients, which scales each parameter, follows them. It
+# stops after the burn-in: scales that go on adapting widen the draws by up to a sixth.
+ADAPTING = 0.02
 
 
 class Chains:
@@ -37,7 +38,8 @@ class Chains:
             gradient = np.clip(np.nan_to_num(score(self.positions), copy=False), -1e12, 1e12)
             if self._squares is None:
                 self._squares = gradient**2
-            self._squares += (gradient**2 - self._squares) * (ADAPTING if step < burn else SETTLED)
+            if step < burn:
+                self._squares += (gradient**2 - self._squares) * ADAPTING
             scales = 1 / np.sqrt(self._squares + 1)
             gradient *= scales
             force = np.linalg.norm(gradient, axis=1, keepdims=True) + 1e-20

@@ -100,13 +100,10 @@ def tune(data: Data, rng: Generator, config: GPConfig) -> Vector:
     search = partial(likelihood.minimised, evaluations=round(config.evaluations * thrift))
     # Ample noise at first keeps the search out of narrow, overfitted modes.
     found = search(prior.start(noise=0.6, slope_noise=0.6))
-    kernel, noises = prior.unpack(found)
     # A cost above zero explains standardised runs little better than pure noise would.
-    rough = (
-        noises[0] > config.wavy_noise or kernel.rough > kernel.smooth or likelihood(found)[0] > 0
-    )
+    rough = prior.unpack(found)[1][0] > config.wavy_noise or likelihood(found)[0] > 0
     if prior.dim > config.wavy_inputs or not rough:
         return found
-    wavy = (prior.start(relevance=r, rough=-2, slope_noise=0.6) for r in np.linspace(1.5, 3, 4))
+    wavy = (prior.start(relevance=r, slope_noise=0.6) for r in np.linspace(1.5, 3, 4))
     other = search(min(wavy, key=lambda raw: likelihood(raw)[0]))
     return min(found, other, key=lambda raw: likelihood(raw)[0])

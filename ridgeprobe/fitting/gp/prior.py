@@ -13,7 +13,7 @@ from ridgeprobe.surrogates import Kernel
 
 # A warp of ±1 would put its logarithm's pole on the domain's edge.
 LARGEST_WARP = 0.999
-SHARED = ("relevance", "smooth", "rough", "sharpness", "degree_ratio", "noise", "slope_noise")
+SHARED = ("relevance", "variance", "degree_ratio", "noise", "slope_noise")
 
 
 class Prior:
@@ -21,8 +21,8 @@ class Prior:
         self.config, self.dim = config, dim
         priors = [*(getattr(config, name) for name in SHARED), *config.first_degrees]
         self._means, self._spreads = np.array([(p.mean, p.spread) for p in priors], float).T
-        degrees = config.degrees if dim <= config.cubic_above_inputs else 3
-        self._beyond = np.arange(1, degrees - 2)
+        self.degrees = min(config.degrees, 3 if dim > config.cubic_above_inputs else config.degrees)
+        self._beyond = np.arange(1, self.degrees - 2)
 
     def start(self, **shared: float) -> Vector:
         """Return the prior's mode, but for the ``shared`` raw values given."""
@@ -34,20 +34,20 @@ class Prior:
     def unpack(self, raw: Vector) -> tuple[Kernel, Vector]:
         """Return the kernel, and the noise variances of values and of slopes."""
         config, (relevance, additive, warp) = self.config, raw[: 3 * self.dim].reshape(3, -1)
-        overall, smooth, rough, sharpness, ratio, noise, slope_noise, *first = np.exp(
+        overall, variance, ratio, noise, slope_noise, *first = np.exp(
             self._means + self._spreads * raw[3 * self.dim : -1]
         )
         relevances = np.exp(config.relevance_spread * relevance)
         warps = LARGEST_WARP * np.tanh(config.input_warp_spread * warp)
-        by_degree = np.append(first, first[-1] * ratio**self._beyond)
+        by_degree = np.append(first, first[-1] * ratio**self._beyond)[: self.degrees]
         by_input = relevances * np.exp(config.additive_spread * additive) / self.dim
         kernel = Kernel(
             relevances=relevances * overall / np.sqrt(self.dim),
             input_warps=np.where(np.abs(warps) < 1e-6, 1e-6, warps),
             additive=np.outer(by_degree, by_input),
-            smooth=float(smooth),
-            rough=float(rough),
-            sharpness=float(sharpness),
+            smooth=0.0 if config.matern else float(variance),
+            rough=float(variance) if config.matern else 0.0,
+            sharpness=3**0.5,
         )
         return kernel, np.array([noise, slope_noise])
 
@@ -56,11 +56,10 @@ class Prior:
         config, by_degree, by_input = self.config, by["additive"].sum(1), by["additive"].sum(0)
         shared = [
             by["relevances"].sum(),
-            *(by[name] for name in ("smooth", "rough", "sharpness")),
+            by["rough" if config.matern else "smooth"],
             by_degree[3:] @ self._beyond,
             *by["noises"],
-            *by_degree[:2],
-            by_degree[2:].sum(),
+            *(part.sum() for part in np.split(by_degree, [1, 2])),
         ]
         warp_slopes = config.input_warp_spread * (
             LARGEST_WARP - kernel.input_warps**2 / LARGEST_WARP

@@ -19,23 +19,19 @@ Term: TypeAlias = tuple[Matrix, Callable[[Matrix], Gradient]]
 
 
 def radial(kernel: Kernel, warped: Matrix) -> Term:
-    """The squared-exponential and Matérn terms, which share their distances."""
-    smooth, rough, reach = kernel.parts(warped, warped)
-    matern = rough * (1 + reach)
+    """The squared-exponential or the Matérn term: a fit has one of them."""
+    covariance, pulls = kernel.radial(warped, warped, pulls=True)
 
     def pull_back(tension: Matrix) -> Gradient:
-        strained = rough * tension
-        pull = tension * smooth + strained * kernel.sharpness**2
+        pull = tension * pulls
         by_point = (pull @ warped - pull.sum(axis=1)[:, None] * warped) * kernel.relevances**2
         return {
             "points": by_point,
             "relevances": np.sum(by_point * warped, axis=0),
-            "smooth": np.asarray(np.vdot(tension, smooth) / 2),
-            "rough": np.asarray(np.vdot(tension, matern) / 2),
-            "sharpness": np.asarray(-np.vdot(strained * reach, reach) / 2),
+            "smooth" if kernel.smooth else "rough": np.asarray(np.vdot(tension, covariance) / 2),
         }
 
-    return smooth + matern, pull_back
+    return covariance, pull_back
 
 
 def additive(kernel: Kernel, warped: Matrix) -> Term:
