@@ -30,7 +30,7 @@ openapi: .venv/installed
 	$(BIN)/python -c 'import json; from ridgeprobe_service.app import openapi; print(json.dumps(openapi(), indent=1))' > openapi/openapi.json
 
 lock: $(BIN)/uv
-	$(LOCK) --all-extras -o requirements/all.txt
+	$(LOCK) --extra dev --extra benchmarks -o requirements/all.txt
 	$(LOCK) -c requirements/all.txt -o requirements/run.txt
 
 # Installs the simulators and peers that benchmarks/ needs.

@@ -52,7 +52,7 @@ INGREDIENTS = {
 
 
 def fit_networks(data, rng, config):
-    return cross_fit_networks(data, [np.empty(0, int)] * 4, rng, config).finish()
+    return cross_fit_networks(data, [np.empty(0, int)] * 4, rng, config, None).finish()
 
 
 def error(part, changes, make, seed):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy.stats import gmean, qmc
 from threadpoolctl import threadpool_limits
 
-from benchmarks import peers, simulators, synthetic
+from benchmarks import held_out, peers, simulators, synthetic
 from benchmarks.running import RESULTS, Ledger, learn, markdown, nrmse
 from ridgeprobe import Box
 
@@ -26,7 +26,13 @@ BUDGETS = {
     synthetic.power_law: (90, 300),
     synthetic.beam: (180, 400),
     synthetic.kinked: (150, 400),
+    held_out.piston: (50, 150),
+    held_out.robot_arm: (80, 240),
+    held_out.voltage: (80, 240),
+    held_out.reformer: (50, 150),
 }
+KINDS = {make.__name__: make.__module__.rpartition(".")[2] for make in BUDGETS}
+KINDS |= dict.fromkeys(("wing", "welch"), "test functions")
 
 
 def _finite(f, points):
@@ -88,26 +94,28 @@ def _means(rows, problem, runs):
 
 
 def table(rows):
-    lines, ratios = [], []
+    lines, ratios = [], {}
     for problem, runs in dict.fromkeys((r["problem"], r["runs"]) for r in rows if "claimed" in r):
         means = _means(rows, problem, runs)
         ours = [r for r in rows if (r["problem"], r["runs"], r["method"]) == (problem, runs, OURS)]
-        ratios.append(means[OURS] / min(means.get(peer, np.inf) for peer in peers.PEERS))
+        ratio = means[OURS] / min(means.get(peer, np.inf) for peer in peers.PEERS)
+        ratios.setdefault(KINDS[problem], []).append(ratio)
         claims = [row["claimed"] / row["error"] for row in ours]
         lines.append(
             [f"{problem} ({ours[0]['inputs']})", runs]
             + [f"{means[m]:.2g}" if m in means else "–" for m in (*peers.PEERS, OURS)]
-            + [f"{ratios[-1]:.2g}", f"{min(claims):.1f}–{max(claims):.1f}"]
+            + [f"{ratio:.2g}", f"{min(claims):.1f}–{max(claims):.1f}"]
             + [f"{min(row['covered'] for row in ours):.0%}"]
         )
     header = ["problem (inputs)", "runs", *peers.PEERS, OURS, "÷ best peer", "claim ÷ true", "band"]
-    return f"{markdown(header, lines)}\n\nGeometric mean of the ratios: {gmean(ratios):.2f}"
+    means = ", ".join(f"{kind} {gmean(some):.2f}" for kind, some in ratios.items())
+    return f"{markdown(header, lines)}\n\nGeometric means of the ratios: {means}"
 
 
 def plot(rows):
     problems = list(dict.fromkeys(row["problem"] for row in rows))
     figure = Figure((12, 2.7 * -(-len(problems) // 4)), layout="constrained")
-    colours = dict(zip((OURS, *peers.PEERS), ("black", "C0", "C1", "C2", "C3"), strict=True))
+    colours = dict(zip((OURS, *peers.PEERS), ("black", "C0", "C1", "C2", "C3", "C4"), strict=True))
     handles = {}
     for place, problem in enumerate(problems, 1):
         axes = figure.add_subplot(-(-len(problems) // 4), 4, place, title=problem, xlabel="runs")
@@ -117,7 +125,7 @@ def plot(rows):
             (handles[method],) = axes.semilogy(budgets, errors, "o-", color=colour)
         axes.set_xticks(budgets)
     figure.supylabel("RMSE ÷ standard deviation")
-    figure.legend(handles.values(), handles, loc="outside upper center", ncols=5, frameon=False)
+    figure.legend(handles.values(), handles, loc="outside upper center", ncols=6, frameon=False)
     figure.savefig(RESULTS / "peers.png", dpi=90)
 
 

@@ -4,6 +4,7 @@ Each takes runs in unit coordinates, and returns the predictors of the settings 
 """
 
 import warnings
+from importlib.util import find_spec
 
 import numpy as np
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -52,6 +53,19 @@ def screened_gp(points, values):
     return [screened_with(count, points, values) for count in SCREENED]
 
 
+def botorch_gp(points, values):
+    """BoTorch's default process, whose length-scale prior grows with √d."""
+    import torch
+    from botorch.fit import fit_gpytorch_mll
+    from botorch.models import SingleTaskGP
+    from gpytorch.mlls import ExactMarginalLogLikelihood
+
+    torch.set_num_threads(1)
+    model = SingleTaskGP(torch.tensor((points + 1) / 2), torch.tensor(values[:, None]))
+    fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+    return [lambda x: model.posterior(torch.tensor((x + 1) / 2)).mean.detach().numpy()[:, 0]]
+
+
 def _squared(points):
     return np.hstack([points, points**2])
 
@@ -72,4 +86,5 @@ PEERS = {
     "gp": (gp, 2e7),
     "screened_gp": (screened_gp, np.inf),
     "lasso": (lasso, np.inf),
+    "botorch_gp": (botorch_gp, 1e8 if find_spec("botorch") else 0),
 }

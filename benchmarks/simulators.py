@@ -170,7 +170,7 @@ def grid(spread: float = 0.5) -> Problem:
     return power_losses("grid", case118(), spread)
 
 
-def _uqtestfun(name: str, constructor: str) -> Problem:
+def uqtestfun(name: str, constructor: str) -> Problem:
     """A uqtestfuns function on the bounds of its default input marginals."""
     import uqtestfuns
 
@@ -187,9 +187,9 @@ def _uqtestfun(name: str, constructor: str) -> Problem:
 
 def wing() -> Problem:
     """Light-aircraft wing weight in pounds, from Forrester et al. (2008) (d = 10)."""
-    return _uqtestfun("wing", "WingWeight")
+    return uqtestfun("wing", "WingWeight")
 
 
 def welch() -> Problem:
     """The screening function of Welch et al. (1992) (d = 20)."""
-    return _uqtestfun("welch", "Welch20D")
+    return uqtestfun("welch", "Welch20D")

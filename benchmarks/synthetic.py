@@ -54,3 +54,20 @@ def kinked():
 def waves():
     """Several waves across two inputs, which a search from long length scales takes for noise."""
     return _cube("waves", 2, lambda x: np.sin(14 * x @ [0.8, 0.6]) * np.cos(7 * x @ [-0.6, 0.8]))
+
+
+def _bumps(x):
+    a, b, c, d, e = (x.T[:5] + 1) / 2
+    return np.sin(3 * a) * np.exp(b) + 2 * c * d + np.cos(4 * e)
+
+
+def bumpy():
+    """Smooth interactions of 5 inputs, among 8."""
+    return _cube("bumpy", 8, _bumps)
+
+
+def skewed():
+    """Its exponential, with a ripple that few runs cannot resolve: errors grow with the output."""
+    return _cube(
+        "skewed", 8, lambda x: np.exp(_bumps(x)) * (1 + 0.3 * np.sin(2.5 * x[:, 5:].sum(axis=1)))
+    )

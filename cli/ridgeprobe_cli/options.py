@@ -51,6 +51,13 @@ Name = Annotated[str | None, Option(help="A name for the job.")]
 Tolerance = Annotated[float | None, Option(help="Stop once RMSE ÷ standard deviation is below it.")]
 Rank = Annotated[int | None, Option(help="The number of directions, if you know it.")]
 Noise = Annotated[float | None, Option(help="The output noise's standard deviation, if known.")]
+FailureValues = Annotated[
+    list[float] | None,
+    Option("--failure-value", help="A value that means failure, such as -9999; repeatable."),
+]
+NoFailureValues = Annotated[
+    bool, Option("--no-failure-values", help="Take every value as real, however far off.")
+]
 Strategy = Annotated[
     Literal["auto", "anchor", "regression", "low_rank"], Option(help="See docs/methods.md.")
 ]

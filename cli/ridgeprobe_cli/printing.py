@@ -60,16 +60,24 @@ def job_fields(status: Mapping[str, Any]) -> str:
 
 def model_fields(model: "Model") -> str:
     from ridgeprobe.report.verdict import verdict
+    from ridgeprobe.surrogates.summary import SQUARED_GRADIENT
 
     leading = (-model.sensitivity).argsort(kind="stable")[:LEADING_INPUTS]
     shares = [(model.domain.labels[index], model.sensitivity[index]) for index in leading]
-    error = model.error
+    named = ", ".join(f"{name} {share:.0%}" for name, share in shares if share >= 0.005)
+    error, noise = model.error, model.summary.noise
     held_out = error and f"{error.nrmse:.2g} of the output's spread, on {error.runs} held-out runs"
+    if error and error.over == "runs":
+        held_out = f"unknown over the domain; near the runs, {held_out}"
+    relative = error and error.relative and model.summary.logarithmic
     rows = [
         ("output", model.summary.output),
         ("rank", model.rank),
-        ("leading inputs", ", ".join(f"{name} {s:.0%}" for name, s in shares if s >= 0.005)),
+        ("leading inputs", named),
+        ("", f"as shares of {SQUARED_GRADIENT}" if named else ""),
         ("error", held_out or "unknown"),
+        ("relative error", f"{error.relative:.2g} of each value" if error and relative else ""),
+        ("noise", f"{noise:.2g}, as a standard deviation" if noise else ""),
         ("verdict", verdict(model.summary).headline),
     ]
     return fields(rows)

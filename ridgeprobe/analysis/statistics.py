@@ -14,7 +14,9 @@ BLOCK_NUMBERS = 1 << 20
 
 
 class Sobol(Stated):
-    first: list[float] = Field(description="The share of variance from each input alone.")
+    """Shares of f̂'s variance, under the domain's distribution and not that of the runs."""
+
+    first: list[float] = Field(description="The share from each input alone.")
     total: list[float] = Field(description="The same, with the input's interactions.")
     samples: int
 

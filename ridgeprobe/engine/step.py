@@ -18,6 +18,7 @@ from ridgeprobe.engine.search import search
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.fitting.config import FULL, FitConfig
 from ridgeprobe.fitting.outputs import Outcome, Situation, fit_outputs
+from ridgeprobe.fitting.warm import Warm
 from ridgeprobe.goals import goal_of
 from ridgeprobe.goals.accuracy import uniform_runs
 from ridgeprobe.goals.goal import Round
@@ -30,7 +31,7 @@ from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.findings import Findings
 from ridgeprobe.surrogates.summary import FEW_HELD_OUT, CurvePoint
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 # Just under the most that glibc's allocator will learn to keep.
 KEPT_BYTES = 31 << 20
 # Until a run succeeds, rounds are this small; after `HOPELESS` failures in a row the job stops.
@@ -68,6 +69,7 @@ class Memory:
     curves: dict[str, tuple[tuple[int, float], ...]] = field(default_factory=dict)
     phase: str = "starting"
     slack: int = 0
+    warm: dict[str, Warm] = field(default_factory=dict)
 
     def decision(self) -> Decision:
         return Decision(archive.dump("state", STATE_VERSION, self), self.phase, slack=self.slack)
@@ -115,16 +117,17 @@ def _pursue_goal(now: Situation, memory: Memory, config: FitConfig) -> Decision:
         name: [CurvePoint(runs=runs, nrmse=nrmse) for runs, nrmse in curve]
         for name, curve in memory.curves.items()
     }
-    if not (outcomes := fit_outputs(now, curves, not now.left, config)):
+    if not (outcomes := fit_outputs(now, curves, memory.warm, not now.left, config)):
         return _failure(view, memory)
     wanting = outcomes if extended else goal.unsettled(now, outcomes)
     if now.left and not wanting and not _repeats(now, outcomes):
         # The interim fit says that the job may end. Only a full one may end it.
-        outcomes = fit_outputs(now, curves, True, config)
+        outcomes = fit_outputs(now, curves, memory.warm, True, config)
         wanting = goal.unsettled(now, outcomes)
     summaries = [outcome.model.summary for outcome in outcomes]
     learnt = {s.output: tuple((p.runs, p.nrmse) for p in s.learning_curve) for s in summaries}
-    memory = replace(memory, curves=memory.curves | learnt)
+    warm = {o.model.summary.output: o.fit.warm for o in outcomes if o.fit.warm}
+    memory = replace(memory, curves=memory.curves | learnt, warm=memory.warm | warm)
     # An error that leaves suspect values out is no reason to stop until they are repeated.
     repeats = _repeats(now, wanting or outcomes)
     if now.left and wanting:

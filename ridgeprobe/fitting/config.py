@@ -30,7 +30,7 @@ class GPConfig:
     degrees: int = 7
     cubic_above_inputs: int = 200
     # The noise variances of values and of slopes. Most simulators have next to none.
-    noise: LogNormal = LogNormal(-8, 5)
+    noise: LogNormal = LogNormal(-11, 6)
     slope_noise: LogNormal = LogNormal(-6, 5)
     # How freely each input, and the output, may bend towards its logarithm.
     input_warp_spread: float = 0.5
@@ -47,6 +47,9 @@ class GPConfig:
     # this many inputs, one that ends with more noise than this is also tried from short ones.
     wavy_inputs: int = 12
     wavy_noise: float = 1e-3
+    # Two modes tie within this many nats, and one is wrong if it errs this many times more.
+    tie: float = 3
+    wrong_mode: float = 2.5
     # The prior never quite silences an input, and many idle ones add up to noise. Where all but
     # this share of the inputs hold under `idle` of the squared gradient, a fit without them
     # competes.
@@ -75,8 +78,17 @@ class BNNConfig:
     burn: int = 1400
     held_out_steps: int = 800
     final_steps: int = 1400
+    # Chains are shorter in proportion below this many runs, down to the share `briefest`, unless
+    # they then lead the other fits: with few runs they mostly serve to hedge those.
+    full_runs: int = 300
+    briefest: float = 0.3
+    # With no more inputs than `directions` and fewer runs than this, they add nothing to a blend,
+    # and keep it from passing through its runs.
+    fewest_runs: int = 100
     # Draws kept: a prediction costs in proportion to them.
     draws: int = 48
+    # A draw that misses its own runs by this many times the median draw's miss is left out.
+    divergent: float = 3
     # Runs and slopes together, beyond which one step of the sampler no longer fits in a cache.
     rows: int = 20_000
     # Below this rank a Gaussian process is by far the better link.
@@ -87,7 +99,10 @@ class BNNConfig:
 class SelectionConfig:
     """Cross-validation, and the blend that it chooses."""
 
-    # From this many runs on, four folds hold out enough of them, at half the cost of eight.
+    # Each fold costs a search. With fewer runs than `many_runs` every eligible one is held out,
+    # and a process predicts each of a fold's `parts` from all the other runs.
+    folds: int = 5
+    parts: int = 4
     many_runs: int = 280
     # Fits this close to the best share evenly in the blend, as far as few runs cannot tell them
     # apart: weights fitted to `trusted_runs` held-out runs count for half.
@@ -108,6 +123,29 @@ class SelectionConfig:
     # How many leading directions of known gradients become features, and how many carry slopes.
     gradient_features: int = 16
     slope_directions: int = 8
+
+
+@dataclass(frozen=True)
+class RefinementConfig:
+    """The refinement of a regression's leading directions into an exact ridge."""
+
+    # A process is a close link only in few dimensions, and the directions' k(d - k) degrees of
+    # freedom must leave it some of the runs.
+    rank: int = 4
+    freedom: float = 0.8
+    # The first rank tried leaves out `tail` times the squared error, of the squared gradient.
+    tail: float = 8
+    # A trial on one fold must cut the error to this share, or the other folds are not tried.
+    promise: float = 0.6
+    # The prior size of a step's turn, in radians, and the likelihood's evaluations in a step.
+    turn: float = 0.3
+    evaluations: int = 12
+    # It stops at an error of `exact`, or once two steps leave more than the share `progress` of it.
+    steps: int = 25
+    exact: float = 2e-5
+    progress: float = 0.9
+    # More runs than this, or than three to each unknown, would slow it and gain little.
+    rows: int = 300
 
 
 @dataclass(frozen=True)
@@ -134,29 +172,51 @@ class DistilConfig:
 @dataclass(frozen=True)
 class FitConfig:
     gp: GPConfig = GPConfig()
+    # Where runs are few for how rough the simulator is, a process with few parameters does best.
+    matern: GPConfig = GPConfig(
+        matern=True,
+        variance=LogNormal(0, 1),
+        relevance_spread=0.7,
+        degrees=0,
+        input_warp_spread=0,
+        small_fit_factor=1,
+        wavy_inputs=0,
+        pruned_share=0,
+    )
     bnn: BNNConfig = BNNConfig()
+    refinement: RefinementConfig = RefinementConfig()
     selection: SelectionConfig = SelectionConfig()
     distil: DistilConfig = DistilConfig()
     # An interim model only guides the next round, so its searches are this share as long.
     interim_effort: float = 0.4
+    # A fit starts from the last one, with this effort, if at most the share `few_new` of its runs
+    # is new. With more, the last one's mode may no longer be the best.
+    warm_effort: float = 0.1
+    few_new: float = 0.2
     # Fitters to leave out, by name.
     without: frozenset[str] = frozenset()
 
     def with_effort(self, effort: float) -> "FitConfig":
         """Shorten every search and chain. An effort of 1 changes nothing."""
-        gp, bnn = self.gp, self.bnn
-        steps = ("burn", "held_out_steps", "final_steps")
-        return replace(
-            self,
-            gp=replace(
-                gp,
-                evaluations=round(gp.evaluations * (1 + effort) / 2),
-                small_fit_factor=gp.small_fit_factor**effort,
-            ),
-            bnn=replace(
-                bnn, **{name: max(round(getattr(bnn, name) * effort), 50) for name in steps}
-            ),
+        gp, matern = (
+            replace(
+                each,
+                evaluations=round(each.evaluations * (1 + effort) / 2),
+                small_fit_factor=each.small_fit_factor**effort,
+            )
+            for each in (self.gp, self.matern)
         )
+        return replace(self.with_chains(effort), gp=gp, matern=matern)
+
+    def interim(self) -> "FitConfig":
+        """The networks' posterior places the next round, so they are always sampled."""
+        brief = self.with_effort(self.interim_effort)
+        return replace(brief, bnn=replace(brief.bnn, fewest_runs=0))
+
+    def with_chains(self, share: float) -> "FitConfig":
+        names = ("burn", "held_out_steps", "final_steps")
+        steps = {name: max(round(getattr(self.bnn, name) * share), 50) for name in names}
+        return replace(self, bnn=replace(self.bnn, **steps))
 
 
 FULL = FitConfig()
@@ -166,4 +226,5 @@ QUICK = replace(
     FULL.with_effort(0.1),
     gp=replace(FULL.gp, evaluations=40, small_fit_factor=1),
     distil=replace(FULL.distil, fewest_inputs=10**6),
+    without=frozenset({"matern_process"}),
 )

@@ -47,6 +47,12 @@ class Data:
         values = (self.values - offset) / scale
         return Data(self.points, values, slopes, self.graded, self.gradients / scale, offset, scale)
 
+    def logarithm(self) -> "Data":
+        """Take the logarithm of positive values that are not yet standardised."""
+        slopes = replace(self.slopes, values=self.slopes.values / self.values[self.slopes.runs])
+        gradients = self.gradients / self.values[self.graded, None]
+        return Data(self.points, np.log(self.values), slopes, self.graded, gradients)
+
     def only(self, runs: Indices) -> "Data":
         place = np.full(len(self), -1)
         place[runs] = np.arange(len(runs))

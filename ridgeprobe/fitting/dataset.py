@@ -4,63 +4,43 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ridgeprobe.base import limits
-from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
+from ridgeprobe.base.arrays import Indices, Vector
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.data import Data, is_constant
-from ridgeprobe.fitting.outliers import find_outliers
-from ridgeprobe.problem.runs import AGAIN, CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
+from ridgeprobe.fitting.evenness import Unevenness
+from ridgeprobe.fitting.pool import Pool
+from ridgeprobe.fitting.scouting import find_outliers, is_smoother_in_logarithm
+from ridgeprobe.problem.runs import AGAIN, CENTRE, GRID
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.findings import Findings, Slopes
-from ridgeprobe.surrogates.gaussian_process import half_squared_distances
 from ridgeprobe.surrogates.summary import FEW_HELD_OUT
 
-MOST_RUNS = 20_000
-# Runs closer than this share of the usual spacing are one run: held out, each would be too easy.
-CLOSE = 0.01
-# Observations this many half-widths from the middle would only distort a fit of the domain.
-FAR = 5.0
 # A repeat within this share of the output's spread confirms a suspect value.
 AGREEMENT = 0.1
 
 
-def most_runs(dim: int) -> int:
-    return min(MOST_RUNS, limits.DENSE_NUMBERS // dim)
-
-
-@dataclass(frozen=True)
-class Pool:
-    """The finished runs that are spread over the domain, in order of id."""
-
-    ids: Indices
-    unit: Matrix
-    values: Matrix
-    uniform: Mask
-    outside: int
-
-    @classmethod
-    def of(cls, view: JobView) -> "Pool":
-        runs, domain = view.runs, view.domain
-        ids = np.sort(runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID, OBSERVED))
-        ids = ids[~runs.open[ids]]
-        if len(ids) > (most := most_runs(domain.dim)):
-            ids = np.sort(view.rng("thinning").permutation(ids)[:most])
-        points = view.points(ids)
-        unit = domain.to_unit(points)
-        near = np.abs(unit).max(axis=1, initial=0) <= FAR
-        uniform = np.isin(ids, runs.ids(CHECK) if domain.concentrated else runs.ids(CHECK, PAD))
-        outside = int(domain.outside(points).sum())
-        return cls(ids[near], unit[near], view.values[ids[near]], uniform[near], outside)
-
-
 @dataclass(frozen=True)
 class Dataset:
-    """``eligible`` rows may be held out. ``suspects`` await a repeat; ``outliers`` had one."""
+    """One row for each place that was run, with the id of its first run.
+
+    A row is the mean of ``counts`` runs, whose deviation is its ``scatters`` entry. ``repeats``
+    holds singly the runs of every group that has several. ``eligible`` rows may be held out; if
+    they are no sample of the domain, ``uneven`` says why. ``suspects`` are ids that await a
+    repeat; ``outliers`` had one.
+    """
 
     data: Data
+    ids: Indices
+    groups: Indices
+    counts: Indices
+    scatters: Vector
+    repeats: Data
+    repeat_groups: Indices
     eligible: Indices
+    uneven: Unevenness | None
+    logarithmic: bool
     suspects: list[int]
     outliers: list[int]
 
@@ -75,28 +55,49 @@ def gather(
     confirmed, outliers = _apply_repeats(view, pool.ids, values, output)
     rows = np.flatnonzero(~np.isnan(values))
     ridge, suspects = findings.outputs[output].ridge, np.empty(0, np.intp)
+    reduced = pool.unit[rows] if ridge is None else pool.unit[rows] @ ridge.basis.T
+    scouted = Data.plain(reduced / np.maximum(np.abs(reduced).max(axis=0), 1e-3), values[rows])
+    # A grid's and an additive link's values were chosen on the output's own scale.
+    free = ridge is None or (ridge.grid is None and ridge.additive is None)
+    logarithmic = free and is_smoother_in_logarithm(scouted, view.rng("logarithm"), config.gp)
     # Where repeats have only ever agreed, surprising values are the simulator's own.
     if (outliers or findings.outliers or not confirmed) and not is_constant(values[rows]):
-        places = pool.unit[rows] if ridge is None else pool.unit[rows] @ ridge.basis.T
-        scaled = places / np.maximum(np.abs(places).max(axis=0), 1e-3)
-        suspects = rows[find_outliers(scaled, values[rows], view.rng("outliers"), config.gp)]
+        judged = scouted.logarithm() if logarithmic else scouted
+        suspects = rows[find_outliers(judged, view.rng("outliers"), config.gp)]
         suspects = suspects[~np.isin(pool.ids[suspects], confirmed)]
         rows = np.setdiff1d(rows, suspects)
 
-    ids, clusters = pool.ids[rows], _clusters(pool.unit[rows])
-    sizes = np.bincount(clusters)
-    averaging = coo_array((1 / sizes[clusters], (clusters, np.arange(len(rows))))).tocsr()
-    level = values[rows[0]]
-    data = Data.plain(averaging @ pool.unit[rows], level + averaging @ (values[rows] - level))
+    ids, values = pool.ids[rows], values[rows]
+    _, first, places, counts = np.unique(pool.places[rows], True, True, True)
+    averaging = coo_array((1 / counts[places], (places, np.arange(len(rows))))).tocsr()
+    means = values[first] + averaging @ (values - values[first][places])
+    data = Data.plain(averaging @ pool.unit[rows], means)
     data = _with_derivatives(
-        view, findings, output, data, dict(zip(ids.tolist(), clusters, strict=True))
+        view, findings, output, data, dict(zip(ids.tolist(), places, strict=True))
     )
-
-    eligible = np.unique(clusters[pool.uniform[rows]])
+    eligible, uneven = np.unique(places[pool.sampled[rows]]), None
     if len(eligible) < FEW_HELD_OUT:
         # Centres carry differences, and grid nodes a link, that no fold could unsee.
-        eligible = np.unique(clusters[~np.isin(ids, view.runs.ids(CENTRE, GRID))])
-    return Dataset(data, eligible, pool.ids[suspects].tolist(), outliers)
+        eligible, uneven = (
+            np.unique(places[~np.isin(ids, view.runs.ids(CENTRE, GRID))]),
+            pool.uneven,
+        )
+    groups, unit = pool.groups[rows], float(np.ptp(values)) or 1.0
+    repeated = np.bincount(groups)[groups] > 1
+    return Dataset(
+        data=data,
+        ids=ids[first],
+        groups=groups[first],
+        counts=counts,
+        scatters=unit * np.sqrt(averaging @ ((values - means[places]) / unit) ** 2),
+        repeats=Data.plain(pool.unit[rows[repeated]], values[repeated]),
+        repeat_groups=groups[repeated],
+        eligible=eligible,
+        uneven=uneven,
+        logarithmic=logarithmic,
+        suspects=pool.ids[suspects].tolist(),
+        outliers=outliers,
+    )
 
 
 def _apply_repeats(
@@ -114,17 +115,6 @@ def _apply_repeats(
             (confirmed if agrees else outliers).append(int(original))
             values[row] = values[row] if agrees else again
     return confirmed, outliers
-
-
-def _clusters(unit: Matrix) -> Indices:
-    count, dim = unit.shape
-    reach = CLOSE * np.sqrt(np.sum(unit.var(axis=0))) * count ** (-1 / dim)
-    links = np.empty(count, np.intp)
-    for start in range(0, count, 256):
-        halves = half_squared_distances(unit[start : start + 256], unit[: start + 256])
-        links[start : start + 256] = (halves <= reach**2 / 2 + 1e-12).argmax(axis=1)
-    graph = coo_array((np.ones(count), (np.arange(count), links)), shape=(count, count))
-    return np.asarray(connected_components(graph, directed=False)[1], np.intp)
 
 
 def _with_derivatives(

@@ -11,7 +11,7 @@ from ridgeprobe.fitting.bnn.posterior import backpropagate
 from ridgeprobe.fitting.config import DistilConfig, FitConfig
 from ridgeprobe.fitting.fit import Fit
 from ridgeprobe.subspace.rank import principal
-from ridgeprobe.surrogates import Networks, Surrogate
+from ridgeprobe.surrogates import Exponential, Networks, Surrogate
 from ridgeprobe.surrogates.networks import centred_squares
 
 EXAMS, BATCH, WARM_UP = 1024, 256, 200
@@ -25,6 +25,7 @@ def with_student(fit: Fit, runs: Matrix, probe: Matrix, rng: Generator, config: 
     if (
         not (suitable and error and error.nrmse > distil.hopeless_nrmse)
         or "constant" in fit.members
+        or isinstance(predictor.surrogate, Exponential)
     ):
         return fit
     with np.errstate(all="ignore"):  # A student that diverges fails its exam.

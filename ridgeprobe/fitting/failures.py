@@ -1,4 +1,4 @@
-"""Learn where runs fail, if anywhere in particular."""
+"""Learn which values stand for failure, and where runs fail, if anywhere in particular."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,21 @@ from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
 FEWEST_FAILURES = 4
 MOST_TERMS = 24
 PRIOR_PRECISION = 1 / 50**2
+# A sentinel lies this many 5-to-95 % ranges from the nearest of at least so many ordinary values.
+SENTINEL_RANGES, FEWEST_ORDINARY = 4.0, 6
+
+
+def find_sentinels(values: Vector, places: Indices) -> list[float]:
+    """Return the values, such as −9999, that recur in different ``places`` far from all others."""
+    known = ~np.isnan(values)
+    pairs = np.unique(np.column_stack([values[known], places[known]]), axis=0)
+    distinct, counts = np.unique(pairs[:, 0], return_counts=True)
+    ordinary, recurring = distinct[counts == 1], distinct[counts > 1]
+    # Among many recurring values, as of a count or a rounded output, none stands out.
+    if len(ordinary) < max(FEWEST_ORDINARY, len(recurring)):
+        return []
+    reach = SENTINEL_RANGES * np.ptp(np.quantile(ordinary, [0.05, 0.95]))
+    return [float(value) for value in recurring if np.abs(ordinary - value).min() > reach]
 
 
 @dataclass(frozen=True)

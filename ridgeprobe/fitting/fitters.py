@@ -1,6 +1,7 @@
 """The fits that may compete for an output, and the features that each is given."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,12 +12,12 @@ from ridgeprobe.fitting.bnn.posterior import cross_fit_networks
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.fitter import CrossFit, Fitter, each_fold
-from ridgeprobe.fitting.gp.fitter import cross_fit_gp, fit_gp
+from ridgeprobe.fitting.gp.fitter import cross_fit_gp, cross_fit_matern, fit_gp
 from ridgeprobe.subspace.findings import Ridge
 from ridgeprobe.surrogates import Constant, Features, Projected, Surrogate
 from ridgeprobe.surrogates.grid import GridSpline
 
-GP, NETWORKS = "gaussian_process", "ridge_networks"
+GP, MATERN, NETWORKS = "gaussian_process", "matern_process", "ridge_networks"
 
 
 def regressions(data: Data, folds: Sequence[Indices], config: FitConfig) -> dict[str, Fitter]:
@@ -31,7 +32,10 @@ def regressions(data: Data, folds: Sequence[Indices], config: FitConfig) -> dict
         "constant": each_fold(lambda data, *_: Constant(float(data.values.mean()))),
         NETWORKS: on(Features(hints, many), along, cross_fit_networks),
         GP: on(Features(hints[:0], few), along, cross_fit_gp),
+        MATERN: on(Features(hints[:0], few), along, cross_fit_matern),
     }
+    if dim <= config.bnn.directions and len(data) < config.bnn.fewest_runs:
+        del fitters[NETWORKS]
     if len(hints):
         fitters["gradient_process"] = each_fold(_along_gradients)
     return fitters
@@ -56,10 +60,17 @@ def links(data: Data, ridge: Ridge, config: FitConfig) -> dict[str, Fitter]:
 def on(features: Features, along: Matrix, inner: Fitter) -> Fitter:
     """Give ``inner`` the ``features``, and the known gradients' slopes ``along`` directions."""
 
-    def fitter(data: Data, folds: Sequence[Indices], rng: Generator, config: FitConfig) -> CrossFit:
-        fits = inner(data.through(features, along), folds, rng, config)
-        held_out = [Projected(features, fit) for fit in fits.folds]
-        return CrossFit(held_out, lambda: Projected(features, fits.finish()))
+    def fitter(
+        data: Data, folds: Sequence[Indices], rng: Generator, config: FitConfig, start: Any
+    ) -> CrossFit:
+        fits = inner(data.through(features, along), folds, rng, config, start)
+        nearer = fits.nearer
+        return CrossFit(
+            [Projected(features, fit) for fit in fits.folds],
+            lambda: Projected(features, fits.finish()),
+            nearer and (lambda index, rows: Projected(features, nearer(index, rows))),
+            fits.state,
+        )
 
     return fitter
 

@@ -8,12 +8,14 @@ from numpy.random import Generator
 
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.dataset import Dataset, Pool, gather, most_runs
+from ridgeprobe.fitting.dataset import Dataset, gather
 from ridgeprobe.fitting.distil import with_student
-from ridgeprobe.fitting.failures import Region, find_region
+from ridgeprobe.fitting.failures import Region, find_region, find_sentinels
 from ridgeprobe.fitting.fit import Fit, fit
+from ridgeprobe.fitting.pool import Pool, most_runs
 from ridgeprobe.fitting.publish import publish
 from ridgeprobe.fitting.structure import probe_points
+from ridgeprobe.fitting.warm import Warm
 from ridgeprobe.problem.runs import CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.problem.view import JobView
@@ -37,6 +39,10 @@ class Situation:
     @classmethod
     def of(cls, view: JobView, findings: Findings) -> "Situation":
         pool = Pool.of(view)
+        if view.spec.failure_values is None:
+            found = (find_sentinels(column, pool.places) for column in pool.values.T)
+            view = replace(view, sentinels={i: some for i, some in enumerate(found) if some})
+            pool = replace(pool, values=view.values[pool.ids])
         region = find_region(pool.unit, np.asarray(np.isnan(pool.values).all(axis=1)))
         observed = int(np.isin(pool.ids, view.runs.ids(OBSERVED)).sum())
         return cls(view, findings, pool, region, observed)
@@ -67,11 +73,15 @@ class Outcome:
 
 
 def fit_outputs(
-    now: Situation, curves: Mapping[str, Sequence[CurvePoint]], final: bool, config: FitConfig
+    now: Situation,
+    curves: Mapping[str, Sequence[CurvePoint]],
+    warm: Mapping[str, Warm],
+    final: bool,
+    config: FitConfig,
 ) -> list[Outcome]:
-    """Fit every output that has a value. ``curves`` are their learning curves so far."""
+    """Fit every output that has a value. ``curves`` and ``warm`` are left by their earlier fits."""
     view, findings, pool, outcomes = now.view, now.findings, now.pool, []
-    effort = config if final else config.with_effort(config.interim_effort)
+    effort = config if final else config.interim()
     for output, name in enumerate(view.spec.outputs):
         if (dataset := gather(view, pool, findings, output, config)) is None:
             continue
@@ -82,8 +92,11 @@ def fit_outputs(
             ridge = replace(ridge, binding=True)
         probe = probe_points(view.domain, view.rng("probe"), ridge.basis if ridge else None)
         seed = int(view.rng("fit").integers(2**63))
-        fitted = fit(dataset.data, dataset.eligible, ridge, finding.noise, probe, seed, effort)
-        if final and view.domain.independent:
+        fitted = fit(dataset, ridge, finding.noise, probe, seed, effort, warm.get(name))
+        if not final:
+            # A short search is no place for a full one to start from.
+            fitted = replace(fitted, warm=None)
+        elif view.domain.independent:
             fitted = with_student(fitted, dataset.data.points, probe, view.rng("student"), config)
         failed = np.isnan(pool.values[:, output])
         region = find_region(pool.unit, failed)

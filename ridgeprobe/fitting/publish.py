@@ -1,11 +1,11 @@
 """Turn a fit into a model: everything that is said of it, and its warnings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ridgeprobe.base.arrays import Array, Matrix, Vector
-from ridgeprobe.base.fields import Notice
+from ridgeprobe.fitting.cautions import warnings
 from ridgeprobe.fitting.dataset import Dataset
 from ridgeprobe.fitting.failures import Region
 from ridgeprobe.fitting.fit import Fit
@@ -17,19 +17,12 @@ from ridgeprobe.subspace.findings import Findings
 from ridgeprobe.subspace.rank import principal
 from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
 from ridgeprobe.surrogates.summary import (
-    FEW_HELD_OUT,
-    NO_STRUCTURE,
-    ROUGH,
     CurvePoint,
     Failures,
     Summary,
 )
 
 PLOTTED_RUNS = 1500
-# Below this share of the leading eigenvalue, α is of the kind that falls as 1/d (Proposition 2).
-SMALL_CONDITIONING = 0.02
-# A good fit of the values leaves less than this share of the first few gradients unexplained.
-GRADIENT_MISFIT, COMPARED = 0.7, 200
 
 
 def publish(
@@ -66,6 +59,7 @@ def publish(
             "strategy": findings.strategy,
             "reason": findings.reason,
             "members": fit.members,
+            "logarithmic": dataset.logarithmic,
             "rank": rank,
             "directions": wide(shape.directions),
             "directions_std": wide(shape.directions_std),
@@ -78,13 +72,11 @@ def publish(
             "anchor_directions": wide(anchors.directions),
             "separable": anchors.separable,
             "conditioning": conditioning * fit.predictor.scale**2,
-            "noise": findings.outputs[output].noise,
+            "noise": fit.noise,
             "learning_curve": curve,
             "forecast": _forecast(curve),
             "failures": _failures(view, int(finished.sum()) - used, region, failed),
-            "warnings": list(
-                _warnings(spec.outputs[output], findings, dataset, fit, shape, conditioning)
-            ),
+            "warnings": warnings(view, findings, output, dataset, fit, shape, conditioning),
         }
     )
     leading = np.vstack([shape.directions, np.zeros((2, view.dim))])[:2].T
@@ -137,67 +129,3 @@ def _side(places: Vector) -> str:
     if places.mean() ** 2 > places.var() / 10:
         return "high" if places.mean() > 0 else "low"
     return "at either end" if places.var() > 1 / 3 else "mid-range"
-
-
-def _warnings(
-    name: str, findings: Findings, dataset: Dataset, fit: Fit, shape: Structure, conditioning: float
-) -> Iterator[Notice]:
-    def notice(code: str, message: str) -> Notice:
-        return Notice(code=code, message=f"{name!r} {message}")
-
-    error = fit.error
-    if error is None:
-        yield notice("not_validated", "has too few runs to measure an error: do not rely on it.")
-    elif error.nrmse == 0 and not len(shape.directions):
-        yield notice("constant_output", "had the same value in every run, give or take rounding.")
-    elif error.nrmse > NO_STRUCTURE:
-        yield notice(
-            "no_structure",
-            f"shows little structure that these runs can find (error {error.nrmse:.2f}, where "
-            "guessing the mean gives 1). Do not rely on its directions or predictions.",
-        )
-    elif error.nrmse > ROUGH:
-        yield notice("rough_fit", f"is fitted only roughly (error {error.nrmse:.2f}): add runs.")
-    if error is not None and error.nrmse > 0 and error.runs < FEW_HELD_OUT:
-        yield notice("few_held_out", f"has its error from only {error.runs} runs: it is uncertain.")
-    if fit.ridge and len(shape.energies) and conditioning < SMALL_CONDITIONING * shape.energies[0]:
-        yield notice(
-            "ill_conditioned",
-            f"has a small conditioning α, {conditioning / shape.energies[0]:.1g} of its leading "
-            "eigenvalue: its last direction is the least certain, and noise would hide it first.",
-        )
-    if (
-        error is not None
-        and error.nrmse < ROUGH
-        and _gradient_misfit(dataset, fit) > GRADIENT_MISFIT
-    ):
-        yield notice(
-            "gradients_disagree",
-            "has gradients that its values contradict. Check their order, and that they are in "
-            "the inputs' own units.",
-        )
-    if outliers := sorted({*findings.outliers, *dataset.outliers}):
-        yield notice(
-            "wild_values", f"had outliers, asked again and left out: ids {_some(outliers)}."
-        )
-    if dataset.suspects:
-        yield notice(
-            "suspect_values",
-            "has values that the other runs contradict and no repeat has confirmed. They are left "
-            f"out of the fit and of its error: ids {_some(dataset.suspects)}.",
-        )
-
-
-def _gradient_misfit(dataset: Dataset, fit: Fit) -> float:
-    data, predictor = dataset.data, fit.predictor
-    given, points = data.gradients[:COMPARED], data.points[data.graded[:COMPARED]]
-    if len(given) < FEW_HELD_OUT or not given.any():
-        return 0.0
-    fitted = predictor.scale * predictor.surrogate.gradients(points)
-    return float(
-        np.linalg.norm(fitted - given) / max(np.linalg.norm(fitted), np.linalg.norm(given))
-    )
-
-
-def _some(ids: list[int]) -> str:
-    return ", ".join(map(str, ids[:20])) + (f" and {len(ids) - 20} more" if len(ids) > 20 else "")

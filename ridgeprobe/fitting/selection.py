@@ -1,64 +1,64 @@
-"""Hold runs out, try every fitter on them, and blend those that earn a place."""
+"""Try every fitter on held-out runs, and blend those that earn a place."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
-from ridgeprobe.fitting.config import FitConfig, SelectionConfig
+from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.fitter import CrossFit, Fitter
+from ridgeprobe.fitting.folds import parts_of
 from ridgeprobe.subspace.anchors import convex_coefficients
 from ridgeprobe.surrogates import Blend, Surrogate
-
-FEWEST_HELD_OUT = 4
-
-
-def make_folds(
-    eligible: Indices, runs: int, cover: float, rng: Generator, config: SelectionConfig
-) -> list[Indices]:
-    """Split some ``eligible`` runs, at most the share ``cover`` of all ``runs``, into folds."""
-    count = 8 if runs < config.many_runs else 4
-    size = min(-(-runs // 8), max(40, runs // 16), 250)
-    chosen = rng.permutation(eligible)[: min(count * size, int(cover * runs))]
-    if len(chosen) < FEWEST_HELD_OUT:
-        return []
-    return list(np.array_split(chosen, min(count, len(chosen))))
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Every fitter's fits, and its predictions at the ``held`` runs."""
+    """Every fitter's fits, and its means and variances at the ``held`` runs.
+
+    ``groups`` labels the runs that are held out together.
+    """
 
     data: Data
     folds: Sequence[Indices]
+    groups: Indices
+    seed: int
     config: FitConfig
-    fits: Mapping[str, CrossFit]
-    predictions: Mapping[str, Vector]
+    fits: Mapping[str, CrossFit] = field(default_factory=dict)
+    predictions: Mapping[str, Vector] = field(default_factory=dict)
+    variances: Mapping[str, Vector] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def held(self) -> Indices:
         return np.concatenate(self.folds)
 
-    @classmethod
-    def among(
-        cls,
-        fitters: Mapping[str, Fitter],
-        data: Data,
-        folds: Sequence[Indices],
-        seed: int,
-        config: FitConfig,
+    def trying(
+        self, fitters: Mapping[str, Fitter], config: FitConfig, starts: Mapping[str, Any]
     ) -> "Selection":
-        fits, predictions = {}, {}
+        """Return the selection with these fitters too, in place of any of the same name."""
+        fits, predictions, variances = dict(self.fits), dict(self.predictions), dict(self.variances)
         for name in (name for name in fitters if name not in config.without):
-            found = fitters[name](data, folds, np.random.default_rng(seed), config)
-            pairs = zip(found.folds, folds, strict=True)
-            predicted = np.concatenate([fit.values(data.points[fold]) for fit, fold in pairs])
-            if np.isfinite(predicted).all():
-                fits[name], predictions[name] = found, predicted
-        return cls(data, folds, config, fits, predictions)
+            rng = np.random.default_rng(self.seed)
+            found = fitters[name](self.data, self.folds, rng, config, starts.get(name))
+            moments = np.hstack([self._held_out(found, index) for index in range(len(self.folds))])
+            if np.isfinite(moments).all():
+                fits[name], (predictions[name], variances[name]) = found, moments
+        return replace(self, fits=fits, predictions=predictions, variances=variances)
+
+    def _held_out(self, found: CrossFit, index: int) -> Matrix:
+        """A fit that lacks fewer runs is more like the final one, so its error is nearer that's."""
+        fold, config = self.folds[index], self.config.selection
+        nearer = found.nearer if len(self.data) < config.many_runs else None
+        moments = np.empty((2, len(fold)))
+        for part in parts_of(fold, self.groups, config.parts if nearer else 1):
+            fit = nearer(index, fold[part]) if nearer else found.folds[index]
+            points = self.data.points[fold[part]]
+            moments[:, part] = fit.values(points), fit.variances(points)
+        return moments
 
     def predicted(self, weights: Mapping[str, float]) -> Vector:
         return np.asarray(sum(weight * self.predictions[name] for name, weight in weights.items()))
@@ -66,13 +66,22 @@ class Selection:
     def rmse(self, weights: Mapping[str, float]) -> float:
         return float(np.sqrt(np.mean((self.predicted(weights) - self.data.values[self.held]) ** 2)))
 
+    @cached_property
+    def errors(self) -> dict[str, float]:
+        return {name: self.rmse({name: 1}) for name in self.predictions}
+
+    @cached_property
+    def error(self) -> float:
+        return self.rmse(self.weights)
+
+    @cached_property
     def weights(self) -> dict[str, float]:
         """Stack the fitters, leaning towards an even blend of the nearly best.
 
         Weights fitted to a few dozen runs are noisy, and unlike fits err in unlike places.
         """
         names, config = list(self.predictions), self.config.selection
-        errors = np.array([self.rmse({name: 1}) for name in names])
+        errors = np.array(list(self.errors.values()))
         close = errors <= config.close * errors.min()
         rows = [self.predictions[name] for name in names]
         fitted = convex_coefficients([self.data.values[self.held]], rows)[0]
@@ -82,12 +91,12 @@ class Selection:
         shares = shares / shares.sum() if shares.any() else close / close.sum()
         return {name: float(share) for name, share in zip(names, shares, strict=True) if share}
 
-    def fold_surrogates(self, weights: Mapping[str, float]) -> list[Surrogate]:
-        members = zip(*(self.fits[name].folds for name in weights), strict=True)
-        return [_blend(fold, weights) for fold in members]
+    def fold_surrogates(self) -> list[Surrogate]:
+        members = zip(*(self.fits[name].folds for name in self.weights), strict=True)
+        return [self._blend(fold) for fold in members]
 
-    def finish(self, weights: Mapping[str, float], probe: Matrix) -> Surrogate:
-        return _blend([self._vouched_for(name, probe) for name in weights], weights)
+    def finish(self, probe: Matrix) -> Surrogate:
+        return self._blend([self._vouched_for(name, probe) for name in self.weights])
 
     def _vouched_for(self, name: str, probe: Matrix) -> Surrogate:
         """Return the fit to all the runs, or its folds' mean if it strays from them at ``probe``.
@@ -96,15 +105,13 @@ class Selection:
         """
         folds, whole = self.fits[name].folds, self.fits[name].finish()
         values = np.array([fold.values(probe) for fold in folds])
-        allowed = self.config.selection.stray**2 * max(
-            self.rmse({name: 1}) ** 2, values.var(axis=0).mean()
-        )
-        if np.mean((whole.values(probe) - values.mean(axis=0)) ** 2) <= allowed:
+        scatter = max(self.errors[name] ** 2, values.var(axis=0).mean())
+        gap = np.mean((whole.values(probe) - values.mean(axis=0)) ** 2)
+        if gap <= self.config.selection.stray**2 * scatter:
             return whole
         return Blend(tuple(folds), np.full(len(folds), 1 / len(folds)))
 
-
-def _blend(members: Sequence[Surrogate], weights: Mapping[str, float]) -> Surrogate:
-    if len(members) == 1:
-        return members[0]
-    return Blend(tuple(members), np.array(list(weights.values())))
+    def _blend(self, members: Sequence[Surrogate]) -> Surrogate:
+        if len(members) == 1:
+            return members[0]
+        return Blend(tuple(members), np.array(list(self.weights.values())))

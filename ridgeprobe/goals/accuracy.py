@@ -51,7 +51,12 @@ class Accuracy:
     def warnings(self, now: Situation, outcome: Outcome) -> list[Notice]:
         spec, summary = now.view.spec, outcome.model.summary
         tolerance = spec.of(spec.tolerance, outcome.output)
-        if now.left or not tolerance or (summary.error and summary.error.nrmse < tolerance):
+        error = summary.error
+        if (
+            now.left
+            or not tolerance
+            or (error and error.over == "domain" and error.nrmse < tolerance)
+        ):
             return []
         message = (
             f"{summary.output!r} did not reach its tolerance of {tolerance:g}: extend the job."
@@ -62,7 +67,7 @@ class Accuracy:
 def _satisfied(outcome: Outcome, tolerance: float | None) -> bool:
     """Say whether an output needs no more runs. Only validated error can say so."""
     summary = outcome.model.summary
-    if (error := summary.error) is None or error.runs < FEW_HELD_OUT:
+    if (error := summary.error) is None or error.runs < FEW_HELD_OUT or error.over != "domain":
         return False
     # Squared errors have heavy tails, so the estimate must clear the bar by a margin.
     if error.nrmse * (1 + 2 / math.sqrt(error.runs)) < (tolerance or PRECISE):
@@ -81,7 +86,9 @@ def _round_size(now: Situation, outcomes: Sequence[Outcome], ridges: list[Ridge 
     elif all(ridges):
         count = rounds.ridge_round(now.have, left, max(len(r.basis) for r in ridges if r))
     else:
-        count = rounds.regression_round(now.have, left, bool(spec.tolerance or spec.gradients))
+        # Runs that cover only part of the domain say little of how many more it needs.
+        have = now.have - (now.observed if now.pool.uneven else 0)
+        count = rounds.regression_round(have, left, bool(spec.tolerance or spec.gradients))
     count = rounds.in_full_slots(count + now.queued, spec.parallelism, left + now.queued)
     count -= now.queued
     doubts = now.findings.outliers or any(
@@ -101,11 +108,16 @@ def uniform_runs(
     return [(SPREAD if domain.concentrated and basis is None else CHECK, now.view.dense(points))]
 
 
+def _designed(now: Situation, count: int, checks: float) -> int:
+    """How many of a round to place by design, leaving enough that sample the domain."""
+    lacking = FEW_HELD_OUT + 4 - int(now.pool.sampled.sum())
+    return max(min(count - max(round(checks * count), lacking), MOST_DESIGNED), 0)
+
+
 def _for_link(now: Situation, ridge: Ridge, count: int, rng: Generator) -> list[Ask]:
     share = 1.0 if ridge.grid else LINK_CHECKS if len(ridge.basis) <= 3 else HIGH_RANK_CHECKS
-    lacking = FEW_HELD_OUT + 4 - int(now.pool.uniform.sum())
-    designed = min(count - max(round(share * count), lacking), MOST_DESIGNED)
-    if designed <= 0:
+    designed = _designed(now, count, share)
+    if not designed:
         return uniform_runs(now, count, rng, ridge.basis)
     taken = now.pool.unit
     points = placement.covering(now.view.domain, ridge.basis, taken, designed, now.region, rng)
@@ -119,7 +131,7 @@ def _for_regression(now: Situation, outcome: Outcome, count: int, rng: Generator
     domain, committee = now.view.domain, outcome.fit.committee
     if domain.concentrated:
         return uniform_runs(now, count, rng, outcome.model.directions)
-    designed = min(int((1 - REGRESSION_CHECKS) * count), MOST_DESIGNED) if committee else 0
+    designed = _designed(now, count, REGRESSION_CHECKS) if committee else 0
     if not designed:
         return uniform_runs(now, count, rng)
     points = placement.informative(domain, committee, designed, now.region, rng)

@@ -23,7 +23,8 @@ class Goal(Protocol):
     ``now`` holds the job (``now.view``, with its ``spec``, ``domain`` and ``rng``), and
     ``now.left`` says how many points may be asked. An outcome is one output's fit:
     ``outcome.model`` predicts in the user's units, and ``outcome.fit.predictor.surrogate`` gives
-    draws in unit coordinates.
+    draws in unit coordinates. Draw random numbers from ``now.round_rng()`` alone, since a step may
+    be taken twice. The spec's ``tolerance`` belongs to ``Accuracy``; other goals may ignore it.
 
     To add one, write a class with these methods, add the field that states it to ``Spec``, and
     return it from ``goal_of``. ``tests/seams/test_goals.py`` holds it to this contract.

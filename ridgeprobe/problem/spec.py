@@ -67,6 +67,11 @@ class Spec(Record):
     noise: Noise | dict[Name, Noise] | None = Field(
         None, description="The standard deviation of the output's noise, where it is known."
     )
+    failure_values: Annotated[list[Number], Field(max_length=limits.FAILURE_VALUES)] | None = Field(
+        None,
+        description="Values that the simulator returns when it fails. Left out, a repeated value "
+        "far from all others is taken for one; an empty list says that there are none.",
+    )
     parallelism: Count = Field(1, description="How many runs can be done at once.")
     lease_seconds: LeaseSeconds = 86_400
     max_attempts: Count = Field(5, description="Give a point up after this many lapsed leases.")

@@ -1,7 +1,8 @@
 """A job as a step sees it. Nothing here can be changed."""
 
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -17,11 +18,15 @@ from ridgeprobe.problem.spec import Spec
 
 @dataclass(frozen=True)
 class JobView:
-    """While ``finishing``, nothing more may be asked, and points that are out count as failed."""
+    """While ``finishing``, nothing more may be asked, and points that are out count as failed.
+
+    ``sentinels`` maps an output to the values that have been found to stand for its failures.
+    """
 
     spec: Spec
     runs: Runs
     finishing: bool = False
+    sentinels: Mapping[int, Sequence[float]] = field(default_factory=dict)
 
     @property
     def domain(self) -> Domain:
@@ -35,7 +40,11 @@ class JobView:
     @cached_property
     def values(self) -> Matrix:
         """The (points, outputs) values that a fit can use, and NaN for the rest."""
-        return np.where(np.abs(self.runs.values) <= limits.MAGNITUDE, self.runs.values, np.nan)
+        told = self.runs.values
+        usable = (np.abs(told) <= limits.MAGNITUDE) & ~np.isin(told, self.spec.failure_values or [])
+        for output, sentinels in self.sentinels.items():
+            usable[:, output] &= ~np.isin(told[:, output], sentinels)
+        return np.where(usable, told, np.nan)
 
     @property
     def left(self) -> int:

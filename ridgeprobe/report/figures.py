@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from ridgeprobe.base.arrays import Indices, Vector
 from ridgeprobe.report.verdict import verdict
 from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
+from ridgeprobe.surrogates.summary import SQUARED_GRADIENT
 
 BLUE, ORANGE, RED, GREY = "#1f6fb2", "#e08a1e", "#c0392b", "#66707a"
 PANEL_INCHES, DOTS = (5.2, 3.7), 150
@@ -182,8 +183,20 @@ def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
             "directions of equal strength can turn freely within it.",
             _weights,
         ),
-        (rank, "Sensitivity", "Which inputs move the output, with 95% intervals.", _sensitivity),
-        (rank, "Spectrum", "A sharp drop means that later directions hardly matter.", _spectrum),
+        (
+            rank,
+            "Sensitivity",
+            f"Each input's share of {SQUARED_GRADIENT}, with 95% intervals. These are not Sobol "
+            "indices, which share out the variance.",
+            _sensitivity,
+        ),
+        (
+            rank,
+            "Spectrum",
+            f"Each direction's share of {SQUARED_GRADIENT}. A sharp drop means that later ones "
+            "hardly matter.",
+            _spectrum,
+        ),
         (
             len(diagnostics.held_out),
             "Predicted against held-out runs",

@@ -8,6 +8,7 @@ from ridgeprobe import __version__
 from ridgeprobe.report import figures
 from ridgeprobe.report.verdict import verdict
 from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
+from ridgeprobe.surrogates.summary import SQUARED_GRADIENT
 
 LISTED_INPUTS = 20
 _TEMPLATES = jinja2.Environment(
@@ -29,5 +30,6 @@ def render(model: Fitted, diagnostics: Diagnostics) -> str:
         verdict=verdict(model.summary),
         pictures=pictures,
         listed=figures.leading(model.sensitivity, LISTED_INPUTS).tolist(),
+        share_of=SQUARED_GRADIENT,
         version=__version__,
     )

@@ -34,6 +34,10 @@ def verdict(summary: Summary) -> Verdict:
         f"or {_percent(error.nrmse)} of the output's standard deviation. The largest was "
         f"{error.max:.3g}."
     ]
+    if error.over == "runs":
+        grade, headline = "poor", "Untested over much of the domain: use it only near the runs."
+    if summary.logarithmic and error.relative:
+        details.append(f"Relative to each value, the error was {_percent(error.relative)}.")
     if error.runs < FEW_HELD_OUT:
         details.append("With so few held-out runs, that figure is itself rough.")
     if summary.forecast and error.nrmse > GRADES[0][0]:

@@ -9,7 +9,7 @@ from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.gp.fitter import fit_gp
-from ridgeprobe.fitting.outliers import find_outliers
+from ridgeprobe.fitting.scouting import find_outliers
 from ridgeprobe.problem.runs import AGAIN, CHECK, GRID, PAD, SPREAD
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies.costs import spare_slots
@@ -84,7 +84,7 @@ def _sample(
     known = np.flatnonzero(~np.isnan(values))
     if len(known) < 3:
         return None
-    values[known[find_outliers(scaled[known], values[known], rng, FULL.gp)]] = np.nan
+    values[known[find_outliers(Data.plain(scaled[known], values[known]), rng, FULL.gp)]] = np.nan
     # The paper may run f a little outside the domain; we may not. A process fills in those nodes.
     missing = np.isnan(values)
     data = Data.plain(scaled[~missing], values[~missing]).standardised()

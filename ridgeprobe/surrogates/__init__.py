@@ -1,7 +1,7 @@
 """What a model file holds and predicts from. Importing a surrogate here lets files hold it."""
 
 from ridgeprobe.surrogates.additive import AdditiveSplines
-from ridgeprobe.surrogates.composite import Blend, Constant, Features, Projected
+from ridgeprobe.surrogates.composite import Blend, Constant, Exponential, Features, Projected
 from ridgeprobe.surrogates.gaussian_process import GaussianProcess, Kernel
 from ridgeprobe.surrogates.grid import GridSpline
 from ridgeprobe.surrogates.networks import Networks
@@ -11,6 +11,7 @@ __all__ = [
     "AdditiveSplines",
     "Blend",
     "Constant",
+    "Exponential",
     "Features",
     "GaussianProcess",
     "GridSpline",

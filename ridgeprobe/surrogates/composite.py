@@ -6,8 +6,11 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.base.archive import stored
-from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
 from ridgeprobe.surrogates.surrogate import Certain, Surrogate
+
+# Far outside the data a fit may run away. Up to here the square of its exponential is finite.
+LARGEST_LOGARITHM = 150.0
 
 
 @stored("constant")
@@ -95,3 +98,27 @@ class Blend:
             for weight, part in zip(self.weights, parts, strict=True)
         ]
         return np.asarray(self.values(points)[:, None] + np.sum(deviations, axis=0))
+
+
+@stored("exponential")
+@dataclass(frozen=True)
+class Exponential:
+    """exp(rate·logarithm): the median of a fit that was made to the output's logarithm."""
+
+    logarithm: Surrogate
+    rate: float
+
+    def _grown(self, logarithms: Array) -> Array:
+        return np.asarray(np.exp(np.minimum(self.rate * logarithms, LARGEST_LOGARITHM)))
+
+    def values(self, points: Matrix) -> Vector:
+        return self._grown(self.logarithm.values(points))
+
+    def gradients(self, points: Matrix) -> Matrix:
+        return self.rate * self.values(points)[:, None] * self.logarithm.gradients(points)
+
+    def variances(self, points: Matrix) -> Vector:
+        return (self.rate * self.values(points)) ** 2 * self.logarithm.variances(points)
+
+    def draws(self, points: Matrix, rng: Generator) -> Matrix:
+        return self._grown(self.logarithm.draws(points, rng))

@@ -22,7 +22,7 @@ from ridgeprobe.surrogates.predictor import Predictor, Unmappable, explain_unmap
 from ridgeprobe.surrogates.summary import Error, Summary
 from ridgeprobe.surrogates.surrogate import CACHE_NUMBERS, in_blocks
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @archive.stored("evidence")

@@ -8,7 +8,7 @@ from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.domain import Domain, check_mappable, widen
-from ridgeprobe.surrogates import Projected, Surrogate
+from ridgeprobe.surrogates import Features, Projected, Surrogate
 from ridgeprobe.surrogates.surrogate import CACHE_NUMBERS, in_blocks
 
 # A link's fixed costs are spread over about this many numbers of input at a time.
@@ -17,12 +17,36 @@ LINK_NUMBERS, LINK_ROWS = 1 << 18, 4096
 FARTHEST = 1e6
 
 
+@stored("extent")
+@dataclass(frozen=True)
+class Extent:
+    """The range of ``features`` that the runs span. Beyond it, f may move at this ``slope``."""
+
+    features: Features
+    low: Vector
+    high: Vector
+    slope: float
+
+    @classmethod
+    def of(cls, features: Features, runs: Matrix, fit: Surrogate) -> "Extent":
+        """Take the fit's own typical slope."""
+        spanned, slopes = features.of(runs), fit.gradients(runs[:: 1 + len(runs) // 256])
+        slope = float(np.sqrt(np.mean(np.sum(slopes**2, axis=1))))
+        return cls(features, spanned.min(axis=0), spanned.max(axis=0), slope)
+
+    def variances(self, points: Matrix) -> Vector:
+        found = self.features.of(points)
+        beyond = found - np.clip(found, self.low, self.high)
+        return np.asarray(self.slope**2 * np.sum(beyond**2, axis=1))
+
+
 @stored("predictor", surrogate="surface")
 @dataclass(frozen=True)
 class Predictor:
     """f̂ = offset + scale·surrogate, with std = scale·√(variance_gain·variance + variance_floor).
 
     A ``student`` is a quick copy of the surrogate, which answers for its values and gradients.
+    Where the runs are no sample of the domain, their ``extent`` adds a variance of its own.
     """
 
     surrogate: Surrogate
@@ -31,6 +55,7 @@ class Predictor:
     variance_gain: float
     variance_floor: float
     student: Surrogate | None = None
+    extent: Extent | None = None
 
     def values(self, domain: Domain, points: Matrix) -> Vector:
         surrogate = self.student or self.surrogate
@@ -55,7 +80,9 @@ class Predictor:
 
     def std(self, domain: Domain, points: Matrix) -> Vector:
         def block(rows: Matrix) -> Vector:
-            variances = self.variance_gain * self.surrogate.variances(_unit(domain, rows))
+            unit = _unit(domain, rows)
+            variances = self.variance_gain * self.surrogate.variances(unit)
+            variances += self.extent.variances(unit) if self.extent else 0
             return np.asarray(self.scale * np.sqrt(variances + self.variance_floor))
 
         return in_blocks(block, points, _rows(points))

@@ -11,6 +11,8 @@ from ridgeprobe.problem.spec import AnyDomain
 FEW_HELD_OUT = 12
 # The normalised errors above which a fit is only rough, and little better than the runs' mean.
 ROUGH, NO_STRUCTURE = 0.35, 0.75
+# What a sensitivity is a share of. It is no Sobol index, and ignores how a table's runs are spread.
+SQUARED_GRADIENT = "the mean squared gradient, for inputs uniform in the domain"
 
 
 class Stated(BaseModel):
@@ -25,7 +27,14 @@ class Error(Stated):
     nrmse: float = Field(description="RMSE over the output's standard deviation.")
     rmse: float
     max: float
+    relative: float | None = Field(
+        None, description="The RMS of each error over its value, if the output keeps one sign."
+    )
     runs: int
+    over: Literal["domain", "runs"] = Field(
+        "domain",
+        description="`runs` if they are no sample of the domain, whose error is then unknown.",
+    )
     method: Literal["held_out"] = "held_out"
 
 
@@ -51,13 +60,16 @@ class Summary(Stated):
     strategy: str = Field(description="The method that chose the runs.")
     reason: str = Field(description="Why that method was used.")
     members: dict[str, float] = Field(description="The fits that f̂ blends, and their weights.")
+    logarithmic: bool = Field(False, description="Whether they are fits of the output's logarithm.")
     rank: int
     directions: list[list[float]] = Field(description="Â: orthonormal rows in unit coordinates.")
     directions_std: list[list[float]] | None
-    spectrum: list[float] = Field(description="Each direction's share of the squared gradient.")
-    ridge_share: float = Field(description="The share of f̂'s variance that ĝ(Âx) explains.")
+    spectrum: list[float] = Field(description=f"Each direction's share of {SQUARED_GRADIENT}.")
+    ridge_share: float = Field(
+        description="The share of f̂'s variance that ĝ(Âx) explains, for uniform inputs."
+    )
     error: Error | None
-    sensitivity: list[float] = Field(description="Each input's share of the squared gradient.")
+    sensitivity: list[float] = Field(description=f"Each input's share of {SQUARED_GRADIENT}.")
     sensitivity_std: list[float] | None
     anchor_inputs: list[int]
     anchor_directions: list[list[float]]

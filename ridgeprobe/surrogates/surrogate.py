@@ -15,9 +15,10 @@ CACHE_NUMBERS = 1 << 15
 class Surrogate(Protocol):
     """A posterior over functions of (n, d) points. It never changes, and needs no training code.
 
-    To add one, write a frozen dataclass of arrays, numbers and other surrogates, mark it
-    ``@stored`` and import it in ``__init__.py``. ``tests/seams/test_surrogates.py`` holds it to
-    this contract.
+    To add one, write a frozen dataclass of arrays, numbers and other surrogates, and mark it
+    ``@stored("its-name")``, from ``base/archive.py``: files keep that name for good. With no
+    posterior, subclass :class:`Certain`. Import it in ``__init__.py`` and list it in ``__all__``.
+    ``tests/seams/test_surrogates.py`` holds it to this contract.
     """
 
     def values(self, points: Matrix) -> Vector:

@@ -169,3 +169,16 @@ def test_every_command_has_examples():
     commands = typer.main.get_command(app).commands
     commands |= commands.pop("keys").commands
     assert all("Examples:" in command.epilog for command in commands.values())
+
+
+def test_failure_values_are_found_declared_or_denied(served, tmp_path):
+    points = np.random.default_rng(0).uniform(-1, 1, (60, 2))
+    table = np.c_[points, np.where(points[:, 0] > 0.7, -9999, points.sum(axis=1))]
+    np.savetxt(tmp_path / "runs.csv", table, delimiter=",", header="a,b,y", comments="")
+    printed = served("fit", "runs.csv")
+    assert "exactly -9999" in printed and "as shares of the mean squared gradient" in printed
+    for flags, failed in ((["--failure-value", -9999], True), (["--no-failure-values"], False)):
+        summary = served.json("fit", "runs.csv", *flags)["summaries"]["y"]
+        assert summary["failures"]["count"] == failed * np.sum(points[:, 0] > 0.7)
+    both = served("fit", "runs.csv", "--failure-value", 1, "--no-failure-values", code=2)
+    assert "not both" in both

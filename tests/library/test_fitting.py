@@ -49,7 +49,6 @@ def test_a_final_fit_that_strays_from_its_folds_gives_way_to_them(whole, used):
         return CrossFit([Constant(0.0), Constant(0.1)], lambda: Constant(whole))
 
     data = Data.plain(np.eye(4), np.array([0.1, -0.1, 0.2, 0.0]))
-    selection = Selection.among({"fit": fitter}, data, np.arange(4).reshape(2, 2), 0, FULL)
-    assert selection.finish({"fit": 1}, data.points).values(data.points) == pytest.approx(
-        [used] * 4
-    )
+    empty = Selection(data, np.arange(4).reshape(2, 2), np.arange(4), 0, FULL)
+    final = empty.trying({"fit": fitter}, FULL, {}).finish(data.points)
+    assert final.values(data.points) == pytest.approx([used] * 4)

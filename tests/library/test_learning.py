@@ -227,7 +227,7 @@ def test_a_requeued_difference_with_a_new_result_changes_the_subspace():
 def test_a_job_that_meets_its_tolerance_early_ends_on_a_full_fit(monkeypatch):
     finals, fit_outputs = [], step.fit_outputs
     monkeypatch.setattr(
-        step, "fit_outputs", lambda *given: finals.append(given[2]) or fit_outputs(*given)
+        step, "fit_outputs", lambda *given: finals.append(given[3]) or fit_outputs(*given)
     )
     learner, runs = learn(lambda x: x[:, 0] + x[:, 1], cube(2), 500, tolerance=0.1, seed=0)
     assert runs < 100 and finals[-2:] == [False, True] and learner.model.summary.final

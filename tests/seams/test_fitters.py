@@ -21,7 +21,7 @@ def f(x):
 
 def fitters_for(data):
     ridge = Ridge(np.eye(5), np.zeros(5), True, additive=np.eye(5))
-    regressions = fitters.regressions(data, FOLDS, QUICK)
+    regressions = fitters.regressions(data, FOLDS, QUICK.interim())
     return regressions | {
         f"link/{n}": link for n, link in fitters.links(data, ridge, QUICK).items()
     }
@@ -33,7 +33,7 @@ pytestmark = pytest.mark.parametrize("name", fitters_for(DATA))
 
 
 def cross_fit(name, data):
-    return fitters_for(data)[name](data, FOLDS, np.random.default_rng(1), QUICK)
+    return fitters_for(data)[name](data, FOLDS, np.random.default_rng(1), QUICK, None)
 
 
 def test_a_fold_knows_nothing_of_its_own_values(name):

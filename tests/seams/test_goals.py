@@ -28,7 +28,7 @@ def situation(domain, fields, runs, budget):
     results = {id_: Result(point[:1] + 2 * point[1]) for id_, point in enumerate(points)}
     view = JobView(spec, Runs.of([Group(CHECK, 0, Dense(points))], 1, results))
     now = Situation.of(view, search(view, None).findings)
-    return goal_of(spec), now, fit_outputs(now, {}, False, QUICK)
+    return goal_of(spec), now, fit_outputs(now, {}, {}, False, QUICK)
 
 
 @pytest.mark.parametrize(("runs", "budget"), [(0, 1), (0, 90), (30, 31), (30, 90)])

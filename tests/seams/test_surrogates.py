@@ -12,7 +12,7 @@ from ridgeprobe.fitting.bnn.posterior import Posterior
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood
-from ridgeprobe.surrogates import Blend, Constant, Features, GridSpline, Projected
+from ridgeprobe.surrogates import Blend, Constant, Exponential, Features, GridSpline, Projected
 
 RNG = np.random.default_rng(0)
 RUNS, POINTS = RNG.uniform(-1, 1, (30, 3)), RNG.uniform(-0.9, 0.9, (7, 3))
@@ -36,6 +36,7 @@ def examples():
         fit_additive(DATA),
         GridSpline(RNG.random((5, 5, 5)), -np.ones(3), 0.5),
         Projected(Features(RNG.random((2, 3)) / 3, np.array([1])), process),
+        Exponential(process, 0.2),
         Blend((process, networks), np.array([0.3, 0.7])),
     ]
 

@@ -5,14 +5,19 @@ from typing import Annotated, Any
 
 from typer import Option, Typer, echo
 
+from ridgeprobe.errors import InvalidInput
 from ridgeprobe_cli import options as o
 
 app = Typer()
 Columns = list[str] | None
 
 
-def job_options(**given: Any) -> dict[str, Any]:
+def job_options(no_failure_values: bool = False, **given: Any) -> dict[str, Any]:
     """Return the fields of a job that the user set."""
+    if no_failure_values:
+        if given["failure_values"]:
+            raise InvalidInput("give --failure-value or --no-failure-values, not both")
+        given["failure_values"] = []
     if "strategy" in given:
         given["strategy"] = {"kind": given["strategy"]}
     return {name: value for name, value in given.items() if value is not None}
@@ -57,6 +62,8 @@ def learn(
     tolerance: o.Tolerance = None,
     rank: o.Rank = None,
     noise: o.Noise = None,
+    failure_values: o.FailureValues = None,
+    no_failure_values: o.NoFailureValues = False,
     strategy: o.Strategy = "auto",
     gradients: o.Gradients = False,
     seed: o.Seed = None,
@@ -92,6 +99,7 @@ def learn(
     fields = job_options(
         outputs=outputs, name=name, tolerance=tolerance, rank=rank, noise=noise,
         strategy=strategy, gradients=gradients, seed=seed,
+        failure_values=failure_values, no_failure_values=no_failure_values,
     )  # fmt: skip
     with (
         simulating.started(flags, data) as simulator,
@@ -167,6 +175,8 @@ def fit(
     name: o.Name = None,
     rank: o.Rank = None,
     noise: o.Noise = None,
+    failure_values: o.FailureValues = None,
+    no_failure_values: o.NoFailureValues = False,
     seed: o.Seed = 0,
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
@@ -195,7 +205,14 @@ def fit(
     )
     box = read_bounds(bounds, Reading(decimal)) if bounds else None
     fields = read_runs(runs, Reading(decimal, sheet), choice, box)
-    fields |= job_options(name=name, rank=rank, noise=noise, seed=seed)
+    fields |= job_options(
+        no_failure_values,
+        name=name,
+        rank=rank,
+        noise=noise,
+        seed=seed,
+        failure_values=failure_values,
+    )
     printing.check_writable(save, report)
     with connecting.connected(server, data, working=True) as client:
         job = client.create(budget=0, **fields)

@@ -21,6 +21,8 @@ def create(
     tolerance: o.Tolerance = None,
     rank: o.Rank = None,
     noise: o.Noise = None,
+    failure_values: o.FailureValues = None,
+    no_failure_values: o.NoFailureValues = False,
     strategy: o.Strategy = "auto",
     gradients: o.Gradients = False,
     seed: o.Seed = None,
@@ -39,6 +41,7 @@ def create(
     fields = job_options(
         outputs=outputs, parallelism=parallelism, name=name, tolerance=tolerance, rank=rank,
         noise=noise, strategy=strategy, gradients=gradients, seed=seed,
+        failure_values=failure_values, no_failure_values=no_failure_values,
     )  # fmt: skip
     with connecting.connected(server, data) as client:
         status = client.create(domain, budget, **fields).status()

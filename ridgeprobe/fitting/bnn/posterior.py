@@ -155,23 +155,31 @@ class Posterior:
 
 
 def cross_fit_networks(
-    data: Data, folds: Sequence[Indices], rng: Generator, config: FitConfig
+    data: Data, folds: Sequence[Indices], rng: Generator, config: FitConfig, start: Matrix | None
 ) -> CrossFit:
     bnn = config.bnn
     room = max(min(4 * len(data), bnn.rows - len(data)), 0) // 2 + 200
     slopes = data.slopes[rng.permutation(len(data.slopes))[:room]]
     posterior = Posterior(replace(data, slopes=slopes), bnn)
     seen = np.array([~np.isin(posterior.stencil.owners, fold) for fold in folds], np.float32)
-    chains = Chains(posterior.start(len(folds), rng), rng)
+    cold = posterior.start(len(folds), rng)
+    chains = Chains(start.copy() if start is not None and start.shape == cold.shape else cold, rng)
 
     def sample(seen: Matrix, burn: int, steps: int, draws: int) -> Matrix:
         with np.errstate(all="ignore"):  # The sampler discards an overflowed gradient.
             return chains.run(lambda flat: posterior.score(flat, seen), burn, steps, draws)
 
+    def sound(draws: Matrix, runs: Data) -> Networks:
+        """With no accept step a chain now and then diverges briefly, and loses the runs it saw."""
+        fitted = posterior.networks(draws).draws(runs.points, rng)
+        misfits = np.linalg.norm(fitted - runs.values[:, None], axis=0)
+        return posterior.networks(draws[~(misfits > bnn.divergent * np.median(misfits))])
+
     def finish() -> Networks:
         steps = bnn.final_steps
         draws = sample(np.ones_like(seen), steps // 10, steps, bnn.draws // len(folds))
-        return posterior.networks(draws.reshape(-1, draws.shape[2]))
+        return sound(draws.reshape(-1, draws.shape[2]), data)
 
     held_out = sample(seen, bnn.burn, bnn.held_out_steps, bnn.draws // 2)
-    return CrossFit([posterior.networks(held_out[:, chain]) for chain in range(len(folds))], finish)
+    fits = [sound(held_out[:, chain], data.without(fold)) for chain, fold in enumerate(folds)]
+    return CrossFit(fits, finish, state=chains.positions.copy())

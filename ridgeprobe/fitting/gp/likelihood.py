@@ -21,9 +21,13 @@ SLOPE_STEP = 2e-3
 
 
 class MarginalLikelihood:
-    """Called, it returns minus the log posterior of raw hyperparameters, and its gradient."""
+    """Called, it returns minus the log posterior of raw hyperparameters, and its gradient.
 
-    def __init__(self, data: Data, config: GPConfig) -> None:
+    ``nuisance`` is the covariance of anything else in the readings.
+    """
+
+    def __init__(self, data: Data, config: GPConfig, nuisance: Matrix | None = None) -> None:
+        self._nuisance = nuisance
         self.stencil = Stencil(data, SLOPE_STEP, config.output_warp_spread)
         self.prior = Prior(config, data.points.shape[1])
 
@@ -34,6 +38,8 @@ class MarginalLikelihood:
         diagonal = np.full(len(read), noises[1] + floor / SLOPE_STEP**2 / 100)
         diagonal[: stencil.runs] = noises[0] + floor
         read.flat[:: len(read) + 1] += diagonal
+        if self._nuisance is not None:
+            read += self._nuisance
         factor, failed = lapack.dpotrf(read, lower=True, overwrite_a=True)
         return None if failed else np.asarray(factor)
 
@@ -99,7 +105,7 @@ def tune(data: Data, rng: Generator, config: GPConfig) -> Vector:
     thrift = np.clip(config.tuning_rows / rows, 1, config.small_fit_factor)
     search = partial(likelihood.minimised, evaluations=round(config.evaluations * thrift))
     # Ample noise at first keeps the search out of narrow, overfitted modes.
-    found = search(prior.start(noise=0.6, slope_noise=0.6))
+    found = search(prior.start(noise=1, slope_noise=0.6))
     # A cost above zero explains standardised runs little better than pure noise would.
     rough = prior.unpack(found)[1][0] > config.wavy_noise or likelihood(found)[0] > 0
     if prior.dim > config.wavy_inputs or not rough:

@@ -1,14 +1,15 @@
-"""Find values that the other runs flatly contradict."""
+"""Scout an output with a quick process: for its scale, and then for values out of line on it."""
 
 from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
-from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.base.arrays import Indices, Vector
 from ridgeprobe.fitting.config import GPConfig
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood, inverse, tune
+from ridgeprobe.surrogates.summary import FEW_HELD_OUT
 
 FEWEST_RUNS, MOST_ROWS = 20, 1500
 # An outlier's left-out error is this many typical errors. Honest misfit has heavy tails too: on
@@ -18,23 +19,44 @@ OUTLIER_ERRORS = 14.0
 OUTLIER_SHARE = 0.25
 # Values this many 10-to-90 % ranges from the median would flatten every other in a fit.
 GROSS_RANGES = 30.0
-PASSES = 3
+PASSES, SCOUTED_ROWS = 3, 250
+# Below this ratio of its highest to its lowest twentieth, a fit's own warp reaches the logarithm.
+WIDE_RATIO = 20.0
 
 
-def find_outliers(points: Matrix, values: Vector, rng: Generator, config: GPConfig) -> Indices:
-    """Return the rows of suspect ``values``. Nothing but a repeat can prove one wrong."""
+def _scout(config: GPConfig) -> GPConfig:
+    """Short waves could pass through the very values that are sought."""
+    return replace(config, wavy_inputs=0, evaluations=config.evaluations // 2, small_fit_factor=1)
+
+
+def is_smoother_in_logarithm(data: Data, rng: Generator, config: GPConfig) -> bool:
+    """Whether a process explains a positive output better by its logarithm, Jacobian included."""
+    low, high = np.quantile(data.values, [0.05, 0.95])
+    if len(data) < FEW_HELD_OUT or data.values.min() <= 0 or high < WIDE_RATIO * low:
+        return False
+    data, config = data.at_most(SCOUTED_ROWS, rng), _scout(config)
+
+    def cost(raw: Data) -> float:
+        standard = raw.standardised()
+        found = MarginalLikelihood(standard, config)(tune(standard, rng, config))[0]
+        return found + len(raw) * float(np.log(standard.scale))
+
+    return bool(cost(data.logarithm()) + np.log(data.values).sum() < cost(data))
+
+
+def find_outliers(runs: Data, rng: Generator, config: GPConfig) -> Indices:
+    """Return the rows of suspect values. Nothing but a repeat can prove one wrong."""
+    points, values, config = runs.points, runs.values, _scout(config)
     if len(values) < FEWEST_RUNS:
         return np.empty(0, np.intp)
     low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
     if high == low:
         return np.empty(0, np.intp)
     outlying = np.abs(values - middle) > GROSS_RANGES * (high - low)
-    # Short waves could pass through the very values that are sought.
-    config = replace(config, wavy_inputs=0, evaluations=config.evaluations // 2, small_fit_factor=1)
     for _ in range(PASSES):
         rows = rng.permutation(np.flatnonzero(~outlying))
         data = Data.plain(points[rows], values[rows]).standardised()
-        raw = tune(data.at_most(250, rng), rng, config)
+        raw = tune(data.at_most(SCOUTED_ROWS, rng), rng, config)
         harmless = OUTLIER_SHARE * (high - low) / 2.5 / data.scale
         parts = np.array_split(np.arange(len(rows)), -(-len(rows) // MOST_ROWS))
         found = [

@@ -1,0 +1,85 @@
+"""The runs that fits draw on: which repeat each other, and which are a sample of the domain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ridgeprobe.base import limits
+from ridgeprobe.base.arrays import Indices, Mask, Matrix
+from ridgeprobe.fitting.evenness import Unevenness, find_unevenness
+from ridgeprobe.problem.runs import CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
+from ridgeprobe.problem.view import JobView
+from ridgeprobe.surrogates.gaussian_process import half_squared_distances
+
+MOST_RUNS = 20_000
+# Runs closer than the share `REPEAT` of the usual spacing are averaged. Observations closer than
+# `NEAR` are held out together, since each would make the other too easy.
+REPEAT, NEAR = 0.01, 0.1
+# Observations this many half-widths from the middle would only distort a fit of the domain.
+FAR = 5.0
+# The sample of the domain that observations are compared with.
+SAMPLE = 1000
+
+
+def most_runs(dim: int) -> int:
+    return min(MOST_RUNS, limits.DENSE_NUMBERS // dim)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The finished runs that are spread over the domain, in order of id.
+
+    ``sampled`` marks those that are a sample of it. Repeats share a label in ``places``, and
+    near-repeats one in ``groups``. ``uneven`` says why the observations are no sample.
+    """
+
+    ids: Indices
+    unit: Matrix
+    values: Matrix
+    sampled: Mask
+    places: Indices
+    groups: Indices
+    uneven: Unevenness | None
+    outside: int
+
+    @classmethod
+    def of(cls, view: JobView) -> "Pool":
+        runs, domain = view.runs, view.domain
+        ids = np.sort(runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID, OBSERVED))
+        ids = ids[~runs.open[ids]]
+        if len(ids) > (most := most_runs(domain.dim)):
+            ids = np.sort(view.rng("thinning").permutation(ids)[:most])
+        points = view.points(ids)
+        unit = domain.to_unit(points)
+        near = np.abs(unit).max(axis=1, initial=0) <= FAR
+        ids, unit = ids[near], unit[near]
+        sampled = np.isin(ids, runs.ids(CHECK) if domain.concentrated else runs.ids(CHECK, PAD))
+        places = _clusters(unit, REPEAT)
+        groups, uneven = places.copy(), None
+        if (observed := np.isin(ids, runs.ids(OBSERVED))).any():
+            labels, first = np.unique(places[observed], return_index=True)
+            distinct = unit[observed][first]
+            _, leaders, joined = np.unique(_clusters(distinct, NEAR), True, True)
+            renamed = np.arange(len(ids))
+            renamed[labels] = labels[leaders][joined]
+            groups, rng = renamed[places], view.rng("evenness")
+            uneven = find_unevenness(rng.permutation(distinct[leaders]), domain.draw(rng, SAMPLE))
+            sampled |= observed & (uneven is None and not domain.concentrated)
+        outside = int(domain.outside(points).sum())
+        return cls(ids, unit, view.values[ids], sampled, places, groups, uneven, outside)
+
+
+def _clusters(unit: Matrix, share: float) -> Indices:
+    """Label alike the points that are within ``share`` of the usual spacing of each other."""
+    count, dim = unit.shape
+    if not count:
+        return np.empty(0, np.intp)
+    reach = share * np.sqrt(np.sum(unit.var(axis=0))) * count ** (-1 / dim)
+    links = np.empty(count, np.intp)
+    for start in range(0, count, 256):
+        halves = half_squared_distances(unit[start : start + 256], unit[: start + 256])
+        links[start : start + 256] = (halves <= reach**2 / 2 + 1e-12).argmax(axis=1)
+    graph = coo_array((np.ones(count), (np.arange(count), links)), shape=(count, count))
+    return np.asarray(connected_components(graph, directed=False)[1], np.intp)

@@ -1,0 +1,42 @@
+"""Start a fit from where the last one left off."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ridgeprobe.base.archive import stored
+from ridgeprobe.base.arrays import Indices
+from ridgeprobe.fitting.config import FitConfig
+from ridgeprobe.fitting.dataset import Dataset
+from ridgeprobe.fitting.folds import grown
+
+
+@stored("warm")
+@dataclass(frozen=True)
+class Warm:
+    """Where a regression left off: the ``ids`` of its runs and folds, and its fitters' states.
+
+    ``cold`` is how many runs there were when it last started afresh.
+    """
+
+    ids: Indices
+    cold: int
+    folds: tuple[Indices, ...]
+    logarithmic: bool
+    states: Mapping[str, Any]
+
+
+def resumed(
+    dataset: Dataset, warm: Warm | None, config: FitConfig
+) -> tuple[list[Indices], Mapping[str, Any]]:
+    """Return the last fit's folds and states, if few runs are new. No run changes its fold."""
+    if warm is None or warm.logarithmic != dataset.logarithmic:
+        return [], {}
+    new, eligible = ~np.isin(dataset.ids, warm.ids), dataset.eligible
+    folds = [eligible[np.isin(dataset.ids[eligible], fold)] for fold in warm.folds]
+    few = new.any() and warm.cold >= (1 - config.few_new) * len(new)
+    if not few or list(map(len, folds)) != list(map(len, warm.folds)):
+        return [], {}
+    return grown(folds, eligible[new[eligible]], dataset.groups), warm.states
