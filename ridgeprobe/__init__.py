@@ -13,18 +13,22 @@ if TYPE_CHECKING:
     from ridgeprobe.model import Model, load
     from ridgeprobe.problem.ball import Ball
     from ridgeprobe.problem.box import Box
+    from ridgeprobe.problem.space.space import Space
+    from ridgeprobe.problem.space.statement import Input
 
 __version__ = "0.1.0"
 __all__ = [
     "Ball",
     "Box",
     "Client",
+    "Input",
     "InvalidInput",
     "JobFailed",
     "Learner",
     "Model",
     "RidgeprobeError",
     "ServiceError",
+    "Space",
     "load",
 ]
 
@@ -32,12 +36,14 @@ _HOMES = {
     "Ball": "problem.ball",
     "Box": "problem.box",
     "Client": "client.http",
+    "Input": "problem.space.statement",
     "InvalidInput": "errors",
     "JobFailed": "errors",
     "Learner": "engine.learner",
     "Model": "model",
     "RidgeprobeError": "errors",
     "ServiceError": "errors",
+    "Space": "problem.space.space",
     "load": "model",
 }
 

@@ -1,5 +1,6 @@
 """The model that users hold."""
 
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ridgeprobe.analysis.indices import Sobol, sobol
 from ridgeprobe.analysis.search import Extremes, extremes, preimage
-from ridgeprobe.analysis.statistics import Distribution, Sobol, distribution, sobol
+from ridgeprobe.analysis.statistics import Distribution, distribution
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.base.containers import as_numbers
 from ridgeprobe.surrogates.fitted import Fitted
@@ -22,33 +24,41 @@ class Model(Fitted):
 
     def preimage(self, reduced: ArrayLike) -> Matrix:
         """Return the most central valid inputs with these (n, rank) reduced coordinates."""
-        if (targets := as_numbers(reduced, "reduced")).ndim == 1 and targets.size:
-            return np.asarray(preimage(self, targets[None])[0])
-        return preimage(self, targets)
+        single = (targets := as_numbers(reduced, "reduced")).ndim == 1 and targets.size
+        points = preimage(self._coded(), targets[None] if single else targets)
+        return self._coding.decode(points[0] if single else points)
 
-    def sobol(self, samples: int = 4096, seed: int = 0) -> Sobol:
-        """Return f̂'s first-order and total Sobol indices, for inputs uniform in the box."""
-        return sobol(self, samples, seed)
+    def sobol(
+        self, samples: int = 4096, seed: int = 0, groups: Mapping[str, Sequence[str]] | None = None
+    ) -> Sobol:
+        """Return f̂'s Sobol indices and Shapley effects, also for ``groups`` of inputs' names."""
+        return sobol(self._coded(), samples, seed, groups)
 
     def distribution(self, samples: int = 65_536, seed: int = 0) -> Distribution:
-        """Return f̂'s moments, quantiles and histogram, for inputs uniform in the domain."""
-        return distribution(self, samples, seed)
+        """Return f̂'s moments, quantiles and histogram, under the domain's distribution."""
+        return distribution(self._coded(), samples, seed)
 
     def extremes(self, seed: int = 0) -> Extremes:
         """Return the least and greatest f̂ that a multi-start search of the domain finds."""
-        return extremes(self, seed)
+        found = {
+            name: each.model_copy(
+                update={"point": self._coding.decode(np.array(each.point)).tolist()}
+            )
+            for name, each in extremes(self._coded(), seed)
+        }
+        return Extremes(**found)
 
     def plot(self) -> "Figure":
         """Return the report's plots as one matplotlib figure."""
         from ridgeprobe.report.figures import overview
 
-        return overview(self, self._diagnostics)
+        return overview(self._coded(), self._diagnostics)
 
     def report(self) -> str:
         """Return the report: one self-contained HTML page."""
         from ridgeprobe.report.page import render
 
-        return render(self, self._diagnostics)
+        return render(self._coded(), self._diagnostics)
 
 
 def load(source: str | PathLike[str] | bytes) -> Model:

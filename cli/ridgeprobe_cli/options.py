@@ -42,10 +42,23 @@ Bounds = Annotated[
     Argument(
         exists=True,
         dir_okay=False,
-        help="A table with columns name, lower, upper and perhaps scale; or a SALib file.",
+        help="A table of inputs, with bounds or distributions; a SALib file; or a whole job as "
+        ".toml or .json.",
     ),
 ]
 Budget = Annotated[int, Option(min=0, help="The most runs to ask for.")]
+JobBudget = Annotated[
+    int | None, Option(min=0, help="The most runs to ask for, unless a job file says.")
+]
+Correlations = Annotated[
+    list[str] | None, Option("--correlation", help="Such as 'load, modulus = 0.4'; repeatable.")
+]
+Constraints = Annotated[
+    list[str] | None, Option("--constraint", help="Such as 'steel + resin = 1'; repeatable.")
+]
+Groups = Annotated[
+    bool, Option("--groups", help="Keep the groups of a table of bounds, for Sobol indices.")
+]
 Outputs = Annotated[list[str] | None, Option("--output", help="An output's name; repeatable.")]
 Name = Annotated[str | None, Option(help="A name for the job.")]
 Tolerance = Annotated[float | None, Option(help="Stop once RMSE ÷ standard deviation is below it.")]

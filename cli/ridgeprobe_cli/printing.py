@@ -60,7 +60,7 @@ def job_fields(status: Mapping[str, Any]) -> str:
 
 def model_fields(model: "Model") -> str:
     from ridgeprobe.report.verdict import verdict
-    from ridgeprobe.surrogates.summary import SQUARED_GRADIENT
+    from ridgeprobe.surrogates.summary import share_of
 
     leading = (-model.sensitivity).argsort(kind="stable")[:LEADING_INPUTS]
     shares = [(model.domain.labels[index], model.sensitivity[index]) for index in leading]
@@ -74,7 +74,7 @@ def model_fields(model: "Model") -> str:
         ("output", model.summary.output),
         ("rank", model.rank),
         ("leading inputs", named),
-        ("", f"as shares of {SQUARED_GRADIENT}" if named else ""),
+        ("", f"as shares of {share_of(model.domain)}" if named else ""),
         ("error", held_out or "unknown"),
         ("relative error", f"{error.relative:.2g} of each value" if error and relative else ""),
         ("noise", f"{noise:.2g}, as a standard deviation" if noise else ""),

@@ -1,4 +1,4 @@
-"""Sobol indices and the output's distribution, by sampling a model."""
+"""The output's distribution, by sampling a model."""
 
 import numpy as np
 from pydantic import Field
@@ -11,14 +11,6 @@ from ridgeprobe.surrogates.summary import Stated
 LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 BINS = 40
 BLOCK_NUMBERS = 1 << 20
-
-
-class Sobol(Stated):
-    """Shares of f̂'s variance, under the domain's distribution and not that of the runs."""
-
-    first: list[float] = Field(description="The share from each input alone.")
-    total: list[float] = Field(description="The same, with the input's interactions.")
-    samples: int
 
 
 class Distribution(Stated):
@@ -34,39 +26,16 @@ def _values(model: Fitted, unit: Matrix) -> Vector:
     return model.predict(model.domain.from_unit(unit))
 
 
-def _block_sizes(model: Fitted, samples: int) -> list[int]:
+def block_sizes(model: Fitted, samples: int) -> list[int]:
     if samples < 2:
         raise InvalidInput(f"samples: give at least 2, not {samples}")
     rows = max(BLOCK_NUMBERS // model.domain.dim, 1)
     return [min(rows, samples - start) for start in range(0, samples, rows)]
 
 
-def sobol(model: Fitted, samples: int, seed: int) -> Sobol:
-    """Use Saltelli's estimator (2010) for first-order indices and Jansen's for total ones."""
-    domain, rng = model.domain, np.random.default_rng(seed)
-    if not domain.independent:
-        raise InvalidInput(
-            "Sobol indices need independent inputs, and this domain's are not: use a box"
-        )
-    level = _values(model, domain.draw(rng, 256)).mean()
-    first, total, seen = np.zeros(domain.dim), np.zeros(domain.dim), []
-    for size in _block_sizes(model, samples):
-        base, other = (domain.from_unit(domain.draw(rng, size)) for _ in range(2))
-        at_base, at_other = model.predict(base) - level, model.predict(other) - level
-        seen += [at_base, at_other]
-        for axis in domain.free:
-            kept, base[:, axis] = base[:, axis].copy(), other[:, axis]
-            change = model.predict(base) - level - at_base
-            base[:, axis] = kept
-            first[axis] += at_other @ change
-            total[axis] += change @ change / 2
-    scale = samples * np.concatenate(seen).var() or 1
-    return Sobol(first=(first / scale).tolist(), total=(total / scale).tolist(), samples=samples)
-
-
 def distribution(model: Fitted, samples: int, seed: int) -> Distribution:
     rng = np.random.default_rng(seed)
-    draws = (model.domain.draw(rng, size) for size in _block_sizes(model, samples))
+    draws = (model.domain.draw(rng, size) for size in block_sizes(model, samples))
     values = np.concatenate([_values(model, unit) for unit in draws])
     counts, edges = np.histogram(values - values[0], BINS)
     return Distribution(

@@ -41,10 +41,10 @@ def as_numbers(
         return given.astype(float, copy=False)
     if last and (labels := labels_of(given)) is not None:
         if outer and all(name in labels for name in outer.names):
-            parts = [as_numbers(_part(given, name), field, last) for name in outer.names]
+            parts = [as_numbers(column_of(given, name), field, last) for name in outer.names]
             return np.moveaxis(stacked := _stacked(parts, field), 0, max(stacked.ndim - 2, 0))
         if (order := matched(labels, last, field, isinstance(given, Mapping))) is not None:
-            columns = [_part(given, label) for label in order]
+            columns = [column_of(given, label) for label in order]
             for column in columns[1:] if isinstance(given, Mapping) else ():
                 check_aligned(columns[0], column, field)
             parts = [as_numbers(column, field) for column in columns]
@@ -140,7 +140,7 @@ def check_aligned(points: Any, values: Any, field: str = "values") -> None:
             )
 
 
-def _part(given: Any, label: Any) -> Any:
+def column_of(given: Any, label: Any) -> Any:
     if isinstance(given, tuple):
         return getattr(given, label)
     if hasattr(type(given), "indexes") and not isinstance(given, Mapping):

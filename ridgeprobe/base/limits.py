@@ -19,3 +19,9 @@ SCHEME_SIGNS = 2_000_000_000
 SCHEME_UNKNOWNS = 6_000
 ARCHIVE_BYTES = 1 << 29
 FAILURE_VALUES = 100
+# A space's levels in all; its constraints, and their count times the inputs that they tie together;
+# its correlations, and the inputs that they tie together; and the size of an integer.
+LEVELS = 1_000
+CONSTRAINTS, CONSTRAINT_NUMBERS = 1_000, 2_000_000
+CORRELATIONS, CORRELATED = 125_000, 2_000
+WHOLE = 1e12

@@ -84,6 +84,15 @@ class Command(Simulator):
             raise InvalidInput(
                 f"{{{min(both)}}} could be your input or the run's own: rename the input"
             )
+        if self.dakota:
+            dakota.check(signature, self.dakota_format)
+        texts = {
+            signature.inputs[p]
+            for p in signature.coding.levels.keys() - signature.coding.numeric.levels
+        }
+        for match in exchange.PLACEHOLDER.finditer(text):
+            if match[2] and match[1].strip() in texts:
+                raise InvalidInput(f"{match[0]}: its levels are text: remove the number's format")
         if not self._warned:
             self._warned, names = True, {*signature.inputs, *self._own(0)}
             for place, part in (*self._texts.items(), ("the command", "\n".join(self._words[1:]))):
@@ -116,7 +125,9 @@ class Command(Simulator):
         return returned
 
     def _values(self, id_: int, point: Vector, signature: Signature) -> dict[str, object]:
-        return self._own(id_) | dict(zip(signature.inputs, point.tolist(), strict=True))
+        return self._own(id_) | dict(
+            zip(signature.inputs, signature.coding.decode(point).tolist(), strict=True)
+        )
 
     def _own(self, id_: int) -> dict[str, object]:
         files = dakota.TOKENS if self.dakota else {}
@@ -130,7 +141,8 @@ class Command(Simulator):
         if self.result:
             # A copied case often holds its last result, which would pass for this run's.
             (home / self.result).unlink(missing_ok=True)
-        (home / INPUTS).write_text("".join(f"{value!r}\n" for value in point.tolist()))
+        lines = (f"{value}\n" for value in signature.coding.decode(point).tolist())
+        (home / INPUTS).write_text("".join(lines), encoding="utf-8")
         if self.dakota:
             parameters = dakota.parameters(id_, point, signature, self.dakota_format)
             (home / dakota.PARAMETERS).write_text(parameters, encoding="utf-8")

@@ -5,9 +5,11 @@ import re
 from typing import Any, Literal
 
 from ridgeprobe.base.arrays import Vector
+from ridgeprobe.base.levels import Level
 from ridgeprobe.client.exchange import NUMBER, to_float
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import RunFailed, WrongShape
+from ridgeprobe.errors import InvalidInput
 
 Format = Literal["standard", "aprepro", "json"]
 PARAMETERS, RESULTS = "params.in", "results.out"
@@ -32,10 +34,24 @@ def _tag(name: str) -> str:
     return re.sub(r"\s", "_", name)
 
 
+def check(signature: Signature, format_: Format) -> None:
+    """APREPRO evaluates what stands in braces, and has no way to escape a quotation mark."""
+    levels = [str(level) for some in signature.coding.levels.values() for level in some]
+    for level in levels if format_ == "aprepro" else ():
+        if set(level) & set('"{}\\'):
+            raise InvalidInput(f"APREPRO cannot hold the level {level!r}: rename it, or use json")
+
+
+def _written(value: Level, format_: Format) -> str:
+    if isinstance(value, str):
+        return f'"{value}"' if format_ == "aprepro" else value
+    return str(value) if isinstance(value, int) else f"{value:.16e}"
+
+
 def parameters(id_: int, point: Vector, signature: Signature, format_: Format) -> str:
     inputs, outputs = (list(map(_tag, names)) for names in (signature.inputs, signature.outputs))
     wanted, places = 3 if signature.gradients else 1, range(1, len(inputs) + 1)
-    variables = list(zip(inputs, point.tolist(), strict=True))
+    variables = list(zip(inputs, signature.coding.decode(point).tolist(), strict=True))
     if format_ == "json":
         document = {
             "variables": [{"label": name, "value": value} for name, value in variables],
@@ -52,7 +68,7 @@ def parameters(id_: int, point: Vector, signature: Signature, format_: Format) -
 
     lines = [
         section("variables", len(inputs)),
-        *((name, f"{value:.16e}") for name, value in variables),
+        *((name, _written(value, format_)) for name, value in variables),
         section("functions", len(outputs)),
         *((f"ASV_{place}:{name}", wanted) for place, name in enumerate(outputs, 1)),
         section("derivative_variables", len(inputs)),

@@ -56,7 +56,7 @@ def _settle(job: RemoteJob, journal: Journal, crashed: bool) -> None:
         if crashed and "batch" in ask:
             # A lease that lapses counts against a point that may have caused the crash.
             job.renew(ask["batch"], 1)
-        elif batch := ask.get("batch") or job.ask(**ask["terms"], key=ask["ask"]).id:
+        elif batch := ask.get("batch") or job._lease(**ask["terms"], wait=0, key=ask["ask"]).id:
             job.give_back(batch)
 
 
@@ -129,7 +129,7 @@ class Evaluator:
             key = secrets.token_hex(16)
             terms = {"max_points": size, "lease_seconds": self._lease_seconds}
             self._journal.write({"ask": key, "terms": terms})
-            batch = self._job.ask(size, self._lease_seconds, WAIT_SECONDS, key)
+            batch = self._job._lease(size, self._lease_seconds, WAIT_SECONDS, key)
             if batch.id:
                 self._journal.write({"ask": key, "batch": batch.id})
                 size = self._next_size(size, self._work(batch, batch.id) / len(batch.ids))

@@ -14,7 +14,7 @@ _NUMBER = (
 _FLAGS = re.IGNORECASE | re.ASCII
 NUMBER = re.compile(_NUMBER, _FLAGS)
 _VALUE = re.compile(rf"(?:{_NUMBER})(?![\w.]|,\d)", _FLAGS)
-PLACEHOLDER = re.compile(r"\{([^{}\n]+?)(?::([-+ ]?\d{0,3}(?:\.\d{1,2})?[eEfFgG]))?\}")
+PLACEHOLDER = re.compile(r"\{([^{}\n]+?)(?::([-+ ]?\d{0,3}(?:\.\d{1,2})?[eEfFgG]|\d{0,3}d))?\}")
 
 
 def to_float(text: str) -> float:
@@ -27,7 +27,9 @@ def fill(template: str, values: Mapping[str, object]) -> str:
 
     def replace(match: re.Match[str]) -> str:
         name, style = match[1].strip(), match[2] or ""
-        return format(values[name], style) if name in values else match[0]
+        if name not in values or (style.endswith("d") and not isinstance(values[name], int)):
+            return match[0]
+        return format(values[name], style)
 
     return PLACEHOLDER.sub(replace, template)
 

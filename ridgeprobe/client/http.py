@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from ridgeprobe.base.archive import read_reply, write_npy
 from ridgeprobe.base.arrays import Vector
-from ridgeprobe.base.containers import as_rows
 from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download
 from ridgeprobe.client.replies import Plan, Prediction, Status
 from ridgeprobe.client.signature import Signature
@@ -145,7 +144,7 @@ class Client:
         """Predict on the service. Return ``values``, ``outside`` and what else was asked for."""
         if model not in (known := self._transport.signatures):
             known[model] = Signature.of(self._transport.call("GET", route("models", model)))
-        rows = np.atleast_2d(as_rows(points, known[model].axis))
+        rows = np.atleast_2d(known[model].coding.encode(points))
         step, parts = max(PREDICT_BYTES // max(rows[:1].nbytes, 1), 1), []
         for start in range(0, max(len(rows), 1), step):
             reply = self._transport.send(

@@ -130,7 +130,7 @@ class Isolated(Simulator):
     def run(self, id_: int, point: Vector, signature: Signature) -> Any:
         child = self._take()
         try:
-            return self._answer(child, point, self._timeout)
+            return self._answer(child, signature.coding.decode(point), self._timeout)
         finally:
             if child.process.is_alive():
                 self._idle.put(child)

@@ -73,6 +73,12 @@ class RemoteJob:
         key: str | None = None,
     ) -> Batch:
         """Lease points, waiting up to ``wait`` seconds for some. ``key`` makes a repeat safe."""
+        coding, batch = self._signature().coding, self._lease(max_points, lease_seconds, wait, key)
+        return replace(batch, points=coding.decode(batch.points)) if batch.id else batch
+
+    def _lease(
+        self, max_points: int | None, lease_seconds: float | None, wait: float, key: str | None
+    ) -> Batch:
         reply = self._transport.send(
             "POST",
             route("jobs", self.id, "batches"),
@@ -138,7 +144,7 @@ class RemoteJob:
         cursor: str | None = str(start)
         while cursor:
             page = self._call("GET", "runs", cursor=cursor, include_open=include_open)
-            yield from map(Run, page["runs"])
+            yield from (Run(self._signature().coding.in_run(run)) for run in page["runs"])
             cursor = page["next"]
 
     def requeue(self, ids: Sequence[int]) -> Status:

@@ -67,7 +67,7 @@ class Run(Reply):
     id: int
     status: Literal["waiting", "leased", "done", "failed"]
     purpose: str
-    point: list[float]
+    point: list[Any]
     error: str | None
     gradients: list[list[float | None]] | None
     replicates: list[dict[str, Any]]

@@ -1,9 +1,12 @@
 """The names of a job's inputs and outputs, by which users' containers are read."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from ridgeprobe.base.containers import Axis, as_numbers, as_rows, check_aligned
+from ridgeprobe.base.containers import Axis, as_numbers, check_aligned
+from ridgeprobe.base.levels import Coding
 
 
 @dataclass(frozen=True)
@@ -14,18 +17,26 @@ class Signature:
     outputs: list[str]
     gradients: bool
     named: bool = False
+    # The inputs of a space, as its JSON has them.
+    stated: Sequence[Mapping[str, Any]] = ()
 
     @classmethod
     def of(cls, spec: dict[str, Any]) -> "Signature":
         domain = spec["domain"]
-        dim = domain.get("dim") or len(domain["lower"])
-        inputs = domain.get("names") or [f"x{index}" for index in range(dim)]
+        stated = domain.get("inputs") or ()
+        names = domain.get("names") or [given.get("name") for given in stated]
+        blank = [None] * (len(stated) or domain.get("dim") or len(domain["lower"]))
+        inputs = [name or f"x{index}" for index, name in enumerate(names or blank)]
         outputs = spec.get("outputs") or ["y"]
-        return cls(inputs, outputs, bool(spec.get("gradients")), bool(domain.get("names")))
+        return cls(inputs, outputs, bool(spec.get("gradients")), any(names), stated)
 
     @property
     def axis(self) -> Axis:
         return Axis(self.inputs, self.named)
+
+    @cached_property
+    def coding(self) -> Coding:
+        return Coding.of(self.axis, self.stated)
 
     def results(self, values: Any, gradients: Any) -> dict[str, Any]:
         """Return the ``values`` and ``gradients`` of a request, from any container."""
@@ -36,4 +47,4 @@ class Signature:
 
     def observations(self, points: Any, values: Any, gradients: Any = None) -> dict[str, Any]:
         check_aligned(points, values)
-        return {"points": as_rows(points, self.axis), **self.results(values, gradients)}
+        return {"points": self.coding.encode(points), **self.results(values, gradients)}

@@ -60,7 +60,7 @@ class Function(Simulator):
         return Identity(fingerprint_v1.fingerprint(self.function), *fingerprint(self.function))
 
     def run(self, id_: int, point: Vector, signature: Signature) -> Any:
-        return self.function(point)
+        return self.function(signature.coding.decode(point))
 
 
 def outcome(simulator: Simulator, id_: int, point: Vector, signature: Signature) -> Json:

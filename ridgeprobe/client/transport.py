@@ -52,7 +52,9 @@ def encode(body: object) -> bytes:
 
     def plain(value: Any) -> Any:
         if dataclasses.is_dataclass(value):
-            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            sparse = hasattr(value, "omits_unset")
+            return {name: part for name, part in fields.items() if part is not None or not sparse}
         return np.asanyarray(value).tolist() if hasattr(value, "__array__") else list(value)
 
     try:

@@ -70,6 +70,7 @@ class UMBridge(Simulator):
             raise InvalidInput("the UM-Bridge model gives no gradients: leave --gradients out")
 
     def run(self, id_: int, point: Vector, signature: Signature) -> Any:
+        point = np.asarray(signature.coding.numeric.decode(point))
         vectors = [part.tolist() for part in np.split(point, np.cumsum(self._input_sizes)[:-1])]
         values = np.concatenate(self._post("Evaluate", input=vectors)["output"])
         if not signature.gradients:

@@ -8,7 +8,9 @@ from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Indices, Matrix
 from ridgeprobe.fitting.failures import Region
+from ridgeprobe.problem.blocks import Dense
 from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.runs import CHECK, SPREAD, Ask
 from ridgeprobe.surrogates import Surrogate
 
 CANDIDATE_NUMBERS = 8_000_000
@@ -24,6 +26,22 @@ def avoiding(region: Region | None, draw: Callable[[int], Matrix], count: int) -
             break
         points[doomed] = draw(int(doomed.sum()))
     return points
+
+
+def without_repeats(asks: list[Ask], untried: Matrix | None) -> list[Ask]:
+    """In a domain of finitely many points, put ``untried`` ones in the place of any others."""
+    if untried is None:
+        return asks
+    spare, fresh = dict.fromkeys(map(tuple, untried.tolist())), []
+    for label, block in asks:
+        if label in (CHECK, SPREAD):
+            points = []
+            for point in map(tuple, block.expand(np.arange(len(block))).tolist()):
+                points.append(point if point in spare else next(iter(spare)))
+                del spare[points[-1]]
+            block = Dense(np.array(points))
+        fresh.append((label, block))
+    return fresh
 
 
 def covering(
@@ -55,14 +73,19 @@ def farthest_first(candidates: Matrix, taken: Matrix, count: int) -> Indices:
 def informative(
     domain: Domain,
     committee: Sequence[Surrogate],
+    chart: Domain,
     count: int,
     region: Region | None,
     rng: Generator,
 ) -> Matrix:
-    """Pick the points that would most shrink the committee's variance over the whole domain."""
+    """Pick the points that would most shrink the committee's variance over the whole domain.
+
+    Its members take the unit coordinates of their ``chart``.
+    """
     pool = max(min(max(2000, 5 * count), CANDIDATE_NUMBERS // len(domain.free)), 2 * count)
     candidates = avoiding(region, lambda size: domain.draw(rng, size), pool)
-    draws = [member.draws(candidates, rng) for member in committee]
+    seen = chart.to_unit(domain.from_unit(candidates)) if len(domain.charts) > 1 else candidates
+    draws = [member.draws(seen, rng) for member in committee]
     return candidates[_most_informative(np.hstack(draws), count)]
 
 

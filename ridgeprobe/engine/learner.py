@@ -43,7 +43,9 @@ class Learner:
     def __init__(self, domain: AnyDomain, budget: int, **options: Any) -> None:
         given = options.pop("observations", None)
         spec = validated(Spec, {"domain": domain, "budget": budget, **plain(options)})
-        observed = len(as_points(spec.domain, given["points"])) if given else 0
+        observed = (
+            len(as_points(spec.domain, spec.domain.coding.encode(given["points"]))) if given else 0
+        )
         self._spec, self.warnings = admit(spec, observed)
         self._groups: list[Group] = []
         self._results: dict[int, Result] = {}
@@ -79,7 +81,8 @@ class Learner:
         self._advance()
         ids = np.flatnonzero(self._waiting & self._life.asking)[:max_points]
         self._waiting[ids] = False
-        return ids, expand(self._groups, ids, self._spec.domain.dim)
+        domain = self._spec.domain
+        return ids, domain.coding.decode(expand(self._groups, ids, domain.dim))
 
     def tell(self, ids: ArrayLike, values: Any, gradients: Any = None) -> Receipt:
         """Record results, with NaN or None for a failure. A first value is never overwritten."""
@@ -89,7 +92,7 @@ class Learner:
 
     def observe(self, points: ArrayLike, values: Any, gradients: Any = None) -> None:
         """Add runs made elsewhere. They are free of the budget."""
-        rows = as_points(self._spec.domain, points).copy()
+        rows = as_points(self._spec.domain, self._spec.domain.coding.encode(points)).copy()
         check_aligned(points, values)
         check_mappable(self._spec.domain, rows)
         results = read_results(self._spec, len(rows), values, gradients)

@@ -1,6 +1,6 @@
 """What a job would cost, before any run is spent, and whether it can be done at all."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 from pydantic import ConfigDict, Field
@@ -8,7 +8,9 @@ from pydantic import ConfigDict, Field
 from ridgeprobe.base import limits
 from ridgeprobe.base.fields import Dimension, Notice, Number, Rank, Record
 from ridgeprobe.design import rounds
+from ridgeprobe.engine.patch import Patch
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.problem.space.space import Space
 from ridgeprobe.problem.spec import LowRank, Spec
 from ridgeprobe.strategies import STRATEGIES, costs, scheme
 from ridgeprobe.subspace.theory import paper_bounds
@@ -103,7 +105,14 @@ def admit(spec: Spec, observations: int) -> tuple[Spec, list[Notice]]:
     dim, rank = spec.free_inputs, spec.largest_rank
     if not spec.budget and not observations:
         raise InvalidInput("budget: with 0 there is nothing to fit: raise it, or add observations")
-    spec, needed = STRATEGIES[spec.strategy.kind].admit(spec), costs.anchor_runs(dim, rank or 1)
+    seen = spec
+    if isinstance(space := spec.domain, Space):
+        # A chart is one model's, and may not suit this job's runs.
+        spec = spec.replace(domain=replace(space, chart=None)) if space.chart else spec
+        if spec.strategy.kind in ("anchor", "low_rank"):
+            seen = Patch(space).spec(spec)
+    spec = spec.replace(strategy=STRATEGIES[spec.strategy.kind].admit(seen).strategy)
+    needed = costs.anchor_runs(dim, rank or 1)
     enough = costs.link_runs(1) if spec.gradients else min(needed, limits.BUDGET)
     if (runs := spec.budget + observations) < enough and spec.strategy.kind != "low_rank":
         message = (

@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ridgeprobe.base.arrays import Indices
+from ridgeprobe.engine.patch import NO_STEPS, Patch
 from ridgeprobe.problem.runs import AGAIN, CHECK, GRID, OBSERVED, PAD, SPREAD, Ask
+from ridgeprobe.problem.space.space import Space
+from ridgeprobe.problem.spec import Spec
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies import STRATEGIES
 from ridgeprobe.strategies.costs import spare_slots
@@ -16,25 +19,49 @@ from ridgeprobe.subspace.findings import Finding, Findings
 
 @dataclass(frozen=True)
 class Search:
-    """The ``findings`` to save. They are whole unless the search waits in some ``phase``."""
+    """The ``findings`` to save. They are whole unless the search waits in some ``phase``.
+
+    If they are about a box within the domain, ``lifted`` restates them for the domain.
+    """
 
     findings: Findings
     asks: list[Ask]
     phase: str | None
+    lifted: Findings | None = None
 
 
 def search(view: JobView, saved: Findings | None) -> Search:
+    if not isinstance(view.domain, Space):
+        found = _search(view, saved, grids=True)
+        return replace(found, asks=_filling_slots(view, found.asks))
+    if not (patch := Patch(view.domain)).steps:
+        reason = f"In this space {NO_STEPS}."
+        return Search(Findings(view.spec.budget, _known(view.spec), reason=reason), [], None)
+    inner = replace(view, spec=patch.spec(view.spec))
+    # The distribution reaches beyond the box, and so beyond any grid in it.
+    found = _search(inner, saved, grids=False)
+    if found.phase:
+        asks = [(label, patch.completed(block)) for label, block in found.asks]
+        return replace(found, asks=_filling_slots(view, asks))
+    outputs = tuple(patch.lifted(finding, inner) for finding in found.findings.outputs)
+    return replace(found, lifted=replace(found.findings, outputs=outputs))
+
+
+def _known(spec: Spec) -> tuple[Finding, ...]:
+    return tuple(Finding(noise=spec.of(spec.noise, index)) for index in range(len(spec.outputs)))
+
+
+def _search(view: JobView, saved: Findings | None, grids: bool) -> Search:
     """Saved findings stand until the budget grows, or a run that they rest on changes."""
     spec, strategy = view.spec, STRATEGIES[view.spec.strategy.kind]
     findings = _with_terms(view, saved or Findings(spec.budget, ()))
     if findings.digest != (digest := _digest(view)):
-        known = (Finding(noise=spec.of(spec.noise, index)) for index in range(len(spec.outputs)))
-        fresh = Findings(findings.budget, tuple(known), spent=findings.spent, digest=digest)
+        fresh = Findings(findings.budget, _known(spec), spent=findings.spent, digest=digest)
         room = fresh.budget - (fresh.spent or 0) - spare_slots(spec.replace(budget=fresh.budget))
         played = play(strategy.search(view, fresh), view, room)
         if played.phase:
             # A requeued run that comes back the same makes the saved findings good again.
-            return Search(findings, _filling_slots(view, played.asks), played.phase)
+            return Search(findings, played.asks, played.phase)
         _explain(view, fresh, played)
         findings = replace(fresh, gridded=findings.gridded and not findings.has_grid)
     if findings.gridded and spec.budget > findings.budget and not view.finishing:
@@ -42,8 +69,8 @@ def search(view: JobView, saved: Findings | None) -> Search:
         findings.budget = spec.budget
         for finding in findings.outputs:
             finding.ridge = finding.ridge and replace(finding.ridge, grid=None)
-    played = play(strategy.sample_links(view, findings), view, view.left)
-    return Search(findings, _filling_slots(view, played.asks), played.phase)
+    played = play(strategy.sample_links(view, findings), view, view.left) if grids else Played([])
+    return Search(findings, played.asks, played.phase)
 
 
 def _with_terms(view: JobView, findings: Findings) -> Findings:

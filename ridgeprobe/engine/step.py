@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from ridgeprobe.base import archive
 from ridgeprobe.base.fields import Notice
+from ridgeprobe.design.placement import without_repeats
 from ridgeprobe.design.rounds import in_full_slots
 from ridgeprobe.engine.life import Life, stepped
 from ridgeprobe.engine.search import search
@@ -94,7 +95,7 @@ def step(
         if found.phase:
             memory = replace(memory, budget=spec.budget, phase=found.phase, slack=0)
             return replace(memory.decision(), asks=found.asks)
-        return _pursue_goal(Situation.of(view, found.findings), memory, config)
+        return _pursue_goal(Situation.of(view, found.lifted or found.findings), memory, config)
 
 
 def _pursue_goal(now: Situation, memory: Memory, config: FitConfig) -> Decision:
@@ -109,9 +110,9 @@ def _pursue_goal(now: Situation, memory: Memory, config: FitConfig) -> Decision:
         return _failure(view, memory)
     if nothing:
         count = in_full_slots(PILOT, view.spec.parallelism, now.left)
-        return _asking(view, memory, Round(uniform_runs(now, count, now.round_rng()), "pilot"))
+        return _asking(now, memory, Round(uniform_runs(now, count, now.round_rng()), "pilot"))
     if now.left and len(view.runs.ids(CHECK, SPREAD)) + now.observed <= FEW_HELD_OUT:
-        return _asking(view, memory, goal.next_round(now, []))
+        return _asking(now, memory, goal.next_round(now, []))
 
     curves = {
         name: [CurvePoint(runs=runs, nrmse=nrmse) for runs, nrmse in curve]
@@ -132,9 +133,9 @@ def _pursue_goal(now: Situation, memory: Memory, config: FitConfig) -> Decision:
     repeats = _repeats(now, wanting or outcomes)
     if now.left and wanting:
         following = goal.next_round(replace(now, queued=len(repeats)), wanting)
-        decision = _asking(view, memory, Round(repeats + following.asks, following.phase))
+        decision = _asking(now, memory, Round(repeats + following.asks, following.phase))
     elif repeats:
-        decision = _asking(view, memory, Round(repeats, "repeats"))
+        decision = _asking(now, memory, Round(repeats, "repeats"))
     else:
         ended = replace(memory, budget=view.spec.budget, phase="ended", slack=0)
         decision = replace(ended.decision(), done=True)
@@ -142,7 +143,8 @@ def _pursue_goal(now: Situation, memory: Memory, config: FitConfig) -> Decision:
     return replace(decision, models=models, warnings=_warnings(now, outcomes))
 
 
-def _asking(view: JobView, memory: Memory, round_: Round) -> Decision:
+def _asking(now: Situation, memory: Memory, round_: Round) -> Decision:
+    view, round_ = now.view, replace(round_, asks=without_repeats(round_.asks, now.untried))
     asked = sum(len(block) for _, block in round_.asks)
     slack = max(int(STRAGGLERS * asked), int(asked > PILOT)) if view.left > asked else 0
     memory = replace(memory, budget=view.spec.budget, phase=round_.phase, slack=slack)
@@ -180,7 +182,8 @@ def _warnings(now: Situation, outcomes: list[Outcome]) -> list[Notice]:
     if missing := set(spec.outputs) - {spec.outputs[outcome.output] for outcome in outcomes}:
         found["output_failed"] = f"{min(missing)!r} failed in every run, and has no model."
     if now.view.left and not now.left:
-        found["run_limit"] = "The job stopped short of its budget: a fit can use no more runs."
+        cause = "a fit can use no more runs" if now.untried is None else "no point is left to run"
+        found["run_limit"] = f"The job stopped short of its budget: {cause}."
     warnings = [Notice(code=code, message=message) for code, message in found.items()]
     if now.pool.outside:
         warnings.append(outside_notice(now.pool.outside))

@@ -9,9 +9,10 @@ from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.dataset import Dataset
 from ridgeprobe.fitting.fit import Fit
 from ridgeprobe.fitting.structure import Structure
+from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.findings import Findings
-from ridgeprobe.surrogates.summary import FEW_HELD_OUT, NO_STRUCTURE, ROUGH
+from ridgeprobe.surrogates.summary import FEW_HELD_OUT, NO_STRUCTURE, ROUGH, measure
 
 # Below this share of the leading eigenvalue, α is of the kind that falls as 1/d (Proposition 2).
 SMALL_CONDITIONING = 0.02
@@ -33,7 +34,7 @@ def warnings(
 ) -> list[Notice]:
     found = (
         *_of_coverage(view, dataset, fit),
-        *_of_fit(dataset, fit, shape, conditioning),
+        *_of_fit(view.domain, dataset, fit, shape, conditioning),
         *_of_values(view.sentinels.get(output, ()), findings, dataset),
     )
     name = view.spec.outputs[output]
@@ -42,7 +43,7 @@ def warnings(
 
 def _of_coverage(view: JobView, dataset: Dataset, fit: Fit) -> Iterator[Caution]:
     def names(inputs: Indices) -> str:
-        return _some([view.domain.labels[index] for index in view.domain.free[inputs]])
+        return _some([view.domain.labels[index] for index in np.unique(view.domain.free[inputs])])
 
     if uneven := dataset.uneven:
         how = "crowd together"
@@ -51,8 +52,8 @@ def _of_coverage(view: JobView, dataset: Dataset, fit: Fit) -> Iterator[Caution]
         yield (
             "uneven_runs",
             f"has runs that {how}, so its error over the domain is unknown. The stated error holds "
-            "only for points like the runs, while sensitivities are for inputs uniform in the "
-            "domain. Give the job a budget, or narrow the bounds.",
+            "only for points like the runs, while sensitivities are for "
+            f"{measure(view.domain)}. Give the job a budget, or state where the inputs lie.",
         )
         if len(uneven.dependent):
             yield (
@@ -90,7 +91,9 @@ def _of_values(
         )
 
 
-def _of_fit(dataset: Dataset, fit: Fit, shape: Structure, conditioning: float) -> Iterator[Caution]:
+def _of_fit(
+    domain: Domain, dataset: Dataset, fit: Fit, shape: Structure, conditioning: float
+) -> Iterator[Caution]:
     error = fit.error
     if error is None:
         yield ("not_validated", "has too few runs to measure an error: do not rely on it.")
@@ -115,7 +118,7 @@ def _of_fit(dataset: Dataset, fit: Fit, shape: Structure, conditioning: float) -
     if (
         error is not None
         and error.nrmse < ROUGH
-        and _gradient_misfit(dataset, fit) > GRADIENT_MISFIT
+        and _gradient_misfit(domain, dataset, fit) > GRADIENT_MISFIT
     ):
         yield (
             "gradients_disagree",
@@ -124,12 +127,14 @@ def _of_fit(dataset: Dataset, fit: Fit, shape: Structure, conditioning: float) -
         )
 
 
-def _gradient_misfit(dataset: Dataset, fit: Fit) -> float:
+def _gradient_misfit(domain: Domain, dataset: Dataset, fit: Fit) -> float:
     data, predictor = dataset.data, fit.predictor
     given, points = data.gradients[:COMPARED], data.points[data.graded[:COMPARED]]
     if len(given) < FEW_HELD_OUT or not given.any():
         return 0.0
-    fitted = predictor.scale * predictor.surrogate.gradients(points)
+    fitted = predictor.scale * domain.tangent(
+        predictor.surrogate.gradients(points), continuous=True
+    )
     return float(
         np.linalg.norm(fitted - given) / max(np.linalg.norm(fitted), np.linalg.norm(given))
     )

@@ -114,7 +114,7 @@ class SelectionConfig:
     stray: float = 2.0
     # A ridge that errs by more than this must beat fits over all the inputs, which replace it only
     # if they err by less than the share `clearly` of it.
-    ridge_good_enough: float = 0.02
+    ridge_good_enough: float = 0.005
     clearly: float = 0.8
     # Past this many inputs a Gaussian process, or a network with fewer runs than inputs, sees only
     # `screen_to` screened ones.

@@ -20,7 +20,8 @@ CONSTANT_ULPS = 16
 class Data:
     """(n, d) ``points`` in unit coordinates, and ``values`` as (y − offset) / scale.
 
-    ``graded`` lists the runs with a whole gradient, one a row of ``gradients``.
+    ``graded`` lists the runs with a whole gradient, one a row of ``gradients``. ``spans`` is the
+    (2, d) range of the coordinates, unless that is [-1, 1].
     """
 
     points: Matrix
@@ -30,6 +31,7 @@ class Data:
     gradients: Matrix
     offset: float = 0.0
     scale: float = 1.0
+    spans: Matrix | None = None
 
     @classmethod
     def plain(cls, points: Matrix, values: Vector) -> "Data":
@@ -45,13 +47,20 @@ class Data:
         scale = span * float(np.std((self.values - offset) / span)) if span else 1.0
         slopes = replace(self.slopes, values=self.slopes.values / scale)
         values = (self.values - offset) / scale
-        return Data(self.points, values, slopes, self.graded, self.gradients / scale, offset, scale)
+        return replace(
+            self,
+            values=values,
+            slopes=slopes,
+            gradients=self.gradients / scale,
+            offset=offset,
+            scale=scale,
+        )
 
     def logarithm(self) -> "Data":
         """Take the logarithm of positive values that are not yet standardised."""
         slopes = replace(self.slopes, values=self.slopes.values / self.values[self.slopes.runs])
         gradients = self.gradients / self.values[self.graded, None]
-        return Data(self.points, np.log(self.values), slopes, self.graded, gradients)
+        return replace(self, values=np.log(self.values), slopes=slopes, gradients=gradients)
 
     def only(self, runs: Indices) -> "Data":
         place = np.full(len(self), -1)
@@ -86,10 +95,10 @@ class Data:
 
     def through(self, features: Features, along: Matrix) -> "Data":
         """Map to ``features``, turning the gradients into slopes ``along`` some directions."""
-        mapped = replace(self.slopes, directions=features.of(self.slopes.directions))
+        mapped = replace(self.slopes, directions=features.moves(self.slopes.directions))
         derived = Slopes(
             np.repeat(self.graded, len(along)),
-            np.tile(features.of(along), (len(self.graded), 1)),
+            np.tile(features.moves(along), (len(self.graded), 1)),
             (self.gradients @ along.T).ravel(),
         )
         plain = Data.plain(features.of(self.points), self.values)

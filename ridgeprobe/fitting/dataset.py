@@ -71,7 +71,7 @@ def gather(
     _, first, places, counts = np.unique(pool.places[rows], True, True, True)
     averaging = coo_array((1 / counts[places], (places, np.arange(len(rows))))).tocsr()
     means = values[first] + averaging @ (values - values[first][places])
-    data = Data.plain(averaging @ pool.unit[rows], means)
+    data = replace(Data.plain(averaging @ pool.unit[rows], means), spans=view.domain.spans)
     data = _with_derivatives(
         view, findings, output, data, dict(zip(ids.tolist(), places, strict=True))
     )
@@ -127,8 +127,10 @@ def _with_derivatives(
     if len(told):
         told.sort()
         theirs = np.array([view.runs.gradients[id_][output, domain.free] for id_ in told])
+        theirs[:, domain.discrete] = 0
         whole = (np.abs(theirs) <= limits.MAGNITUDE).all(axis=1)
-        theirs = theirs[whole] * domain.stretch(view.points(told[whole]))
+        stretch = np.where(domain.discrete, 0, domain.stretch(view.points(told[whole])))
+        theirs = domain.tangent(theirs[whole] * stretch, continuous=True)
         known |= {rows[id_]: gradient for id_, gradient in zip(told[whole], theirs, strict=True)}
     slopes = finding.slopes or Slopes.none(view.dim)
     places = np.array([rows.get(id_, -1) for id_ in slopes.runs.tolist()], np.intp)

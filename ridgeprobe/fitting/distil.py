@@ -10,6 +10,7 @@ from ridgeprobe.base.arrays import Array, Matrix, Vector
 from ridgeprobe.fitting.bnn.posterior import backpropagate
 from ridgeprobe.fitting.config import DistilConfig, FitConfig
 from ridgeprobe.fitting.fit import Fit
+from ridgeprobe.problem.domain import Domain
 from ridgeprobe.subspace.rank import principal
 from ridgeprobe.surrogates import Exponential, Networks, Surrogate
 from ridgeprobe.surrogates.networks import centred_squares
@@ -17,8 +18,10 @@ from ridgeprobe.surrogates.networks import centred_squares
 EXAMS, BATCH, WARM_UP = 1024, 256, 200
 
 
-def with_student(fit: Fit, runs: Matrix, probe: Matrix, rng: Generator, config: FitConfig) -> Fit:
-    """Give a regression in a box a student, if one matches it, and add their gap to its error."""
+def with_student(
+    fit: Fit, domain: Domain, runs: Matrix, probe: Matrix, rng: Generator, config: FitConfig
+) -> Fit:
+    """Give a regression a student, if one matches it, and add their gap to its error."""
     error, predictor = fit.error, fit.predictor
     distil, dim = config.distil, runs.shape[1]
     suitable = fit.ridge is None and distil.fewest_inputs <= dim <= config.selection.screen_above
@@ -29,7 +32,7 @@ def with_student(fit: Fit, runs: Matrix, probe: Matrix, rng: Generator, config: 
     ):
         return fit
     with np.errstate(all="ignore"):  # A student that diverges fails its exam.
-        student, gap = _distil(predictor.surrogate, runs, probe, rng, distil)
+        student, gap = _distil(predictor.surrogate, domain, runs, probe, rng, distil)
     share = gap * predictor.scale / error.rmse
     if not share <= distil.fidelity:
         return fit
@@ -44,27 +47,28 @@ def with_student(fit: Fit, runs: Matrix, probe: Matrix, rng: Generator, config: 
 
 
 def _distil(
-    teacher: Surrogate, runs: Matrix, probe: Matrix, rng: Generator, config: DistilConfig
+    teacher: Surrogate,
+    domain: Domain,
+    runs: Matrix,
+    probe: Matrix,
+    rng: Generator,
+    config: DistilConfig,
 ) -> tuple[Networks, float]:
     """Return the network, and its RMS distance from ``teacher`` on points that it never saw.
 
-    That distance is the larger of the one across the unit box and the one near the ``runs``.
+    That distance is the larger of the one across the domain and the one near the ``runs``.
     """
-    draws = (partial(_across, runs.shape[1]), partial(_near, runs))
-    points = np.vstack([draw(config.lessons // 2, rng) for draw in draws])
+    draws = (domain.draw, partial(_near, runs))
+    points = np.vstack([draw(rng, config.lessons // 2) for draw in draws])
     student = _trained(
         _start(teacher, probe, rng, config), points, teacher.values(points), rng, config
     )
-    exams = (draw(EXAMS, rng) for draw in draws)
+    exams = (draw(rng, EXAMS) for draw in draws)
     gaps = [np.mean((student.values(exam) - teacher.values(exam)) ** 2) for exam in exams]
     return student, float(np.sqrt(np.max(gaps)))
 
 
-def _across(dim: int, count: int, rng: Generator) -> Matrix:
-    return rng.uniform(-1, 1, (count, dim))
-
-
-def _near(runs: Matrix, count: int, rng: Generator) -> Matrix:
+def _near(runs: Matrix, rng: Generator, count: int) -> Matrix:
     """Rotate pairs of runs into each other, which keeps their mean and their correlations."""
     middle, angles = runs.mean(axis=0), rng.uniform(0, np.pi / 2, (count, 1))
     first, second = (rng.choice(runs, count) - middle for _ in range(2))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
 from ridgeprobe.surrogates import Features
 from ridgeprobe.surrogates.gaussian_process import half_squared_distances
 
@@ -41,11 +41,14 @@ class Unevenness:
         return Features(self.thin, np.arange(self.thin.shape[1]))
 
 
-def find_unevenness(runs: Matrix, sample: Matrix) -> Unevenness | None:
-    """Compare distinct ``runs`` with a ``sample`` of the domain, both in unit coordinates."""
+def find_unevenness(runs: Matrix, sample: Matrix, tied: Mask | bool = False) -> Unevenness | None:
+    """Compare distinct ``runs`` with a ``sample`` of the domain, both in unit coordinates.
+
+    The ``tied`` coordinates are meant to move together.
+    """
     if len(runs) < 2:
         return None
-    lopsided, (dependent, thin) = _lopsided(runs, sample), _dependence(runs)
+    lopsided, (dependent, thin) = _lopsided(runs, sample), _dependence(np.where(tied, 0, runs))
     if len(lopsided) or len(dependent) or _clustered(runs[:MOST_PAIRED], sample[:256]):
         return Unevenness(lopsided, dependent, thin)
     return None
@@ -58,7 +61,10 @@ def _beyond_chance(tests: float) -> float:
 def _lopsided(runs: Matrix, sample: Matrix) -> Indices:
     count, dim = runs.shape
     pairs = zip(np.sort(sample, axis=0).T, runs.T, strict=True)
-    ranks = np.array([np.searchsorted(known, column) for known, column in pairs]) / len(sample)
+    sides = [(np.searchsorted(known, x), np.searchsorted(known, x, "right")) for known, x in pairs]
+    # A discrete value stands for its whole share, so it gets a rank anywhere within that.
+    below, above = np.array(sides).swapaxes(0, 1) / len(sample)
+    ranks = below + (above - below) * np.random.default_rng(0).random(below.shape)
     ranks.sort(axis=1)
     gaps = np.diff(ranks, prepend=0, append=1).max(axis=1) - 2 / len(sample)
     empty = gaps > max(GAP, 1 - (FALSE_ALARM / dim / count) ** (1 / count))

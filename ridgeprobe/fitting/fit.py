@@ -75,7 +75,9 @@ def fit(
         states = {name: each.state for name, each in selection.fits.items()}
         held = tuple(dataset.ids[fold] for fold in folds)
         cold = warm.cold if warm and starts else len(data)
-        found = replace(found, warm=Warm(dataset.ids, cold, held, dataset.logarithmic, states))
+        found = replace(
+            found, warm=Warm(dataset.ids, cold, held, dataset.logarithmic, states, data.spans)
+        )
     return replace(found, ridge=ridge)
 
 

@@ -28,11 +28,13 @@ def regressions(data: Data, folds: Sequence[Indices], config: FitConfig) -> dict
     if dim > config.selection.screen_above:
         few = screen(never_held, config.selection.screen_to)
     many = few if dim > len(data) else np.arange(dim)
+    # A process's warps and polynomials are made for [-1, 1].
+    bounded = Features(hints[:0], few).within(data.spans)
     fitters = {
         "constant": each_fold(lambda data, *_: Constant(float(data.values.mean()))),
         NETWORKS: on(Features(hints, many), along, cross_fit_networks),
-        GP: on(Features(hints[:0], few), along, cross_fit_gp),
-        MATERN: on(Features(hints[:0], few), along, cross_fit_matern),
+        GP: on(bounded, along, cross_fit_gp),
+        MATERN: on(bounded, along, cross_fit_matern),
     }
     if dim <= config.bnn.directions and len(data) < config.bnn.fewest_runs:
         del fitters[NETWORKS]
@@ -96,7 +98,7 @@ def unvalidated(data: Data, basis: Matrix | None, rng: Generator, config: FitCon
     if len(hints):
         features = spanning(hints, data.points)
     else:
-        features = Features(hints, screen(data, config.selection.screen_to))
+        features = Features(hints, screen(data, config.selection.screen_to)).within(data.spans)
     return Projected(features, fit_gp(data.through(features, hints), rng, config))
 
 

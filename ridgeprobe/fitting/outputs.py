@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from ridgeprobe.base.arrays import Matrix
+from ridgeprobe.fitting.charts import best_chart, recharted
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.dataset import Dataset, gather
@@ -27,7 +29,10 @@ from ridgeprobe.surrogates.summary import CurvePoint
 
 @dataclass(frozen=True)
 class Situation:
-    """A job once its strategy is done. ``queued`` points have already been asked in this step."""
+    """A job once its strategy is done. ``queued`` points have already been asked in this step.
+
+    Where no input can vary smoothly, ``untried`` holds points that have not been asked yet.
+    """
 
     view: JobView
     findings: Findings
@@ -35,6 +40,7 @@ class Situation:
     region: Region | None
     observed: int
     queued: int = 0
+    untried: Matrix | None = None
 
     @classmethod
     def of(cls, view: JobView, findings: Findings) -> "Situation":
@@ -45,7 +51,7 @@ class Situation:
             pool = replace(pool, values=view.values[pool.ids])
         region = find_region(pool.unit, np.asarray(np.isnan(pool.values).all(axis=1)))
         observed = int(np.isin(pool.ids, view.runs.ids(OBSERVED)).sum())
-        return cls(view, findings, pool, region, observed)
+        return cls(view, findings, pool, region, observed, untried=_untried(view))
 
     @property
     def have(self) -> int:
@@ -56,10 +62,22 @@ class Situation:
     def left(self) -> int:
         """What the budget allows, short of more runs than a fit would use."""
         usable = most_runs(self.view.domain.dim) - self.have
+        usable = usable if self.untried is None else min(usable, len(self.untried) - self.queued)
         return max(min(self.view.left - self.queued, usable), 0)
 
     def round_rng(self) -> Generator:
         return self.view.rng(f"round {len(self.view.values)}")
+
+
+def _untried(view: JobView) -> Matrix | None:
+    domain, rng = view.domain, view.rng(f"untried {len(view.values)}")
+    if domain.tangent(rng.standard_normal((1, view.dim)), continuous=True).round(9).any():
+        return None
+    count = min(20 * min(view.spec.budget, most_runs(domain.dim)) + 2000, 2 * most_runs(domain.dim))
+    drawn = domain.from_unit(domain.draw(rng, count))
+    points = np.vstack([view.points(np.arange(len(view.values))), drawn])
+    firsts = np.sort(np.unique(points, axis=0, return_index=True)[1])
+    return np.asarray(points[firsts[firsts >= len(view.values)]])
 
 
 @dataclass(frozen=True)
@@ -80,9 +98,9 @@ def fit_outputs(
     config: FitConfig,
 ) -> list[Outcome]:
     """Fit every output that has a value. ``curves`` and ``warm`` are left by their earlier fits."""
-    view, findings, pool, outcomes = now.view, now.findings, now.pool, []
-    effort = config if final else config.interim()
-    for output, name in enumerate(view.spec.outputs):
+    effort, outcomes = config if final else config.interim(), []
+    for output, name in enumerate(now.view.spec.outputs):
+        view, findings, pool = _charted(now, output, config)
         if (dataset := gather(view, pool, findings, output, config)) is None:
             continue
         finding, curve = findings.outputs[output], curves.get(name, [])
@@ -96,8 +114,10 @@ def fit_outputs(
         if not final:
             # A short search is no place for a full one to start from.
             fitted = replace(fitted, warm=None)
-        elif view.domain.independent:
-            fitted = with_student(fitted, dataset.data.points, probe, view.rng("student"), config)
+        elif not view.domain.concentrated:
+            fitted = with_student(
+                fitted, view.domain, dataset.data.points, probe, view.rng("student"), config
+            )
         failed = np.isnan(pool.values[:, output])
         region = find_region(pool.unit, failed)
         model = publish(view, findings, output, dataset, fitted, pool.unit[failed], region, curve)
@@ -105,8 +125,24 @@ def fit_outputs(
     return outcomes
 
 
+def _charted(now: Situation, output: int, config: FitConfig) -> tuple[JobView, Findings, Pool]:
+    """Return the job in the coordinates that suit this output. A ridge stays where it was found."""
+    view, findings, pool = now.view, now.findings, now.pool
+    chart, outputs = view.domain.charts[0], list(findings.outputs)
+    if len(view.domain.charts) > 1 and not outputs[output].ridge:
+        dataset = gather(view, pool, findings, output, config) if view.spec.gradients else None
+        if not (dataset and _ridge_from_gradients(view.spec, dataset.data, output)):
+            chart = best_chart(view, pool, output, config.gp)
+    charted = replace(view, spec=view.spec.replace(domain=chart))
+    if chart is not view.domain.charts[0]:
+        outputs[output] = recharted(outputs[output], view, charted)
+        pool = replace(pool, unit=charted.unit(pool.ids))
+    return charted, replace(findings, outputs=tuple(outputs)), pool
+
+
 def _ridge_from_gradients(spec: Spec, data: Data, output: int) -> Ridge | None:
-    if not spec.gradients or len(data.graded) < 2 or not data.gradients.any():
+    usable = spec.gradients and not spec.domain.discrete.any()
+    if not usable or len(data.graded) < 2 or not data.gradients.any():
         return None
     shown, given = clear_rank(spec.domain, data.gradients, 0.0)[0], spec.of(spec.rank, output)
     binding = spec.strategy.kind == "anchor"

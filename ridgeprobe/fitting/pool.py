@@ -53,22 +53,31 @@ class Pool:
             ids = np.sort(view.rng("thinning").permutation(ids)[:most])
         points = view.points(ids)
         unit = domain.to_unit(points)
-        near = np.abs(unit).max(axis=1, initial=0) <= FAR
-        ids, unit = ids[near], unit[near]
+        middles, halves = domain.spans.mean(axis=0), np.ptp(domain.spans, axis=0) / 2
+        outside = domain.outside(points)
+        near = (np.abs(unit - middles) <= FAR * halves).all(axis=1) | ~outside
+        ids, unit, points = ids[near], unit[near], points[near]
+        # An input that spans decades would crowd into one corner, but for its logarithm.
+        chart = next(each for each in domain.charts[::-1] if not each.undefined(points).any())
+        spaced = unit if chart is domain.charts[0] else chart.to_unit(points)
         sampled = np.isin(ids, runs.ids(CHECK) if domain.concentrated else runs.ids(CHECK, PAD))
-        places = _clusters(unit, REPEAT)
+        places = _clusters(spaced, REPEAT)
         groups, uneven = places.copy(), None
         if (observed := np.isin(ids, runs.ids(OBSERVED))).any():
             labels, first = np.unique(places[observed], return_index=True)
             distinct = unit[observed][first]
-            _, leaders, joined = np.unique(_clusters(distinct, NEAR), True, True)
+            _, leaders, joined = np.unique(_clusters(spaced[observed][first], NEAR), True, True)
             renamed = np.arange(len(ids))
             renamed[labels] = labels[leaders][joined]
             groups, rng = renamed[places], view.rng("evenness")
-            uneven = find_unevenness(rng.permutation(distinct[leaders]), domain.draw(rng, SAMPLE))
+            shuffled, sample = rng.permutation(distinct[leaders]), domain.draw(rng, SAMPLE)
+            # A choice's coordinates move together, as tied inputs do, in any true sample.
+            tied = np.isin(domain.free, np.concatenate([domain.free[:0], *domain.ties]))
+            uneven = find_unevenness(
+                shuffled, sample, tied | (np.bincount(domain.free) > 1)[domain.free]
+            )
             sampled |= observed & (uneven is None and not domain.concentrated)
-        outside = int(domain.outside(points).sum())
-        return cls(ids, unit, view.values[ids], sampled, places, groups, uneven, outside)
+        return cls(ids, unit, view.values[ids], sampled, places, groups, uneven, int(outside.sum()))
 
 
 def _clusters(unit: Matrix, share: float) -> Indices:

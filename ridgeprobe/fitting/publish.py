@@ -10,7 +10,7 @@ from ridgeprobe.fitting.dataset import Dataset
 from ridgeprobe.fitting.failures import Region
 from ridgeprobe.fitting.fit import Fit
 from ridgeprobe.fitting.structure import Structure, probe_points, read_structure
-from ridgeprobe.problem.domain import widen
+from ridgeprobe.problem.domain import in_columns, widen
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.anchors import AnchorInputs, anchor_inputs
 from ridgeprobe.subspace.findings import Findings
@@ -47,8 +47,11 @@ def publish(
         curve = [*earlier, CurvePoint(runs=used, nrmse=fit.error.nrmse)]
     conditioning = _conditioning(view, fit, shape)
 
-    def wide(array: Array | None) -> Array | None:
-        return None if array is None else widen(domain, array).tolist()
+    def wide(array: Array | None) -> object:
+        """Shares are by input, and directions by column."""
+        if array is None:
+            return None
+        return (widen(domain, array) if array.ndim == 1 else in_columns(domain, array)).tolist()
 
     summary = Summary.model_validate(
         {
@@ -95,7 +98,7 @@ def _conditioning(view: JobView, fit: Fit, shape: Structure) -> float:
     """Eq. 2.1: the k-th eigenvalue of E[∇f∇fᵀ], on the sphere for a ball."""
     if not len(shape.directions) or not view.domain.concentrated:
         return float(shape.energies[-1]) if len(shape.energies) else 0.0
-    points = view.domain.draw_centres(view.rng("conditioning"), 256)
+    points = view.patch.draw_centres(view.rng("conditioning"), 256)
     reduced = fit.predictor.surrogate.gradients(points) @ shape.directions.T
     return float(principal(reduced)[0][-1] ** 2 / len(points))
 
@@ -114,13 +117,16 @@ def _failures(view: JobView, count: int, region: Region | None, failed: Matrix) 
         return Failures(count=count)
     domain, terms = view.domain, region.terms[np.argsort(-np.abs(region.weights))]
     axes = list(dict.fromkeys((terms % view.dim).tolist()))
-    words = [f"{domain.labels[domain.free[axis]]} is {_side(failed[:, axis])}" for axis in axes[:4]]
+    words = [
+        f"{domain.column_labels[domain.columns[axis]]} is {_side(failed[:, axis])}"
+        for axis in axes[:4]
+    ]
     share = np.mean(region.risk(probe_points(domain, view.rng("region"), None)) > 0.5)
     return Failures(
         count=count,
         region="where " + " and/or ".join(words),
         share=float(share),
-        inputs=domain.free[axes].tolist(),
+        inputs=list(dict.fromkeys(domain.free[axes].tolist())),
     )
 
 

@@ -29,19 +29,21 @@ def _scout(config: GPConfig) -> GPConfig:
     return replace(config, wavy_inputs=0, evaluations=config.evaluations // 2, small_fit_factor=1)
 
 
+def scouted_cost(raw: Data, rng: Generator, config: GPConfig) -> float:
+    """Return minus the log posterior of a quick process, for values in their own units."""
+    standard, config = raw.standardised(), _scout(config)
+    found = MarginalLikelihood(standard, config)(tune(standard, rng, config))[0]
+    return found + len(raw) * float(np.log(standard.scale))
+
+
 def is_smoother_in_logarithm(data: Data, rng: Generator, config: GPConfig) -> bool:
     """Whether a process explains a positive output better by its logarithm, Jacobian included."""
     low, high = np.quantile(data.values, [0.05, 0.95])
     if len(data) < FEW_HELD_OUT or data.values.min() <= 0 or high < WIDE_RATIO * low:
         return False
-    data, config = data.at_most(SCOUTED_ROWS, rng), _scout(config)
-
-    def cost(raw: Data) -> float:
-        standard = raw.standardised()
-        found = MarginalLikelihood(standard, config)(tune(standard, rng, config))[0]
-        return found + len(raw) * float(np.log(standard.scale))
-
-    return bool(cost(data.logarithm()) + np.log(data.values).sum() < cost(data))
+    data = data.at_most(SCOUTED_ROWS, rng)
+    logarithm = scouted_cost(data.logarithm(), rng, config) + np.log(data.values).sum()
+    return bool(logarithm < scouted_cost(data, rng, config))
 
 
 def find_outliers(runs: Data, rng: Generator, config: GPConfig) -> Indices:

@@ -39,9 +39,10 @@ def probe_points(domain: Domain, rng: Generator, basis: Matrix | None) -> Matrix
 def read_structure(domain: Domain, fit: Fit, rank: int | None, rng: Generator) -> Structure:
     """``rank`` is the user's, if they gave one."""
     surrogate, dim = fit.predictor.surrogate, len(domain.free)
-    basis = fit.ridge.basis if fit.ridge else None
+    # A link keeps every discrete input, whether or not it matters.
+    basis = fit.ridge.basis if fit.ridge and not domain.discrete.any() else None
     points = probe_points(domain, rng, basis)
-    gradients = surrogate.gradients(points)
+    gradients = _slopes(domain, surrogate, points)
     if not gradients.any():
         return Structure(np.empty((0, dim)), np.empty(0), 0.0, np.zeros(dim), 1.0)
     energies, directions = _eigenpairs(gradients, basis)
@@ -67,7 +68,9 @@ def read_structure(domain: Domain, fit: Fit, rank: int | None, rng: Generator) -
         spread = np.broadcast_to(errors[:, None], directions.shape)
         wobble = 2 * np.linalg.norm((energies * errors / total)[:, None] * directions, axis=0)
     elif len(fit.variants) > 1:
-        readings = zip(*(_variant(v, points[:256], directions) for v in fit.variants), strict=True)
+        readings = zip(
+            *(_variant(domain, v, points[:256], directions) for v in fit.variants), strict=True
+        )
         turned, wobble = (fit.inflation * np.std(part, axis=0) for part in readings)
         spread = np.minimum(turned, 1)
     else:
@@ -76,14 +79,20 @@ def read_structure(domain: Domain, fit: Fit, rank: int | None, rng: Generator) -
     return Structure(directions, energies, total, sensitivity, share, spread, doubt)
 
 
+def _slopes(domain: Domain, surrogate: Surrogate, points: Matrix) -> Matrix:
+    return domain.slopes(surrogate.values, points, surrogate.gradients(points))
+
+
 def _eigenpairs(gradients: Matrix, basis: Matrix | None) -> tuple[Vector, Matrix]:
     strengths, directions = principal(gradients if basis is None else gradients @ basis.T)
     return strengths**2 / len(gradients), directions if basis is None else directions @ basis
 
 
-def _variant(surrogate: Surrogate, points: Matrix, directions: Matrix) -> tuple[Matrix, Vector]:
+def _variant(
+    domain: Domain, surrogate: Surrogate, points: Matrix, directions: Matrix
+) -> tuple[Matrix, Vector]:
     """Return a variant's subspace, rotated to match ``directions``, and its sensitivities."""
-    gradients = surrogate.gradients(points)
+    gradients = _slopes(domain, surrogate, points)
     own = principal(gradients)[1][: len(directions)]
     left, _, right = np.linalg.svd(directions @ own.T, full_matrices=False)
     squares = np.sum(gradients**2, axis=0)

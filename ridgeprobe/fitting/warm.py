@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ridgeprobe.base.archive import stored
-from ridgeprobe.base.arrays import Indices
+from ridgeprobe.base.arrays import Indices, Matrix
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.dataset import Dataset
 from ridgeprobe.fitting.folds import grown
@@ -18,7 +18,7 @@ from ridgeprobe.fitting.folds import grown
 class Warm:
     """Where a regression left off: the ``ids`` of its runs and folds, and its fitters' states.
 
-    ``cold`` is how many runs there were when it last started afresh.
+    ``cold`` is how many runs there were when it last started afresh. ``spans`` tell its chart.
     """
 
     ids: Indices
@@ -26,6 +26,7 @@ class Warm:
     folds: tuple[Indices, ...]
     logarithmic: bool
     states: Mapping[str, Any]
+    spans: Matrix | None = None
 
 
 def resumed(
@@ -33,6 +34,8 @@ def resumed(
 ) -> tuple[list[Indices], Mapping[str, Any]]:
     """Return the last fit's folds and states, if few runs are new. No run changes its fold."""
     if warm is None or warm.logarithmic != dataset.logarithmic:
+        return [], {}
+    if not np.array_equal(np.asarray(warm.spans), np.asarray(dataset.data.spans)):
         return [], {}
     new, eligible = ~np.isin(dataset.ids, warm.ids), dataset.eligible
     folds = [eligible[np.isin(dataset.ids[eligible], fold)] for fold in warm.folds]

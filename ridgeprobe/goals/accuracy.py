@@ -134,5 +134,7 @@ def _for_regression(now: Situation, outcome: Outcome, count: int, rng: Generator
     designed = _designed(now, count, REGRESSION_CHECKS) if committee else 0
     if not designed:
         return uniform_runs(now, count, rng)
-    points = placement.informative(domain, committee, designed, now.region, rng)
+    points = placement.informative(
+        domain, committee, outcome.model.domain, designed, now.region, rng
+    )
     return [(SPREAD, now.view.dense(points)), *uniform_runs(now, count - designed, rng)]

@@ -11,6 +11,7 @@ from pydantic.dataclasses import dataclass
 from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
 from ridgeprobe.base.containers import Axis
 from ridgeprobe.base.fields import Dimension, Number
+from ridgeprobe.problem.domain import Continuous
 
 # However a client sums the squares of a point on the sphere, its norm stays within the radius.
 _SPHERE_MARGIN = 1e-12
@@ -26,14 +27,14 @@ def in_ball(rng: Generator, count: int, dim: int) -> Matrix:
 
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid", hide_input_in_errors=True))
-class Ball:
+class Ball(Continuous):
     """The points within ``radius`` of the origin, in ``dim`` inputs."""
 
     dim: Dimension
     radius: Annotated[Number, Field(ge=1e-100, le=1e100)] = 1.0
     kind: Literal["ball"] = "ball"
 
-    independent, concentrated = False, True
+    concentrated = True
     resolution, centre_radius = float(np.finfo(float).eps), 0.9
 
     @cached_property

@@ -64,7 +64,25 @@ class SignSteps:
         return np.where(chosen, self.up, self.down)
 
 
-Block: TypeAlias = Dense | AxisSteps | SignSteps
+@archive.stored("amended")
+@dataclass(frozen=True)
+class Amended:
+    """The points of ``base``, with the ``inputs`` of point i set to row i of ``values``."""
+
+    base: "Block"
+    inputs: Indices
+    values: Matrix
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    def expand(self, rows: Indices) -> Matrix:
+        points = self.base.expand(rows)
+        points[:, self.inputs] = self.values[rows]
+        return points
+
+
+Block: TypeAlias = Dense | AxisSteps | SignSteps | Amended
 
 
 def split(block: Block) -> list[Block]:

@@ -15,6 +15,7 @@ from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
 from ridgeprobe.base.containers import Axis, labels_of
 from ridgeprobe.base.fields import Bound, Name, first_repeat, plain, validated
 from ridgeprobe.problem.ball import in_ball
+from ridgeprobe.problem.domain import Continuous
 
 _CONFIG = ConfigDict(extra="forbid", hide_input_in_errors=True)
 _PER_INPUT = Field(min_length=1, max_length=limits.INPUTS, fail_fast=True)
@@ -24,7 +25,7 @@ PREIMAGE_STEPS = 50
 
 
 @dataclass(frozen=True, config=_CONFIG)
-class Box:
+class Box(Continuous):
     """Bounds on each input. ``lower == upper`` pins an input; ``scales`` are linear or log."""
 
     lower: Annotated[list[Bound], _PER_INPUT, _PLAIN]
@@ -33,7 +34,7 @@ class Box:
     scales: Annotated[list[Literal["linear", "log"]], _PER_INPUT, _PLAIN] | None = None
     kind: Literal["box"] = "box"
 
-    independent, concentrated = True, False
+    concentrated = False
 
     @model_validator(mode="before")
     @classmethod
@@ -184,27 +185,10 @@ class Box:
         return np.asarray(np.abs(basis).sum(axis=1))
 
     def preimage(self, basis: Matrix, reduced: Matrix) -> Matrix:
-        """The point is clip(Aᵀλ) for some λ, which Newton's method finds."""
-        multipliers, damping = reduced.astype(float), 1e-9 * np.eye(len(basis))
-        for multiplier, target in zip(multipliers, reduced, strict=True):
-            for _ in range(PREIMAGE_STEPS):
-                raw = multiplier @ basis
-                gap = target - basis @ self.confine(raw)
-                if np.abs(gap).max(initial=0) < 1e-12:
-                    break
-                loose = basis[:, np.abs(raw) < 1]
-                step = np.linalg.solve(loose @ loose.T + damping, gap)
-                # Near a vertex few inputs are loose, and an undamped step would overshoot.
-                longest = (1 + np.linalg.norm(multiplier)) / 2
-                multiplier += step * min(1, longest / np.linalg.norm(step))
-        return self.confine(multipliers @ basis)
+        return least_norm(basis, reduced, self.spans)
 
     def draw(self, rng: Generator, count: int, basis: Matrix | None = None) -> Matrix:
-        """Draw a Latin hypercube."""
-        strata = np.tile(np.arange(count), (len(self.free), 1))
-        rng.permuted(strata, axis=1, out=strata)
-        points = rng.random((count, len(self.free)))
-        points += strata.T
+        points = latin_hypercube(rng, count, len(self.free))
         points /= max(count, 1) / 2
         points -= 1
         return points
@@ -226,6 +210,32 @@ class Box:
     def roomy_centre(self, rng: Generator, step: float, heading: Vector | None) -> Vector:
         centre = rng.uniform(step - 1, 1 - step, len(self.free))
         return np.clip(centre + (0 if heading is None else heading), step - 1, 1 - step)
+
+
+def latin_hypercube(rng: Generator, count: int, dim: int) -> Matrix:
+    """Return points in [0, ``count``), with one in each unit interval of each axis."""
+    strata = np.tile(np.arange(count), (dim, 1))
+    rng.permuted(strata, axis=1, out=strata)
+    points = rng.random((count, dim))
+    points += strata.T
+    return points
+
+
+def least_norm(basis: Matrix, reduced: Matrix, bounds: Matrix) -> Matrix:
+    """Solve Au = z within ``bounds``. The point is clip(Aᵀλ) for a λ that Newton's method finds."""
+    multipliers, damping = reduced.astype(float), 1e-9 * np.eye(len(basis))
+    for multiplier, target in zip(multipliers, reduced, strict=True):
+        for _ in range(PREIMAGE_STEPS):
+            raw = multiplier @ basis
+            gap = target - basis @ np.clip(raw, *bounds)
+            if np.abs(gap).max(initial=0) < 1e-12:
+                break
+            loose = basis[:, (bounds[0] < raw) & (raw < bounds[1])]
+            step = np.linalg.solve(loose @ loose.T + damping, gap)
+            # Near a vertex few inputs are loose, and an undamped step would overshoot.
+            longest = (1 + np.linalg.norm(multiplier)) / 2
+            multiplier += step * min(1, longest / np.linalg.norm(step))
+    return np.asarray(np.clip(multipliers @ basis, *bounds))
 
 
 def enclosing(

@@ -1,6 +1,7 @@
 """The `Domain` seam: where a simulator may be run."""
 
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -8,19 +9,21 @@ from numpy.random import Generator
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
 from ridgeprobe.base.containers import Axis, as_rows
+from ridgeprobe.base.levels import Coding
 from ridgeprobe.errors import InvalidInput
 
 
 class Domain(Protocol):
-    """A convex set of inputs, with the distribution that errors and sensitivities are stated in.
+    """A set of inputs, with the distribution that errors and sensitivities are stated in.
 
-    *Points* are (n, dim) in the user's units. *Unit* points are (n, len(free)): the coordinates
-    that fits and directions use. In them the domain is ``norm(u) ≤ 1``, and it lies within
-    [-1, 1] on each axis. A ``basis`` is (k, len(free)), with orthonormal rows.
+    *Points* are (n, dim) in the user's units, with a level's index for a choice. *Unit* points are
+    (n, len(free)): the coordinates that fits and directions use, each of about the size of a
+    uniform one on [-1, 1]. A ``basis`` is (k, len(free)), with orthonormal rows.
 
-    To add a domain, write a frozen pydantic dataclass with these members and a literal ``kind``,
-    and add it to ``AnyDomain`` in ``spec.py``. Its JSON needs ``dim`` or ``lower``, and may have
-    ``names``: the client reads those. ``tests/seams/test_domains.py`` holds it to this contract.
+    To add a domain, copy ``ball.py``: a frozen pydantic dataclass with a literal ``kind``, the
+    members of :class:`Convex`, and :class:`Continuous` as its base. Add it to ``AnyDomain`` in
+    ``spec.py``. Its JSON needs ``dim`` or ``lower``, and may have ``names``: the client reads
+    those. ``tests/seams/test_domains.py`` holds it to this contract.
     """
 
     @property
@@ -35,35 +38,48 @@ class Domain(Protocol):
         """The labels, and whether the user chose them."""
 
     @property
-    def free(self) -> Indices:
-        """The inputs that vary."""
+    def coding(self) -> Coding:
+        """How points look to users."""
 
     @property
-    def independent(self) -> bool:
-        """Whether the unit coordinates are independent and uniform on [-1, 1]."""
+    def free(self) -> Indices:
+        """The input that each unit coordinate belongs to, in order. A pinned input has none."""
+
+    @property
+    def columns(self) -> Indices:
+        """Each unit coordinate's place among ``column_labels``, which pinned inputs have too."""
+
+    @property
+    def column_labels(self) -> list[str]:
+        """The names of the columns of a model's directions."""
+
+    @property
+    def discrete(self) -> Mask:
+        """The unit coordinates that take only some values."""
+
+    @property
+    def spans(self) -> Matrix:
+        """The (2, free) range that nearly all unit points lie in."""
+
+    @property
+    def ties(self) -> list[Indices]:
+        """The sets of inputs that correlations or constraints tie together."""
+
+    @property
+    def charts(self) -> Sequence[Any]:
+        """This domain in each system of unit coordinates that a fit may use, its own first."""
 
     @property
     def concentrated(self) -> bool:
         """Whether plain draws crowd at Au = 0, so that runs must be spread along a known basis."""
 
-    @property
-    def resolution(self) -> float:
-        """The coarsest spacing of representable inputs, in unit coordinates."""
-
-    @property
-    def centre_radius(self) -> float:
-        """The typical Euclidean length of a row of :meth:`draw_centres`, a little understated."""
-
     def to_unit(self, points: Matrix) -> Matrix: ...
 
     def from_unit(self, unit: Matrix) -> Matrix:
-        """Return points that are never ``outside``, whatever the rounding."""
-
-    def coordinates(self, unit: Vector) -> Vector:
-        """Map each coordinate of one point on its own, though together they may lie outside."""
+        """Return points. Those of the domain are never ``outside``, whatever the rounding."""
 
     def stretch(self, points: Matrix) -> Array:
-        """Return dx/du for each free input at ``points``, broadcastable to (n, free)."""
+        """Return dx/du for each unit coordinate at ``points``, broadcastable to (n, free)."""
 
     def outside(self, points: Matrix) -> Mask:
         """Mark the points beyond the domain, or with a NaN."""
@@ -71,17 +87,23 @@ class Domain(Protocol):
     def undefined(self, points: Matrix) -> Mask:
         """Mark the points that have no unit coordinates."""
 
-    def norm(self, unit: Matrix) -> Vector:
-        """Return the factor by which the domain must be scaled to just reach each unit point."""
+    def tangent(self, rows: Matrix, continuous: bool = False) -> Matrix:
+        """Project gradients on the directions that points can move in: if asked, smoothly."""
+
+    def slopes(self, f: Callable[[Matrix], Vector], unit: Matrix, gradients: Matrix) -> Matrix:
+        """Return the ``gradients`` of ``f`` at ``unit`` as they act within the domain."""
 
     def confine(self, unit: Matrix) -> Matrix:
-        """Return the nearest unit points in the domain."""
+        """Return the nearest unit points in the domain, within its ``spans``."""
 
     def along_boundary(self, unit: Matrix, moves: Matrix) -> Matrix:
         """Return ``moves`` less any part that :meth:`confine` would undo entirely."""
 
+    def neighbours(self, rng: Generator, unit: Vector) -> Matrix:
+        """Return points that differ from this one by a jump in a discrete input."""
+
     def reach(self, basis: Matrix) -> Vector:
-        """Return the largest value that each row of ``basis`` takes over the domain."""
+        """Return a bound on the size of each row of ``basis`` over the domain."""
 
     def preimage(self, basis: Matrix, reduced: Matrix) -> Matrix:
         """Return the least-norm unit points with Au = z, or boundary points where none has."""
@@ -92,11 +114,73 @@ class Domain(Protocol):
     def draw_across(self, rng: Generator, count: int, basis: Matrix) -> Matrix:
         """Draw unit points whose Au cover its range, out to where it is rare."""
 
+
+class Convex(Domain, Protocol):
+    """A domain that strategies can step in: ``norm(u) ≤ 1``, within [-1, 1] on each axis.
+
+    A space is not one, so its strategy is given a box within it, by ``engine/patch.py``.
+    """
+
+    @property
+    def resolution(self) -> float:
+        """The coarsest spacing of representable inputs, in unit coordinates."""
+
+    @property
+    def centre_radius(self) -> float:
+        """The typical Euclidean length of a row of :meth:`draw_centres`, a little understated."""
+
+    def coordinates(self, unit: Vector) -> Vector:
+        """Map each coordinate of one point on its own, though together they may lie outside."""
+
+    def norm(self, unit: Matrix) -> Vector:
+        """Return the factor by which the domain must be scaled to just reach each unit point."""
+
     def draw_centres(self, rng: Generator, count: int) -> Matrix:
         """Draw unit points at which to take gradients."""
 
     def roomy_centre(self, rng: Generator, step: float, heading: Vector | None) -> Vector:
         """Return a unit point, far along any ``heading``, with room for ±``step`` on each axis."""
+
+
+class Continuous:
+    """The members that are alike in every domain with no choices, ties or second chart."""
+
+    @property
+    def coding(self: Domain) -> Coding:
+        return Coding(self.axis)
+
+    @property
+    def columns(self: Domain) -> Indices:
+        return self.free
+
+    @property
+    def column_labels(self: Domain) -> list[str]:
+        return self.labels
+
+    @property
+    def discrete(self: Domain) -> Mask:
+        return np.zeros(len(self.free), bool)
+
+    @property
+    def spans(self: Domain) -> Matrix:
+        return np.outer([-1, 1], np.ones(len(self.free)))
+
+    @property
+    def ties(self) -> list[Indices]:
+        return []
+
+    @property
+    def charts(self) -> list[Self]:
+        return [self]
+
+    def tangent(self, rows: Matrix, continuous: bool = False) -> Matrix:
+        return rows
+
+    def slopes(self, f: Callable[[Matrix], Vector], unit: Matrix, gradients: Matrix) -> Matrix:
+        return gradients
+
+    def neighbours(self, rng: Generator, unit: Vector) -> Matrix:
+        return np.empty((0, len(unit)))
 
 
 def as_points(domain: Domain, points: Any, field: str = "points") -> Matrix:
@@ -114,7 +198,10 @@ def check_mappable(domain: Domain, points: Matrix, field: str = "points") -> Non
     """Refuse rows that have no finite unit coordinates."""
     faults = (
         (~(np.abs(points) <= limits.MAGNITUDE).all(axis=1), "is not finite, or is too large"),
-        (domain.undefined(points), "is not positive in an input on a log scale"),
+        (
+            domain.undefined(points),
+            "is not positive in an input on a log scale, or is no level's index",
+        ),
     )
     for faulty, reason in faults:
         if faulty.any():
@@ -122,7 +209,17 @@ def check_mappable(domain: Domain, points: Matrix, field: str = "points") -> Non
 
 
 def widen(domain: Domain, array: Array) -> Array:
-    """Pool the last axis from the free inputs to all of them, with zeros for pinned inputs."""
+    """Sum the last axis from the unit coordinates to the inputs, with zeros for pinned ones."""
+    inputs, firsts = np.unique(domain.free, return_index=True)
     wide = np.zeros((*array.shape[:-1], domain.dim))
-    wide[..., domain.free] = array
+    wide[..., inputs] = (
+        array if len(inputs) == array.shape[-1] else np.add.reduceat(array, firsts, -1)
+    )
+    return wide
+
+
+def in_columns(domain: Domain, rows: Matrix) -> Matrix:
+    """Lay directions out as a model states them, with zeros for pinned inputs."""
+    wide = np.zeros((len(rows), len(domain.column_labels)))
+    wide[:, domain.columns] = rows
     return wide

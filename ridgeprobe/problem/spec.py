@@ -20,8 +20,9 @@ from ridgeprobe.base.fields import (
 )
 from ridgeprobe.problem.ball import Ball
 from ridgeprobe.problem.box import Box
+from ridgeprobe.problem.space.space import Space
 
-AnyDomain: TypeAlias = Annotated[Box | Ball, Field(discriminator="kind")]
+AnyDomain: TypeAlias = Annotated[Box | Ball | Space, Field(discriminator="kind")]
 Solver = Literal["dantzig", "nuclear", "svt", "admira", "als", "sparcs", "rpca"]
 Tolerance = Annotated[Number, Field(gt=0, lt=1)]
 Noise = Annotated[Number, Field(ge=0, le=limits.MAGNITUDE)]

@@ -11,8 +11,9 @@ from numpy.random import Generator
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Indices, Matrix
 from ridgeprobe.problem.blocks import Dense
-from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.domain import Convex, Domain
 from ridgeprobe.problem.runs import Runs, expand
+from ridgeprobe.problem.space.space import Space
 from ridgeprobe.problem.spec import Spec
 
 
@@ -33,8 +34,14 @@ class JobView:
         return self.spec.domain
 
     @property
+    def patch(self) -> Convex:
+        """The domain, for a strategy: in place of a space, it is shown a box."""
+        assert not isinstance(self.spec.domain, Space)
+        return self.spec.domain
+
+    @property
     def dim(self) -> int:
-        """How many inputs are free."""
+        """How many unit coordinates there are."""
         return self.spec.free_inputs
 
     @cached_property

@@ -3,20 +3,22 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ridgeprobe.base.arrays import Indices, Vector
+from ridgeprobe.report import spaces
+from ridgeprobe.report.style import BAND, BLUE, GREY, ORANGE, RED, label, leading, name_rows
 from ridgeprobe.report.verdict import verdict
 from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
-from ridgeprobe.surrogates.summary import SQUARED_GRADIENT
+from ridgeprobe.surrogates.summary import share_of
 
-BLUE, ORANGE, RED, GREY = "#1f6fb2", "#e08a1e", "#c0392b", "#66707a"
 PANEL_INCHES, DOTS = (5.2, 3.7), 150
-NAMED_INPUTS, LABEL_LENGTH, BAND = 12, 24, 1.96
+# Beyond this many inputs, Shapley effects would take longer than the rest of a report.
+SHAPLEY_INPUTS, DISCRETE_PANELS = 100, 4
 
 
 class NotebookFigure(Figure):
@@ -34,15 +36,6 @@ class Panel:
     draw: Callable[[Axes, Fitted, Diagnostics], None]
 
 
-def _label(name: str) -> str:
-    short = name if len(name) <= LABEL_LENGTH else f"{name[: LABEL_LENGTH - 1]}…"
-    return short.replace("$", r"\$")
-
-
-def leading(sizes: Vector, count: int = NAMED_INPUTS) -> Indices:
-    return np.argsort(-np.abs(sizes), kind="stable")[:count]
-
-
 def _legend_above(axes: Axes) -> None:
     axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.98))
 
@@ -50,7 +43,10 @@ def _legend_above(axes: Axes) -> None:
 def _ridge(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
     along, domain = diagnostics.reduced[:, 0], model.domain
     grid = np.linspace(along.min(), along.max(), 80)
-    path = domain.preimage(model.directions[:1, domain.free], grid[:, None])
+    path = domain.preimage(first := model.directions[:1, domain.columns], grid[:, None])
+    # Discrete inputs and constraints can put some of the grid out of reach.
+    path = path[np.argsort(path @ first[0])]
+    grid = path @ first[0]
     values, std = model.predict(points := domain.from_unit(path)), model.std(points)
     axes.scatter(along, diagnostics.values, s=10, color=GREY, alpha=0.55, lw=0, label="runs")
     axes.fill_between(
@@ -63,7 +59,7 @@ def _ridge(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
         label="95% band",
     )
     axes.plot(grid, values, color=BLUE, label="model")
-    axes.set(xlabel="direction 1", ylabel=_label(model.summary.output))
+    axes.set(xlabel="direction 1", ylabel=label(model.summary.output))
     axes.legend(frameon=False)
 
 
@@ -71,7 +67,7 @@ def _plane(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
     dots = axes.scatter(
         diagnostics.reduced[:, 0], diagnostics.reduced[:, 1], c=diagnostics.values, s=16, lw=0
     )
-    axes.figure.colorbar(dots, ax=axes, label=_label(model.summary.output))
+    axes.figure.colorbar(dots, ax=axes, label=label(model.summary.output))
     axes.set(xlabel="direction 1", ylabel="direction 2")
 
 
@@ -83,16 +79,9 @@ def _spectrum(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
-def _name_rows(axes: Axes, model: Fitted, shown: Indices) -> None:
-    axes.set_yticks(range(len(shown)), [_label(model.domain.labels[index]) for index in shown])
-    axes.invert_yaxis()
-    if len(shown) < model.domain.dim:
-        axes.set_ylabel(f"the leading {len(shown)} of {model.domain.dim:,} inputs")
-
-
 def _weights(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     rows, spreads = model.directions[:2], model.summary.directions_std
-    shown, height = leading(model.sensitivity), 0.8 / len(rows)
+    shown, height = leading(np.linalg.norm(rows, axis=0)), 0.8 / len(rows)
     for place, (row, colour) in enumerate(zip(rows, (BLUE, ORANGE), strict=False)):
         axes.barh(
             np.arange(len(shown)) + height * (place - (len(rows) - 1) / 2),
@@ -107,7 +96,7 @@ def _weights(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     axes.set_xlabel("weight, in unit coordinates")
     if len(rows) > 1:
         _legend_above(axes)
-    _name_rows(axes, model, shown)
+    name_rows(axes, model.domain.column_labels, shown)
 
 
 def _sensitivity(axes: Axes, model: Fitted, _: Diagnostics) -> None:
@@ -117,7 +106,7 @@ def _sensitivity(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     axes.barh(range(len(shown)), shares, xerr=spread, color=BLUE, error_kw={"lw": 0.8})
     axes.set(xlabel="share of the squared gradient", xlim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(5))
-    _name_rows(axes, model, shown)
+    name_rows(axes, model.domain.labels, shown)
 
 
 def _held_out(axes: Axes, _: Fitted, diagnostics: Diagnostics) -> None:
@@ -166,8 +155,16 @@ def _failures(axes: Axes, _: Fitted, diagnostics: Diagnostics) -> None:
 
 def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
     """Return the plots that this model has something to show in."""
-    rank, summary = model.rank, model.summary
-    offered = [
+    rank, summary, domain = model.rank, model.summary, model.domain
+    discrete = np.unique(domain.free[domain.discrete])
+    offered: list[tuple[object, str, str, Callable[[Axes, Fitted, Diagnostics], None]]] = [
+        (
+            rank and domain.ties and domain.dim <= SHAPLEY_INPUTS,
+            "Shapley effects",
+            "Each input's fair share of the model's variance, with 95% intervals from sampling. "
+            "Where inputs are tied together, as here, rank them by these.",
+            spaces.shapley_effects,
+        ),
         (
             rank,
             "Output along the first direction",
@@ -186,16 +183,25 @@ def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
         (
             rank,
             "Sensitivity",
-            f"Each input's share of {SQUARED_GRADIENT}, with 95% intervals. These are not Sobol "
-            "indices, which share out the variance.",
+            f"Each input's share of {share_of(model.domain)}, with 95% intervals. These are "
+            "not Sobol indices, which share out the variance.",
             _sensitivity,
         ),
         (
             rank,
             "Spectrum",
-            f"Each direction's share of {SQUARED_GRADIENT}. A sharp drop means that later ones "
-            "hardly matter.",
+            f"Each direction's share of {share_of(model.domain)}. A sharp drop means that "
+            "later ones hardly matter.",
             _spectrum,
+        ),
+        *(
+            (
+                rank,
+                f"Output by {domain.labels[index]}",
+                "The model over the space, at each value: its median, quartiles and central 90%.",
+                partial(spaces.by_value, index),
+            )
+            for index in discrete[leading(model.sensitivity[discrete], DISCRETE_PANELS)].tolist()
         ),
         (
             len(diagnostics.held_out),
@@ -224,8 +230,8 @@ def overview(model: Fitted, diagnostics: Diagnostics) -> Figure:
     shown = panels(model, diagnostics)
     rows = max((len(shown) + 1) // 2, 1)
     figure = NotebookFigure((2 * PANEL_INCHES[0], rows * PANEL_INCHES[1]), layout="constrained")
-    figure.suptitle(f"{_label(model.summary.output)}: {verdict(model.summary).headline}")
+    figure.suptitle(f"{label(model.summary.output)}: {verdict(model.summary).headline}")
     for place, panel in enumerate(shown, 1):
         _draw(panel, axes := figure.add_subplot(rows, 2, place), model, diagnostics)
-        axes.set_title(panel.title, loc="left", fontweight="bold", pad=20)
+        axes.set_title(panel.title, parse_math=False, loc="left", fontweight="bold", pad=20)
     return figure

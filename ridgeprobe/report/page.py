@@ -5,12 +5,15 @@ import base64
 import jinja2
 
 from ridgeprobe import __version__
+from ridgeprobe.problem.space.space import Space
 from ridgeprobe.report import figures
+from ridgeprobe.report.spaces import described
+from ridgeprobe.report.style import leading
 from ridgeprobe.report.verdict import verdict
 from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
-from ridgeprobe.surrogates.summary import SQUARED_GRADIENT
+from ridgeprobe.surrogates.summary import share_of
 
-LISTED_INPUTS = 20
+LISTED_INPUTS, STATED_ROWS = 20, 100
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("ridgeprobe", "report"),
     autoescape=True,
@@ -29,7 +32,12 @@ def render(model: Fitted, diagnostics: Diagnostics) -> str:
         labels=model.domain.labels,
         verdict=verdict(model.summary),
         pictures=pictures,
-        listed=figures.leading(model.sensitivity, LISTED_INPUTS).tolist(),
-        share_of=SQUARED_GRADIENT,
+        listed=leading(model.sensitivity, LISTED_INPUTS).tolist(),
+        # A choice has a weight for each level, which only the plot has room for.
+        columns={label: place for place, label in enumerate(model.domain.column_labels)},
+        space=model.domain if isinstance(model.domain, Space) else None,
+        described=described,
+        most=STATED_ROWS,
+        share_of=share_of(model.domain),
         version=__version__,
     )

@@ -108,7 +108,7 @@ def _through_noise(differences: Differences, centres: Centres, binding: bool) ->
     findings.reason = "The noise would hide any gap in a sketch of the gradients."
     # In a box, spread-out runs average noise away better than any difference. In a ball they all
     # fall near Ax = 0.
-    worthwhile = binding or view.domain.concentrated
+    worthwhile = binding or view.patch.concentrated
     needed = (8 if binding else costs.NOISY_RUNS_PER_INPUT) * view.dim
     if not worthwhile or (yield from room()) < needed:
         return
@@ -199,7 +199,7 @@ def _gradients(
             taken = np.concatenate([taken, more])
             strengths = np.append(principal(taken[:, :, column])[0], 0)
             doubtful = strengths[ranks[column]] > max(
-                floor, negligible_tail(view.domain) * strengths[0]
+                floor, negligible_tail(view.patch) * strengths[0]
             )
             ranks[column] += doubtful
     return taken

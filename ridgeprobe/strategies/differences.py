@@ -36,7 +36,7 @@ def typical_slopes(view: JobView, centres: Sequence[Centre]) -> Vector:
     first, second = np.triu_indices(len(values), 1)
     # A low quantile of the pairs' gaps is proof against one outlier; 0.74 is its normal score.
     spread = np.quantile(np.abs(values[first] - values[second]), 0.4, axis=0) / 0.74
-    return np.asarray(spread / view.domain.centre_radius)
+    return np.asarray(spread / view.patch.centre_radius)
 
 
 class Differences:
@@ -48,7 +48,7 @@ class Differences:
         self.view, self.findings, self.outputs, self.noise = view, findings, outputs, noise
         self.slopes = np.maximum(slopes, 1e-300)
         best = np.sqrt(2 * np.sqrt(2) * np.minimum(noise, self.slopes) / self._curvature).max()
-        representable = 1e4 * view.domain.resolution * view.dim**0.5
+        representable = 1e4 * view.patch.resolution * view.dim**0.5
         self.step = float(min(max(best, representable, SHORTEST_STEP), LONGEST_STEP))
 
     @property
@@ -100,7 +100,7 @@ class Differences:
     def _take(
         self, request: Request, rows: Indices, attempt: int, factor: float
     ) -> Script[tuple[Indices, Matrix, Vector] | None]:
-        domain, centre = self.view.domain, request.centre.unit
+        domain, centre = self.view.patch, request.centre.unit
         label = f"{request.label}/{attempt}/{zlib.crc32(rows.astype('<i8').tobytes()):x}"
         make = partial(request.moves.block, domain, centre, rows, factor * self.step)
         if not (answer := (yield from ask_if_affordable(label, make))):

@@ -30,7 +30,7 @@ def sample_grids(view: JobView, findings: Findings, grid_step: float | None) -> 
     # Every replay must lay out the same grid, so nothing asked for after the search counts.
     searched = view.runs.asked - len(view.runs.ids(GRID, PAD, CHECK, SPREAD, AGAIN))
     room = findings.budget - searched - spare_slots(view.spec) - CHECK_RUNS
-    room = min(room, limits.DENSE_NUMBERS // (2 * view.domain.dim))
+    room = min(room, limits.DENSE_NUMBERS // (2 * view.patch.dim))
     for output, ridge in ridges.items():
         grid = yield from _sample(view, output, ridge.basis, room // len(ridges), grid_step)
         findings.outputs[output].ridge = replace(ridge, grid=grid)
@@ -52,7 +52,7 @@ def _lattice(extents: Vector, step: float) -> tuple[tuple[int, ...], Matrix]:
 def _sample(
     view: JobView, output: int, basis: Matrix, room: int, step: float | None
 ) -> Script[GridSpline | None]:
-    domain, rank = view.domain, len(basis)
+    domain, rank = view.patch, len(basis)
     if rank > LARGEST_RANK or room < FEWEST_NODES_ACROSS:
         return None
     radius = 1.0 if domain.concentrated else min(BOX_RADIUS, view.dim**0.5)

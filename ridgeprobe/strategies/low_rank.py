@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.problem.blocks import AxisSteps, Block, SignSteps
+from ridgeprobe.problem.domain import Convex
 from ridgeprobe.problem.spec import LowRank, Spec
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies import scheme
@@ -29,9 +31,8 @@ class Measured:
 class LowRankRecovery(Strategy):
     def admit(self, spec: Spec) -> Spec:
         noisy = any(spec.of(spec.noise, output) for output in range(len(spec.outputs)))
-        options = scheme.complete(
-            _options(spec), spec.domain, spec.largest_rank, spec.budget, noisy
-        )
+        domain = cast("Convex", spec.domain)
+        options = scheme.complete(_options(spec), domain, spec.largest_rank, spec.budget, noisy)
         return spec.replace(strategy=options)
 
     def search(self, view: JobView, findings: Findings) -> Script[None]:
@@ -50,7 +51,7 @@ def _options(spec: Spec) -> LowRank:
 
 
 def _recover(view: JobView, findings: Findings, options: LowRank) -> Script[None]:
-    source = Centres(view, scheme.margin(options, view.domain) * (1 + 1e-9) + 1e-12)
+    source = Centres(view, scheme.margin(options, view.patch) * (1 + 1e-9) + 1e-12)
     centres = yield from source.first(options.centres or 0)
     ask_for = _ask_signs if options.sampling == "affine" else _ask_entries
     answers = yield from ask_for(view, options, centres)
@@ -83,7 +84,7 @@ def _recover(view: JobView, findings: Findings, options: LowRank) -> Script[None
 
 
 def _ask_signs(view: JobView, options: LowRank, centres: list[Centre]) -> Script[list[Answer]]:
-    count, domain, answers = options.measurements or 0, view.domain, []
+    count, domain, answers = options.measurements or 0, view.patch, []
     length = (options.step or 0) * np.sqrt(view.dim / count)
 
     def make(centre: Centre) -> Block:
@@ -97,7 +98,7 @@ def _ask_signs(view: JobView, options: LowRank, centres: list[Centre]) -> Script
 
 def _sums(view: JobView, options: LowRank, answers: list[Answer], rises: list[Vector]) -> Measured:
     """Eq. 3.3: each measurement sums one difference from every centre, less any that failed."""
-    domain, bits = view.domain, []
+    domain, bits = view.patch, []
     for answer in answers:
         assert isinstance(answer.block, SignSteps)
         packed = answer.block.bits
@@ -125,7 +126,7 @@ def _ask_entries(view: JobView, options: LowRank, centres: list[Centre]) -> Scri
     answers, repeats = [], []
     for centre, column in zip(centres, chosen.reshape(dim, count).T, strict=True):
         moves, rows = AlongAxes(np.flatnonzero(column)), np.arange(column.sum())
-        make = partial(moves.block, view.domain, centre.unit, rows, options.step or 0)
+        make = partial(moves.block, view.patch, centre.unit, rows, options.step or 0)
         answers.append((yield from ask(f"measurement/{centre.number}", make)))
         if options.solver in scheme.ROBUST:
             twice = partial(view.dense, np.array([centre.unit, centre.unit]))
@@ -145,7 +146,7 @@ def _entries(
     axes: list[Indices] = []
     for answer in answers:
         assert isinstance(answer.block, AxisSteps)
-        axes.append(np.searchsorted(view.domain.free, answer.block.axes))
+        axes.append(np.searchsorted(view.patch.free, answer.block.axes))
     columns = np.repeat(np.arange(len(axes)), [len(part) for part in axes])
     slopes: Matrix = np.concatenate(rises) / (options.step or 1)
     kept = ~np.isnan(slopes)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.problem.blocks import AxisSteps, Block, Dense, SignSteps
-from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.domain import Convex
 
 
 @dataclass
@@ -24,10 +24,10 @@ class Centre:
 class Moves(Protocol):
     def __len__(self) -> int: ...
 
-    def block(self, domain: Domain, centre: Vector, rows: Indices, length: float) -> Block:
+    def block(self, domain: Convex, centre: Vector, rows: Indices, length: float) -> Block:
         """Return the steps of this signed ``length`` along the chosen ``rows``."""
 
-    def lengths(self, domain: Domain, centre: Vector, rows: Indices, block: Block) -> Vector:
+    def lengths(self, domain: Convex, centre: Vector, rows: Indices, block: Block) -> Vector:
         """Read the steps' true lengths back from their stored, rounded coordinates."""
 
 
@@ -44,10 +44,10 @@ class AlongDirections:
     def __len__(self) -> int:
         return len(self.directions)
 
-    def block(self, domain: Domain, centre: Vector, rows: Indices, length: float) -> Block:
+    def block(self, domain: Convex, centre: Vector, rows: Indices, length: float) -> Block:
         return Dense(domain.from_unit(centre + length * self.directions[rows]))
 
-    def lengths(self, domain: Domain, centre: Vector, rows: Indices, block: Block) -> Vector:
+    def lengths(self, domain: Convex, centre: Vector, rows: Indices, block: Block) -> Vector:
         moved = domain.to_unit(block.expand(np.arange(len(block)))) - centre
         return np.asarray(np.einsum("ij,ij->i", moved, self.directions[rows]))
 
@@ -61,12 +61,12 @@ class AlongAxes:
     def __len__(self) -> int:
         return len(self.axes)
 
-    def block(self, domain: Domain, centre: Vector, rows: Indices, length: float) -> Block:
+    def block(self, domain: Convex, centre: Vector, rows: Indices, length: float) -> Block:
         inputs = domain.free[self.axes[rows]]
         stepped = domain.coordinates(centre + length)[inputs]
         return AxisSteps(domain.coordinates(centre), inputs, stepped)
 
-    def lengths(self, domain: Domain, centre: Vector, rows: Indices, block: Block) -> Vector:
+    def lengths(self, domain: Convex, centre: Vector, rows: Indices, block: Block) -> Vector:
         assert isinstance(block, AxisSteps)
         pair = np.array([block.centre, block.centre])
         pair[1, block.axes] = block.stepped
@@ -82,16 +82,16 @@ class AlongSigns:
     def __len__(self) -> int:
         return len(self.bits)
 
-    def directions(self, domain: Domain) -> Matrix:
+    def directions(self, domain: Convex) -> Matrix:
         ones = np.unpackbits(self.bits, axis=1, count=domain.dim)[:, domain.free]
         return np.asarray((2.0 * ones - 1) / np.sqrt(len(domain.free)))
 
-    def block(self, domain: Domain, centre: Vector, rows: Indices, length: float) -> Block:
+    def block(self, domain: Convex, centre: Vector, rows: Indices, length: float) -> Block:
         move = length / np.sqrt(len(centre))
         up, down = domain.coordinates(centre + move), domain.coordinates(centre - move)
         return SignSteps(up, down, self.bits[rows])
 
-    def lengths(self, domain: Domain, centre: Vector, rows: Indices, block: Block) -> Vector:
+    def lengths(self, domain: Convex, centre: Vector, rows: Indices, block: Block) -> Vector:
         assert isinstance(block, SignSteps)
         up, down = domain.to_unit(np.array([block.up, block.down]))
         return np.full(len(rows), np.mean(up - down) / 2 * np.sqrt(len(centre)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgeprobe.base import limits
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.domain import Convex
 from ridgeprobe.problem.spec import LowRank
 from ridgeprobe.strategies.costs import link_runs
 
@@ -30,7 +30,7 @@ def scheme_runs(options: LowRank) -> int:
     return centres * (3 if options.solver in ROBUST else 1) + measurements
 
 
-def margin(options: LowRank, domain: Domain) -> float:
+def margin(options: LowRank, domain: Convex) -> float:
     """How far a step reaches, as a share of the way from the domain's middle to its boundary."""
     step = options.step or 0
     if options.sampling == "completion":
@@ -52,7 +52,7 @@ def sized(options: LowRank, dim: int, rank: int, centres: int) -> LowRank:
 
 
 def complete(
-    options: LowRank, domain: Domain, rank: int | None, budget: int, noisy: bool
+    options: LowRank, domain: Convex, rank: int | None, budget: int, noisy: bool
 ) -> LowRank:
     """Return ``options`` with the centres, measurements and step chosen to fit ``budget``."""
     dim = len(domain.free)
@@ -97,7 +97,7 @@ def _fits_memory(options: LowRank, dim: int) -> bool:
     return signs <= limits.SCHEME_SIGNS and entries <= limits.BATCH_NUMBERS
 
 
-def _check(options: LowRank, domain: Domain, rank: int) -> None:
+def _check(options: LowRank, domain: Convex, rank: int) -> None:
     dim, centres, measurements = len(domain.free), options.centres or 0, options.measurements or 0
     freedom = rank * (dim + centres - rank)
     if centres < rank:

@@ -12,7 +12,7 @@ from typing import Any, Literal, NoReturn, TypeAlias, TypeVar
 import numpy as np
 
 from ridgeprobe.base.arrays import Indices, Matrix
-from ridgeprobe.problem.blocks import Block, Dense
+from ridgeprobe.problem.blocks import Amended, Block, Dense
 from ridgeprobe.problem.runs import Ask
 from ridgeprobe.problem.view import JobView
 
@@ -117,4 +117,6 @@ def _recall(view: JobView, label: str) -> Answer | None:
         return None
     ids = np.concatenate([group.ids for group in groups])
     block = groups[0].block if len(groups) == 1 else Dense(view.points(ids))
+    # A strategy knows nothing of the inputs that were filled in for it.
+    block = block.base if isinstance(block, Amended) else block
     return Answer(ids, block, view.values[ids], view.finishing or not view.runs.open[ids].any())

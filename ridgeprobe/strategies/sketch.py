@@ -76,7 +76,7 @@ def grow_sketch(
         table = np.array([rows[index] for index in whole])
         differences.slopes = np.maximum(np.sqrt(np.mean(table**2, axis=(0, 1))), 1e-300)
         found = [
-            clear_rank(view.domain, table[:, :, column], error)
+            clear_rank(view.patch, table[:, :, column], error)
             for column, error in enumerate(differences.error)
         ]
         ranks, gaps = [rank for rank, _ in found], [gap for _, gap in found]

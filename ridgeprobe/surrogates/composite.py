@@ -1,6 +1,6 @@
 """The constant, and the ways to compose a surrogate from others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -28,16 +28,36 @@ class Constant(Certain):
 @stored("features")
 @dataclass(frozen=True)
 class Features:
-    """A linear map: the projections on the (k, d) ``directions``, then the inputs ``columns``."""
+    """A linear map: the projections on the (k, d) ``directions``, then the inputs ``columns``.
+
+    Where there are ``spans``, each of those inputs is mapped from its own to [-1, 1].
+    """
 
     directions: Matrix
     columns: Indices
+    spans: Matrix | None = None
 
     @classmethod
     def along(cls, directions: Matrix) -> "Features":
         return cls(directions, np.empty(0, np.intp))
 
+    def within(self, spans: Matrix | None) -> "Features":
+        """Return the features with the (2, d) ``spans`` of all the inputs."""
+        if spans is None or (np.abs(spans) == 1).all():
+            return self
+        return replace(self, spans=spans[:, self.columns])
+
     def of(self, points: Matrix) -> Matrix:
+        found = self.moves(points)
+        if self.spans is not None:
+            found[:, len(self.directions) :] -= self.spans.sum(axis=0) / np.ptp(self.spans, axis=0)
+        return found
+
+    def moves(self, points: Matrix) -> Matrix:
+        """Map differences between points."""
+        if self.spans is not None:
+            scaled = points[:, self.columns] * (2 / np.ptp(self.spans, axis=0))
+            return np.hstack([points @ self.directions.T, scaled])
         if not len(self.columns):
             return np.asarray(points @ self.directions.T)
         if not len(self.directions) and len(self.columns) == points.shape[1]:
@@ -46,7 +66,8 @@ class Features:
 
     def pull_back(self, gradients: Matrix) -> Matrix:
         pulled: Matrix = gradients[:, : len(self.directions)] @ self.directions
-        pulled[:, self.columns] += gradients[:, len(self.directions) :]
+        rates = 1 if self.spans is None else 2 / np.ptp(self.spans, axis=0)
+        pulled[:, self.columns] += rates * gradients[:, len(self.directions) :]
         return pulled
 
 

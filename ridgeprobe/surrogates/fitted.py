@@ -1,6 +1,7 @@
 """The fitted f̂ of one output, with what is said of it, and its file."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -13,7 +14,7 @@ from pydantic import ValidationError
 
 from ridgeprobe.base import archive
 from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
-from ridgeprobe.base.containers import as_rows
+from ridgeprobe.base.levels import Coding
 from ridgeprobe.base.suffixes import check_suffix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.domain import Domain, as_points
@@ -41,11 +42,18 @@ class Fitted:
     """All of a model but its analysis and report, which are built on this.
 
     Points are (n, d) arrays in the user's units, or one point of shape (d,). Frames, dicts and
-    records are matched to the inputs by name.
+    records are matched to the inputs by name. A choice is given by its level.
     """
 
     def __init__(self, summary: Summary, predictor: Predictor, evidence: Diagnostics) -> None:
         self.summary, self._predictor, self._diagnostics = summary, predictor, evidence
+        self._coding = summary.domain.coding
+
+    def _coded(self, coding: Coding | None = None) -> Self:
+        """Return the model with another coding: by default, choices go by index, as over HTTP."""
+        other = copy(self)
+        other._coding = coding or Coding(self.domain.axis)
+        return other
 
     def __repr__(self) -> str:
         error = f"nrmse {self.error.nrmse:.2g}" if self.error else "not validated"
@@ -68,7 +76,7 @@ class Fitted:
     @cached_property
     def directions(self) -> Matrix:
         """Â: (rank, d) orthonormal rows in unit coordinates, leading first."""
-        return np.reshape(self.summary.directions, (self.rank, self.domain.dim))
+        return np.reshape(self.summary.directions, (self.rank, len(self.domain.column_labels)))
 
     @cached_property
     def sensitivity(self) -> Vector:
@@ -76,7 +84,7 @@ class Fitted:
         return np.array(self.summary.sensitivity)
 
     def _evaluate(self, function: Callable[[Domain, Matrix], Array], points: ArrayLike) -> Array:
-        given = as_rows(points, self.domain.axis)
+        given = self._coding.encode(points)
         single = _is_one_point(given)
         rows = as_points(self.domain, given[None] if single else given)
         try:
@@ -101,7 +109,7 @@ class Fitted:
 
     def reduce(self, points: ArrayLike) -> Matrix:
         """Return the reduced coordinates Âu, as (n, rank)."""
-        return self._evaluate(lambda d, x: d.to_unit(x) @ self.directions[:, d.free].T, points)
+        return self._evaluate(lambda d, x: d.to_unit(x) @ self.directions[:, d.columns].T, points)
 
     def to_bytes(self) -> bytes:
         summary = np.frombuffer(self.summary.model_dump_json().encode(), np.uint8)
@@ -119,7 +127,7 @@ class Fitted:
         try:
             summary = Summary.model_validate_json(tree["summary"].tobytes())
             model = cls(summary, tree["predictor"], tree["evidence"])
-            model.predict(_middle(model.domain))
+            model._coded().predict(_middle(model.domain))
         except (ValidationError, KeyError, TypeError, ValueError, AttributeError, IndexError):
             raise InvalidInput("this model file is damaged: export it again") from None
         return model

@@ -90,7 +90,7 @@ class Predictor:
     def gradients(self, domain: Domain, points: Matrix) -> Matrix:
         def block(rows: Matrix) -> Matrix:
             unit = (self.student or self.surrogate).gradients(_unit(domain, rows))
-            return widen(domain, self.scale * unit / domain.stretch(rows))
+            return widen(domain, self.scale * domain.tangent(unit) / domain.stretch(rows))
 
         return in_blocks(block, points, _rows(points))
 

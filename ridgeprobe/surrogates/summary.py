@@ -5,6 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ridgeprobe.base.fields import Notice
+from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.space.space import Space
 from ridgeprobe.problem.spec import AnyDomain
 
 # An error from fewer held-out runs than this is too uncertain to act on.
@@ -12,7 +14,20 @@ FEW_HELD_OUT = 12
 # The normalised errors above which a fit is only rough, and little better than the runs' mean.
 ROUGH, NO_STRUCTURE = 0.35, 0.75
 # What a sensitivity is a share of. It is no Sobol index, and ignores how a table's runs are spread.
-SQUARED_GRADIENT = "the mean squared gradient, for inputs uniform in the domain"
+SQUARED_GRADIENT = "the mean squared gradient, under the domain's distribution"
+
+
+def measure(domain: Domain) -> str:
+    """Say which distribution a model's figures are for."""
+    return (
+        "inputs drawn from the space"
+        if isinstance(domain, Space)
+        else "inputs uniform in the domain"
+    )
+
+
+def share_of(domain: Domain) -> str:
+    return f"the mean squared gradient, for {measure(domain)}"
 
 
 class Stated(BaseModel):
@@ -62,11 +77,13 @@ class Summary(Stated):
     members: dict[str, float] = Field(description="The fits that f̂ blends, and their weights.")
     logarithmic: bool = Field(False, description="Whether they are fits of the output's logarithm.")
     rank: int
-    directions: list[list[float]] = Field(description="Â: orthonormal rows in unit coordinates.")
+    directions: list[list[float]] = Field(
+        description="Â: orthonormal rows in unit coordinates. A choice has a column for each level."
+    )
     directions_std: list[list[float]] | None
     spectrum: list[float] = Field(description=f"Each direction's share of {SQUARED_GRADIENT}.")
     ridge_share: float = Field(
-        description="The share of f̂'s variance that ĝ(Âx) explains, for uniform inputs."
+        description="The share of f̂'s variance that ĝ(Âx) explains, over the domain."
     )
     error: Error | None
     sensitivity: list[float] = Field(description=f"Each input's share of {SQUARED_GRADIENT}.")

@@ -22,6 +22,8 @@ JSON, NPY, NPZ = "application/json", "application/x-npy", "application/x-npz"
 SMALL_BYTES = 1 << 15
 # A parsed value takes over 50 bytes however short its text, so bytes alone do not bound memory.
 JSON_VALUES, JSON_FIELDS = 12_000_000, 10_000
+# A space spends a few fields on each input, and one on each term of a constraint.
+SPACE_FIELDS = 500_000
 _KEY_END = re.compile(rb'"(?<!\\")\s*:')
 # Storing these takes some seconds, for which a job's other writers wait.
 ROWS = 100_000
@@ -46,13 +48,15 @@ def check_size(body: bytes) -> None:
         body.count(b",") + body.count(b"[") > JSON_VALUES or _too_many_fields(body)
     ):
         raise TooLarge(
-            f"a JSON body may hold {JSON_VALUES} values and {JSON_FIELDS} fields: send fewer"
+            f"a JSON body may hold {JSON_VALUES} values and {JSON_FIELDS} fields, or "
+            f"{SPACE_FIELDS} with a space: send fewer"
         )
 
 
 def _too_many_fields(body: bytes) -> bool:
     keys = _KEY_END.finditer(body.replace(b"\\\\", b""))
-    return next(islice(keys, JSON_FIELDS, None), None) is not None
+    most = SPACE_FIELDS if b'"space"' in body else JSON_FIELDS
+    return next(islice(keys, most, None), None) is not None
 
 
 def check_rows(field: str, count: int) -> None:

@@ -76,7 +76,7 @@ def _fetch(account: Account, model_id: str, known: CachedModel | None) -> Cached
     if known:
         return replace(known, checked_at=time.monotonic())
     data = models.read(account, job, model_id)
-    return CachedModel(job, data, load(data), time.monotonic())
+    return CachedModel(job, data, load(data)._coded(), time.monotonic())
 
 
 def _new_pool(niceness: int) -> ProcessPoolExecutor:
@@ -92,4 +92,4 @@ def _prepare(niceness: int) -> None:
 
 
 def _apply(work: Callable[..., Result], data: bytes, arguments: tuple[Any, ...]) -> Result:
-    return work(load(data), *arguments)
+    return work(load(data)._coded(), *arguments)

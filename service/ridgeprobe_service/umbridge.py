@@ -91,6 +91,7 @@ def _answer(model: Model, operation: str, body: bytes) -> dict[str, Any]:
         raise Refusal("UnsupportedFeature", f"{operation} is not supported")
     if [len(vector) for vector in message.input] != [dim]:
         raise InvalidInput(f"input: give one vector of {dim} numbers")
+    model = model._coded(model.domain.coding.numeric)
     if operation == "Evaluate":
         return {"output": [model.predict(message.input).tolist()]}
     if message.inWrt or message.outWrt:

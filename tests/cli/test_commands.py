@@ -180,5 +180,5 @@ def test_failure_values_are_found_declared_or_denied(served, tmp_path):
     for flags, failed in ((["--failure-value", -9999], True), (["--no-failure-values"], False)):
         summary = served.json("fit", "runs.csv", *flags)["summaries"]["y"]
         assert summary["failures"]["count"] == failed * np.sum(points[:, 0] > 0.7)
-    both = served("fit", "runs.csv", "--failure-value", 1, "--no-failure-values", code=2)
+    both = served("fit", "runs.csv", "--failure-value", 1, "--no-failure-values", code=1)
     assert "not both" in both

@@ -69,7 +69,7 @@ def rewritten(data, name, change):
 
 def test_unusable_files_are_refused_with_the_cause(model, monkeypatch):
     data = model.to_bytes()
-    newer = rewritten(data, "header.npy", lambda h: h.replace(b'"version": ', b'"version": 9'))
+    newer = rewritten(data, "header.npy", lambda h: h.replace(b'"version": 2', b'"version": 9'))
     lying = rewritten(data, "a1.npy", lambda a: a[:-8])
     for bad, message in (
         (data[:500], "whole"),

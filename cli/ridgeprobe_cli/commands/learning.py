@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option, Typer, echo
+from typer import BadParameter, Option, Typer, echo
 
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe_cli import options as o
@@ -21,6 +21,11 @@ def job_options(no_failure_values: bool = False, **given: Any) -> dict[str, Any]
     if "strategy" in given:
         given["strategy"] = {"kind": given["strategy"]}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def check_budget(bounds: Path, budget: int | None) -> None:
+    if budget is None and bounds.suffix.lower() not in (".toml", ".json"):
+        raise BadParameter("it is required, unless a job file has it", param_hint="--budget")
 
 
 @app.command(epilog=o.examples("demo"))
@@ -44,12 +49,17 @@ def demo(
         "learn inputs.csv --budget 300 --template deck.inp.tmpl --command solver -- -i deck.inp",
         "learn inputs.csv --budget 300 --output lift --output drag --dakota --command ./driver",
         "learn inputs.csv --budget 300 --umbridge http://localhost:4242",
+        "learn inputs.csv --budget 300 --constraint 'steel + resin = 1' --python mix:strength",
+        "learn job.toml --python mix:strength",
     )
 )
 def learn(
     bounds: o.Bounds,
-    budget: o.Budget,
     words: o.Words = None,
+    budget: o.JobBudget = None,
+    correlations: o.Correlations = None,
+    constraints: o.Constraints = None,
+    groups: o.Groups = False,
     python: o.Python = None,
     program: o.Program = None,
     umbridge: o.UMBridge = None,
@@ -86,26 +96,27 @@ def learn(
 
     After an interruption, the same command carries on with the same job.
     """
-    from ridgeprobe_cli import connecting, printing, simulating
-    from ridgeprobe_cli.tables.bounds import read_bounds
+    from ridgeprobe_cli import connecting, printing, simulating, stating
     from ridgeprobe_cli.tables.table import Reading
 
-    domain = read_bounds(bounds, Reading(decimal, sheet))
+    check_budget(bounds, budget)
     printing.check_writable(save, report)
     flags = simulating.Flags(
         python, program, words, templates, copies, result, dakota, keep,
         umbridge, umbridge_model, umbridge_config, timeout, dakota_format,
     )  # fmt: skip
     fields = job_options(
-        outputs=outputs, name=name, tolerance=tolerance, rank=rank, noise=noise,
+        budget=budget, outputs=outputs, name=name, tolerance=tolerance, rank=rank, noise=noise,
         strategy=strategy, gradients=gradients, seed=seed,
         failure_values=failure_values, no_failure_values=no_failure_values,
     )  # fmt: skip
+    ties = stating.Ties(correlations, constraints, groups)
+    fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
     with (
         simulating.started(flags, data) as simulator,
         connecting.connected(server, data, working=True) as client,
     ):
-        job = client.run(simulator, domain, budget, workers=slots, resume=not fresh, **fields)
+        job = client.run(simulator, workers=slots, resume=not fresh, **fields)
         printing.show_job(job, json, save, report)
 
 
@@ -168,8 +179,14 @@ def fit(
     linear: Annotated[Columns, Option(help="Inputs not to put on one unasked.")] = None,
     bounds: Annotated[
         Path | None,
-        Option(exists=True, dir_okay=False, help="The inputs' bounds; by default, the runs' own."),
+        Option(
+            exists=True, dir_okay=False, help="The inputs' bounds or distributions, as for `learn`."
+        ),
     ] = None,
+    choices: Annotated[Columns, Option("--choice", help="Inputs whose values are levels.")] = None,
+    correlations: o.Correlations = None,
+    constraints: o.Constraints = None,
+    groups: o.Groups = False,
     save: o.Save = None,
     report: o.Report = None,
     name: o.Name = None,
@@ -189,8 +206,7 @@ def fit(
     Give a column by name or by position from 1, and several as a,b or first..last or 'x*'.
     """
     from ridgeprobe.client.progress import showing
-    from ridgeprobe_cli import connecting, printing
-    from ridgeprobe_cli.tables.bounds import read_bounds
+    from ridgeprobe_cli import connecting, printing, stating
     from ridgeprobe_cli.tables.runs import Choice, read_runs
     from ridgeprobe_cli.tables.table import Reading
 
@@ -202,9 +218,12 @@ def fit(
         log or (),
         linear or (),
         unit_gradients,
+        choices or (),
     )
-    box = read_bounds(bounds, Reading(decimal)) if bounds else None
-    fields = read_runs(runs, Reading(decimal, sheet), choice, box)
+    ties = stating.Ties(groups=groups)
+    domain = stating.read_job(bounds, Reading(decimal), ties)["domain"] if bounds else None
+    fields = read_runs(runs, Reading(decimal, sheet), choice, domain)
+    fields["domain"] = stating.Ties(correlations, constraints).applied(fields["domain"])
     fields |= job_options(
         no_failure_values,
         name=name,

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option, Typer, echo
 
 from ridgeprobe_cli import options as o
-from ridgeprobe_cli.commands.learning import job_options
+from ridgeprobe_cli.commands.learning import check_budget, job_options
 
 app = Typer()
 
@@ -14,7 +14,10 @@ app = Typer()
 @app.command(epilog=o.examples("create inputs.csv --budget 500 --output drag --parallelism 100"))
 def create(
     bounds: o.Bounds,
-    budget: o.Budget,
+    budget: o.JobBudget = None,
+    correlations: o.Correlations = None,
+    constraints: o.Constraints = None,
+    groups: o.Groups = False,
     outputs: o.Outputs = None,
     parallelism: Annotated[int | None, Option(help="How many runs you can make at once.")] = None,
     name: o.Name = None,
@@ -33,18 +36,19 @@ def create(
     json: o.Json = False,
 ) -> None:
     """Create a job for `evaluate`, or `ask` and `tell`, and print its id."""
-    from ridgeprobe_cli import connecting, printing
-    from ridgeprobe_cli.tables.bounds import read_bounds
+    from ridgeprobe_cli import connecting, printing, stating
     from ridgeprobe_cli.tables.table import Reading
 
-    domain = read_bounds(bounds, Reading(decimal, sheet))
+    check_budget(bounds, budget)
     fields = job_options(
         outputs=outputs, parallelism=parallelism, name=name, tolerance=tolerance, rank=rank,
-        noise=noise, strategy=strategy, gradients=gradients, seed=seed,
+        noise=noise, strategy=strategy, gradients=gradients, seed=seed, budget=budget,
         failure_values=failure_values, no_failure_values=no_failure_values,
     )  # fmt: skip
+    ties = stating.Ties(correlations, constraints, groups)
+    fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
     with connecting.connected(server, data) as client:
-        status = client.create(domain, budget, **fields).status()
+        status = client.create(**fields).status()
     for warning in status["warnings"]:
         echo(printing.printable(f"warning: {warning['message']}"), err=True)
     echo(printing.as_json(status) if json else status["id"])

@@ -1,20 +1,32 @@
 """A table of inputs and their bounds, or a SALib parameter file."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ridgeprobe.base.fields import validated
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.box import Box
-from ridgeprobe_cli.tables.files import SEPARATORS
+from ridgeprobe.problem.space.shorthand import inputs_of
+from ridgeprobe.problem.space.space import Space
+from ridgeprobe.problem.space.statement import Input
+from ridgeprobe_cli.tables.distributions import (
+    KIND,
+    LOWER,
+    NAMES,
+    UPPER,
+    described,
+    made,
+    read_inputs,
+    salib_fields,
+)
+from ridgeprobe_cli.tables.files import SEPARATORS, read_sheet
 from ridgeprobe_cli.tables.names import bare, fold, shown
 from ridgeprobe_cli.tables.numbers import readings, text_of, whole_numbers
 from ridgeprobe_cli.tables.summaries import refuse_total
-from ridgeprobe_cli.tables.table import Reading, Table, opened
+from ridgeprobe_cli.tables.table import Reading, Table, give_account, opened
 
-NAMES = ("name", "input", "parameter", "variable", "names", "param", "input name", "label")
-LOWER = ("lower", "min", "lower bound", "minimum", "low", "lb", "lo", "lower limit", "from")
-UPPER = ("upper", "max", "upper bound", "maximum", "high", "ub", "hi", "upper limit", "to")
 SCALE = ("scale", "scales", "log", "log scale", "distribution", "dist")
 LINEAR = {"", "linear", "lin", "unif", "uniform", "na", "no", "false", "0"}
 LOGARITHMIC = {"log", "log10", "ln", "logarithmic", "logunif", "loguniform", "yes", "true", "1"}
@@ -32,15 +44,55 @@ SHAPING_WORD = re.compile(
 )
 
 
-def read_bounds(path: Path, reading: Reading) -> Box:
+def read_bounds(path: Path, reading: Reading, groups: bool = False) -> Box | Space:
+    """Return a box if every input is uniform or log-uniform, unless its ``groups`` are wanted."""
     # SALib finds a file's separator by Python's sniffer, which knows the colon too.
-    with opened(path, reading, (*LOWER, *UPPER), (*SEPARATORS, ":")) as table:
+    sheet = read_sheet(path, reading.sheet, (*SEPARATORS, ":"), (NAMES, KIND))
+    if table := described(path, sheet, reading):
+        space = _space(table, read_inputs(table))
+        give_account(table, reading)
+        return space
+    with opened(path, reading, (*LOWER, *UPPER), sheet) as table:
         refuse_total(table)
-        return _box(table)
+        name, lower, upper, scale = _named(table) if table.header else _by_position(table)
+        group = table.find("group") if table.header else 3 if scale != 3 < table.width else None
+        if not table.header and scale and set(map(fold, table.cells(scale))) & DISTRIBUTIONS:
+            return _space(table, _salib(table, scale), group)
+        box = _box(table, name, lower, upper, scale)
+        return _space(table, [Input(**f) for f in inputs_of(box)], group) if groups else box
 
 
-def _box(table: Table) -> Box:
-    name, lower, upper, scale = _named(table) if table.header else _by_position(table)
+def _space(table: Table, inputs: list[Input], group: int | None = None) -> Space:
+    if group is not None:
+        names = (None if text in ("", "NA") else text for text in table.texts(group))
+        inputs = [replace(given, group=name) for given, name in zip(inputs, names, strict=True)]
+    try:
+        return validated(Space, {"inputs": inputs})
+    except InvalidInput as error:
+        raise table.refuse(str(error)) from None
+
+
+def _salib(table: Table, column: int) -> list[Input]:
+    inputs, numbers = [], table.numbers([1, 2]).tolist()
+    rows = zip(table.rows, table.texts(0), table.texts(column), numbers, strict=True)
+    for row, name, word, (first, second) in rows:
+        fields = None
+        if fold(word) in LINEAR | LOGARITHMIC:
+            kind = "uniform" if fold(word) in LINEAR else "loguniform"
+            fields = {"kind": kind, "lower": first, "upper": second}
+        with suppress(OverflowError):
+            fields = fields or salib_fields(fold(word), first, second)
+        if not fields:
+            raise table.refuse(
+                f"SALib has no {shown(word)} with just the numbers {first:g} and {second:g}: "
+                "correct them, or use the header name, distribution, mean, std, lower, upper",
+                row,
+            )
+        inputs.append(made(table, row, {"name": name, **fields}))
+    return inputs
+
+
+def _box(table: Table, name: int | None, lower: int, upper: int, scale: int | None) -> Box:
     # Before the numbers, which for other distributions are not bounds.
     scales = None if scale is None else _scales(table, scale)
     bounds = table.numbers([lower, upper])
@@ -90,8 +142,8 @@ def _refuse_other_shapes(table: Table) -> None:
             named = SHAPING_NAME.fullmatch(name) and fold(cell) not in plain
             if named or (SHAPING_WORD.fullmatch(fold(cell)) and name != "group"):
                 raise table.refuse(
-                    f"{shown(text_of(cell))} cannot be honoured: every input is continuous, and "
-                    "uniform between its bounds. If that will do, remove the column",
+                    f"{shown(text_of(cell))} cannot be honoured: state it in a column named "
+                    "`distribution`, or remove this one",
                     row,
                     column,
                 )
@@ -107,7 +159,7 @@ def _by_position(table: Table) -> tuple[int | None, int, int, int | None]:
         raise table.refuse("add a header row: name, lower, upper and, if you like, scale")
     if table.has_numbers(0) and not table.is_index(0):
         raise table.refuse("its first column holds no names: add a header row")
-    table.reasons[3] = "SALib's groups do not change the job"
+    table.reasons[3] = "SALib's groups count only with --groups"
     if table.width == 5:
         return 0, 1, 2, 4
     if table.has_numbers(3) and not _numbers_groups(table):

@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -17,6 +17,7 @@ from bs4.dammit import UnicodeDammit
 from ridgeprobe.base.suffixes import check_suffix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.spreadsheet import csv_text, unguard
+from ridgeprobe_cli.tables.names import bare
 from ridgeprobe_cli.tables.numbers import ERROR_VALUE, Cell, is_number, text_of
 
 FILE_BYTES, WORKBOOK_COLUMNS = 1 << 28, 16_384
@@ -47,16 +48,30 @@ class Sheet:
     others: Sequence[str] = ()
 
 
-def read_sheet(path: Path, sheet: str | None, separators: Sequence[str] = SEPARATORS) -> Sheet:
-    if path.suffix.lower() in OTHER_WORKBOOKS:
-        raise InvalidInput(f"{path}: save it as .xlsx or .csv")
+def _read(path: Path) -> bytes:
     with path.open("rb") as file:
         data = file.read(FILE_BYTES + 1)
     if len(data) > FILE_BYTES:
         raise InvalidInput(f"{path} is over {FILE_BYTES >> 20} MiB: split it")
+    return data
+
+
+def read_text(path: Path) -> str:
+    return UnicodeDammit(_read(path), user_encodings=ENCODINGS).unicode_markup or ""
+
+
+def read_sheet(
+    path: Path,
+    sheet: str | None,
+    separators: Sequence[str] = SEPARATORS,
+    names: Sequence[Collection[str]] = (),
+) -> Sheet:
+    """A line that has one of each set of ``names`` shows the separator better than numbers do."""
+    if path.suffix.lower() in OTHER_WORKBOOKS:
+        raise InvalidInput(f"{path}: save it as .xlsx or .csv")
     if path.suffix.lower() in WORKBOOKS:
-        return _workbook_sheet(path, data, sheet)
-    text = UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
+        return _workbook_sheet(path, _read(path), sheet)
+    text = read_text(path)
     if "\0" in text:
         raise InvalidInput(f"{path} is not text: save it as CSV in UTF-8, or name it .xlsx")
     lines = io.StringIO(text.rstrip("\x1a"), newline=None).readlines()
@@ -72,13 +87,23 @@ def read_sheet(path: Path, sheet: str | None, separators: Sequence[str] = SEPARA
             rows = [list(map(_cell, line.split(separator))) for line in sample[:SAMPLE_ROWS]]
         cells = [cell for row in rows for cell in row[:SAMPLE_CELLS]]
         digits = sum(bool(_DIGIT.search(str(cell))) for cell in cells)
-        return (found := sum(map(is_number, cells))), (found - digits) * bool(found)
+        found = sum(map(is_number, cells))
+        return found, (found - digits) * bool(found)
 
     separator = max(separators, key=fit)
+    if heads := [
+        s for s in separators if any(_has_all(line, s, names) for line in spoken[:SAMPLE_ROWS])
+    ]:
+        separator = heads[0]
     try:
         return Sheet(list(_text_rows(lines, separator)), separator)
     except csv.Error as error:
         raise InvalidInput(f"{path}: {error}: check its quotation marks") from None
+
+
+def _has_all(line: str, separator: str, names: Sequence[Collection[str]]) -> bool:
+    cells = {bare(cell.strip('" \n')) for cell in line.split(separator)}
+    return bool(names) and all(cells & set(map(bare, some)) for some in names)
 
 
 def _text_rows(lines: Sequence[str], separator: str) -> Iterator[Row]:

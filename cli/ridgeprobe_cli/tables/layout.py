@@ -56,7 +56,9 @@ def lay_out(sheet: Sheet, expected: Collection[str]) -> tuple[Row | None, list[R
         for row in data
         if not (header and (row.line <= header.line or row.cells == header.cells))
         # Above the first full row, what holds no number is a title.
-        and (row.line >= first.line or (numeric(row) and not _units(row)) or _first_run(row, first))
+        and (
+            row.line >= first.line or (numeric(row) and not is_units(row)) or _first_run(row, first)
+        )
     ]
     while body and _note(body[-1]):
         body.pop()
@@ -84,11 +86,11 @@ def _header(sheet: Sheet, first: Row, widest: int, expected: set[str]) -> Row | 
         names = {row.cells[column] for column in columns if column < len(row.cells)} - {""}
         spaced = sum(" " in text_of(name) for name in names)
         whole = len(names) >= len(columns) - (row.cells[:1] == [""])
-        return known(row), not row.comment, whole, not _units(row), len(names), -spaced, row.line
+        return known(row), not row.comment, whole, not is_units(row), len(names), -spaced, row.line
 
     # Names such as m, g and T read as units too; then the upper of two such rows holds the names.
     header = max(heads, key=likeness, default=None)
-    if header and _units(header):
+    if header and is_units(header):
         header = max(heads, key=lambda row: likeness(row)[:3])
     doubtful = header and (header.comment or numeric(header)) and expected and not known(header)
     return None if doubtful else header
@@ -123,7 +125,7 @@ def _splits(text: str, separator: str) -> Iterator[list[str]]:
     yield _NAME_WITH_UNIT.findall(text)
 
 
-def _units(row: Row) -> bool:
+def is_units(row: Row) -> bool:
     """Whether a row gives units, where 1 marks a pure number."""
     words = [text for cell in row.cells if (text := text_of(cell)) not in ("", "1")]
     units = [word for word in words if _UNIT.fullmatch(word)]

@@ -11,6 +11,7 @@ from ridgeprobe.problem.spec import Spec
 from ridgeprobe.problem.spreadsheet import RunColumns
 from ridgeprobe_cli.tables.files import write_rows
 from ridgeprobe_cli.tables.outcomes import is_verdict, read_outcomes
+from ridgeprobe_cli.tables.points import read_columns
 from ridgeprobe_cli.tables.selecting import select
 from ridgeprobe_cli.tables.summaries import refuse_summaries
 from ridgeprobe_cli.tables.table import Reading, Table, opened
@@ -56,7 +57,7 @@ def read_told(path: Path, reading: Reading, spec: Spec, ignored: Sequence[str] =
         ids = table.numbers([id_])[:, 0]
         if (faulty := (ids < 0) | (ids > 2**53) | (ids != np.round(ids))).any():
             raise table.refuse("an id is a whole number", table.rows[int(faulty.argmax())], id_)
-        points = table.numbers(list(inputs.values()), gaps=True)
+        points = read_columns(table, spec.domain.coding, inputs, gaps=True)
         gradients = (
             table.numbers(slopes, gaps=True).reshape(len(ids), len(outputs), -1) if slopes else None
         )
@@ -123,22 +124,27 @@ def compare(told: Told, spec: Spec, asked: Mapping[int, Sequence[float]]) -> str
     for row, id_ in zip(table.rows, told.ids, strict=True):
         if id_ not in asked:
             raise table.refuse(f"this job has no point {id_}: check the job and the id", row)
-    exact = np.array([asked[id_] for id_ in told.ids])
+    coding = domain.coding
+    exact = coding.encode([asked[id_] for id_ in told.ids])
     given = exact.copy()
     given[:, list(told.inputs)] = told.points
     gaps = np.abs(np.nan_to_num(given - exact))[:, domain.free]
     moved = gaps / domain.stretch(exact)
     wrong = (moved > ROUNDING_OF_RANGE) & (gaps > ROUNDING * np.abs(exact[:, domain.free]))
+    wrong |= domain.discrete & (gaps > 0) & (np.abs(exact[:, domain.free]) < 1e5)
     if wrong.any():
         index, place = np.argwhere(wrong)[0].tolist()
         input_ = int(domain.free[place])
         raise table.refuse(
-            f"point {told.ids[index]} has {exact[index, input_]:.17g} here: the ids and the rows "
-            "are out of step, or the file is another job's",
+            f"point {told.ids[index]} has {asked[told.ids[index]][input_]!r} here: the ids and "
+            "the rows are out of step, or the file is another job's",
             table.rows[index],
             told.inputs[input_],
         )
-    shifts, everywhere = np.linalg.norm(moved, axis=1), domain.to_unit(np.array([*asked.values()]))
+    shifts, everywhere = (
+        np.linalg.norm(moved, axis=1),
+        domain.to_unit(coding.encode([*asked.values()])),
+    )
     for index in np.argsort(-shifts)[:COMPARED_ROWS]:
         distances = np.linalg.norm(everywhere - domain.to_unit(exact[[index]]), axis=1)
         step = distances[distances > 0].min(initial=np.inf)

@@ -9,21 +9,29 @@ from typing import Any
 
 import numpy as np
 
-from ridgeprobe.base.arrays import Vector
+from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.base.containers import Axis
+from ridgeprobe.base.fields import validated
+from ridgeprobe.base.levels import Coding, Level
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.box import Box, enclosing
 from ridgeprobe.problem.domain import widen
+from ridgeprobe.problem.space.shorthand import inputs_of
+from ridgeprobe.problem.space.space import Space
+from ridgeprobe.problem.spec import AnyDomain
 from ridgeprobe.problem.spreadsheet import gradient_name
 from ridgeprobe_cli.tables.names import fold
-from ridgeprobe_cli.tables.numbers import is_failure, is_unreadable, text_of
-from ridgeprobe_cli.tables.outcomes import NOTE_NAME, is_verdict, read_outcomes
-from ridgeprobe_cli.tables.points import input_columns
+from ridgeprobe_cli.tables.numbers import is_failure, is_number, is_unreadable, text_of
+from ridgeprobe_cli.tables.outcomes import NOTE_NAME, TROUBLE, is_verdict, read_outcomes
+from ridgeprobe_cli.tables.points import input_columns, read_columns
 from ridgeprobe_cli.tables.selecting import select
 from ridgeprobe_cli.tables.summaries import refuse_summaries
 from ridgeprobe_cli.tables.table import Reading, Table, fault, opened
 
 log = logging.getLogger("ridgeprobe")
 DECADES = 300
+# A column of text with more levels than this, or rarer ones, more likely labels the runs.
+MOST_LEVELS, RUNS_PER_LEVEL = 20, 4
 
 
 @dataclass(frozen=True)
@@ -37,40 +45,55 @@ class Choice:
     logarithmic: Sequence[str] = ()
     linear: Sequence[str] = ()
     unit_gradients: bool = False
+    choices: Sequence[str] = ()
 
 
-def read_runs(path: Path, reading: Reading, choice: Choice, bounds: Box | None) -> dict[str, Any]:
+def read_runs(
+    path: Path, reading: Reading, choice: Choice, bounds: AnyDomain | None
+) -> dict[str, Any]:
     """Return the fields of a job that fits the table."""
     with opened(path, reading, bounds.labels if bounds else ()) as table:
         refuse_summaries(table)
         return _fields(table, choice, bounds)
 
 
-def _fields(table: Table, choice: Choice, bounds: Box | None) -> dict[str, Any]:
+def _fields(table: Table, choice: Choice, bounds: AnyDomain | None) -> dict[str, Any]:
     slopes, ignored = select(table, choice.gradients), select(table, choice.ignored)
     chosen = select(table, choice.inputs)
     left = sorted(set(range(table.width)) - {*slopes, *ignored})
     outputs = select(table, choice.outputs) or _last_result(table, left, chosen, bounds)
     left = [column for column in (chosen or left) if column in left and column not in outputs]
+    choices = select(table, choice.choices)
     if bounds:
         inputs = input_columns(table, bounds, left)
     else:
         inputs = left if choice.inputs else _likely_inputs(table, left)
+        inputs = sorted({*inputs, *choices}) if set(choices) - set(inputs) else inputs
     if not inputs or not outputs or set(inputs) & set(outputs):
         raise table.refuse("choose different columns with --input and --output")
     names, output_names = _names(table, inputs, "x"), _names(table, outputs, "y")
-    points = table.numbers(inputs)
-    if bounds and (choice.logarithmic or choice.linear):
-        raise InvalidInput("--log, --linear: with --bounds, give the scale in that table")
+    if bounds and (choice.logarithmic or choice.linear or choices):
+        raise InvalidInput("--log, --linear, --choice: with --bounds, say so in that table")
+    levels = {
+        place: _levels(table, column)
+        for place, column in enumerate(inputs)
+        if not bounds and (column in choices or not table.has_numbers(column))
+    }
+    coding = bounds.coding if bounds else Coding(Axis(names), levels)
+    points = read_columns(table, coding, dict(enumerate(inputs)))
     logs, linear = select(table, choice.logarithmic), select(table, choice.linear)
+    linear += [inputs[place] for place in levels]
     for column, sample in zip(inputs, points.T, strict=True):
         if not bounds and column not in (*logs, *linear) and _spread_by_decades(sample):
             logs.append(column)
             log.warning("%s is taken on a log scale, unless --linear names it", table.label(column))
     domain = bounds or enclosing(points, names, _names(table, logs, "x"))
+    if levels and isinstance(domain, Box):
+        domain = _with_choices(domain, points, levels)
+        log.warning("Choices: %s", table.listed([inputs[place] for place in levels]))
     slopes = slopes or _own_gradients(table, output_names, domain.labels)
     values = read_outcomes(table, outputs, {*inputs, *slopes, *ignored}).values
-    observations = {"points": points, "values": values}
+    observations = {"points": domain.coding.decode(points), "values": values}
     if slopes:
         if len(slopes) != len(outputs) * len(inputs):
             raise table.refuse(
@@ -78,6 +101,8 @@ def _fields(table: Table, choice: Choice, bounds: Box | None) -> dict[str, Any]:
                 "each output in turn"
             )
         gradients = table.numbers(slopes, gaps=True).reshape(len(points), len(outputs), -1)
+        if choice.unit_gradients and isinstance(domain, Space):
+            raise InvalidInput("--unit-gradients: a space's inputs have no scaling to [-1, 1]")
         if choice.unit_gradients:
             stretch = np.broadcast_to(domain.stretch(points), (len(points), len(domain.free)))
             gradients = widen(domain, gradients[..., domain.free] / stretch[:, None])
@@ -91,10 +116,10 @@ def _fields(table: Table, choice: Choice, bounds: Box | None) -> dict[str, Any]:
 
 
 def _last_result(
-    table: Table, columns: Sequence[int], inputs: Sequence[int], bounds: Box | None
+    table: Table, columns: Sequence[int], inputs: Sequence[int], bounds: AnyDomain | None
 ) -> list[int]:
     """Return the last column of numbers, unless one after it may have been meant."""
-    named = {*inputs, *(table.find_each(bounds.labels) if bounds and bounds.names else ())}
+    named = {*inputs, *(table.find_each(bounds.labels) if bounds and bounds.axis.strict else ())}
     for column in reversed(columns):
         name, cells = fold(table.name(column)), table.cells(column)
         if column in named or is_verdict(table, column) or table.is_index(column):
@@ -131,7 +156,43 @@ def _likely_inputs(table: Table, columns: Sequence[int]) -> list[int]:
             table.reasons[column] = "it tells how runs ended; --input can name it"
         elif re.fullmatch(r"d.+/d.+", name) or (column in marked and len(marked) > 2):
             table.reasons[column] = "named as derivatives are; see --gradients and --input"
-    return [column for column in numeric if column not in table.reasons]
+    choices = [column for column in columns if _is_choice(table, column)]
+    return sorted(column for column in numeric + choices if column not in table.reasons)
+
+
+def _is_choice(table: Table, column: int) -> bool:
+    """Whether a named column holds a few words that recur, and is no note on how runs ended."""
+    cells, name = table.cells(column), fold(table.name(column))
+    if not name or NOTE_NAME.fullmatch(name) or is_verdict(table, column):
+        return False
+    words = {str(cell) for cell in cells}
+    doubtful = any(not w or is_number(w) or is_unreadable(w) or TROUBLE.search(w) for w in words)
+    return not doubtful and 1 < len(words) <= min(MOST_LEVELS, len(cells) / RUNS_PER_LEVEL)
+
+
+def _levels(table: Table, column: int) -> list[Level]:
+    if all(map(is_number, table.cells(column))):
+        numbers = np.unique(table.numbers([column])).tolist()
+        return [int(number) if number.is_integer() else number for number in numbers]
+    # Spellings that differ only in case are one level.
+    spellings = {text.casefold(): text for text in reversed(table.texts(column))}
+    if "" in spellings:
+        raise table.refuse("the cell is empty", table.rows[table.texts(column).index("")], column)
+    return [*sorted(spellings.values())]
+
+
+def _with_choices(box: Box, points: Matrix, levels: dict[int, list[Level]]) -> Space:
+    """Each level is as likely as it is common among the runs."""
+    inputs = inputs_of(box)
+    for place, some in levels.items():
+        weights = np.bincount(points[:, place].astype(int)).tolist()
+        inputs[place] = {
+            "name": box.labels[place],
+            "kind": "choice",
+            "levels": some,
+            "weights": weights,
+        }
+    return validated(Space, {"inputs": inputs})
 
 
 def _is_derivative(name: str, stems: set[str]) -> bool:

@@ -19,7 +19,7 @@ import numpy as np
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe_cli.tables import numbers
-from ridgeprobe_cli.tables.files import SEPARATORS, Row, Sheet, read_sheet
+from ridgeprobe_cli.tables.files import Row, Sheet, read_sheet
 from ridgeprobe_cli.tables.layout import lay_out, numeric
 from ridgeprobe_cli.tables.names import bare, fold, shown
 from ridgeprobe_cli.tables.numbers import Cell, Mark, Spelling, is_failure, is_number, text_of
@@ -219,10 +219,10 @@ def opened(
     path: Path,
     reading: Reading,
     expected: Sequence[str] = (),
-    separators: Sequence[str] = SEPARATORS,
+    sheet: Sheet | None = None,
 ) -> Iterator[Table]:
     """Yield the file's table, whose header may hold ``expected`` names; then give its account."""
-    sheet = read_sheet(path, reading.sheet, separators)
+    sheet = sheet or read_sheet(path, reading.sheet)
     header, body = lay_out(sheet, expected)
     if not body:
         raise InvalidInput(f"{path} has no rows of numbers: check that it is the right file")
@@ -248,8 +248,12 @@ def opened(
         _check_order(table, expected)
         _check_headless(table)
     yield table
+    give_account(table, reading)
+
+
+def give_account(table: Table, reading: Reading) -> None:
     for line in () if reading.quiet else table.account():
-        log.warning("%s: %s", path, line)
+        log.warning("%s: %s", table.path, line)
 
 
 def _width(body: list[Row]) -> int:

@@ -7,8 +7,9 @@ from fastapi.responses import HTMLResponse
 from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 
+from ridgeprobe.analysis.indices import Sobol
 from ridgeprobe.analysis.search import Extremes
-from ridgeprobe.analysis.statistics import Distribution, Sobol
+from ridgeprobe.analysis.statistics import Distribution
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.model import Model
 from ridgeprobe_service import bodies, predictions
@@ -126,7 +127,7 @@ def _samples(asked: int | None, usual: int, points_each: int, model: Model) -> i
 
 @router.get("/sobol")
 async def sobol(model: str, call: Call, samples: Samples = None, seed: Seed = 0) -> Sobol:
-    """Estimate the surrogate's Sobol indices, for inputs uniform in unit coordinates."""
+    """Estimate Sobol indices and Shapley effects, under the domain's distribution."""
     cached = await call.model(model)
     count = _samples(samples, 4096, cached.model.domain.dim + 2, cached.model)
     return await call.parts.model_cache.aside(Model.sobol, cached, count, seed)
@@ -136,7 +137,7 @@ async def sobol(model: str, call: Call, samples: Samples = None, seed: Seed = 0)
 async def distribution(
     model: str, call: Call, samples: Samples = None, seed: Seed = 0
 ) -> Distribution:
-    """Describe the surrogate's values, for inputs uniform in unit coordinates."""
+    """Describe the surrogate's values, under its domain's distribution."""
     cached = await call.model(model)
     count = _samples(samples, 65_536, 1, cached.model)
     return await call.parts.model_cache.aside(Model.distribution, cached, count, seed)

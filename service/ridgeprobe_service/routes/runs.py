@@ -7,6 +7,7 @@ from fastapi import Query
 from fastapi.responses import StreamingResponse
 
 from ridgeprobe.problem.results import Receipt, read_observations, read_results
+from ridgeprobe.problem.spec import Spec
 from ridgeprobe.problem.spreadsheet import RunColumns, csv_text
 from ridgeprobe_service import bodies
 from ridgeprobe_service.context import Call, Cursor, IdempotencyKey
@@ -60,18 +61,17 @@ def list_runs(
     """List runs by id, exact to the bit. A cursor is the first id. CSV comes whole, not paged."""
     start = int(cursor or 0)
     if format == "csv" or bodies.accepts(call.request, CSV):
-        columns = RunColumns.of(jobs.spec_of(call.account, job))
-        return StreamingResponse(
-            _csv(call.account, job, start, include_open, columns), media_type=CSV
-        )
+        spec = jobs.spec_of(call.account, job)
+        return StreamingResponse(_csv(call.account, job, start, include_open, spec), media_type=CSV)
     found, following = runs.page(call.account, job, start, limit, include_open)
     return RunPage(runs=found, next=None if following is None else str(following))
 
 
 def _csv(
-    account: Account, job: str, start: int | None, include_open: bool, columns: RunColumns
+    account: Account, job: str, start: int | None, include_open: bool, spec: Spec
 ) -> Iterator[str]:
+    columns, coding = RunColumns.of(spec), spec.domain.coding
     yield csv_text([columns.header])
     while start is not None:
         found, start = runs.page(account, job, start, LARGEST_PAGE, include_open)
-        yield csv_text(columns.cells(vars(run)) for run in found)
+        yield csv_text(columns.cells(coding.in_run(vars(run))) for run in found)

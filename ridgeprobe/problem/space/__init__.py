@@ -1,0 +1,1 @@
+"""The `space` domain: inputs with distributions, correlations and linear constraints."""

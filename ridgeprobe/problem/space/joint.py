@@ -1,0 +1,214 @@
+"""A space's distribution: its inputs' own, joined by a copula and conditioned on constraints."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache, cached
+from numpy.random import Generator
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from ridgeprobe.base import limits
+from ridgeprobe.base.arrays import Indices, Mask, Matrix
+from ridgeprobe.problem.box import latin_hypercube
+from ridgeprobe.problem.space.marginals import Marginals
+from ridgeprobe.problem.space.polytope import Polytope, within
+from ridgeprobe.problem.space.statement import Chart, Constraint, Correlation, Input
+from ridgeprobe.problem.space.ties import Constrained, Correlated, usual_bounds
+
+# An unbounded input is taken to range over all but this share at each end: ±3.1 σ, if it is normal.
+TAIL = 1e-3
+
+
+class Joint:
+    """Points are in the user's units, with a level's index for a choice.
+
+    Building one raises a ``ValueError`` that names whatever makes the space impossible.
+    """
+
+    # A positive input may be fitted in its logarithm if it spans the first factor. Beyond the
+    # second it always is, since its small values would be lost to rounding.
+    SPAN_FOR_LOGARITHM, SPAN_FOR_DIGITS = 1.2, 1e6
+
+    def __init__(
+        self,
+        inputs: Sequence[Input],
+        labels: Sequence[str],
+        correlation: Sequence[Correlation],
+        constraints: Sequence[Constraint],
+    ) -> None:
+        self.marginals, self._labels = Marginals(inputs), labels
+        self._places = {label: place for place, label in enumerate(labels)}
+        self.pinned = np.asarray(np.equal(*self.marginals.support))
+        for index in self.marginals.emptied:
+            raise ValueError(
+                f"input {labels[index]!r}: `lower` and `upper` leave next to none of its "
+                "distribution: check them against its `mean`"
+            )
+        self.weights = self._weights(constraints)
+        self.ranges = np.reshape([each.range for each in constraints], (-1, 2)).T
+        self.ties = list(self._ties(self._correlations(correlation)))
+        self.constrained = [tie for tie in self.ties if isinstance(tie, Constrained)]
+        if not self.holds(self.patch[0][None])[0]:
+            raise ValueError("constraints: one is of fixed inputs alone, which do not satisfy it")
+
+    def _place(self, name: str, field: str) -> int:
+        if name not in self._places:
+            raise ValueError(f"{field}: there is no input {name!r}: correct its name")
+        return self._places[name]
+
+    def _weights(self, constraints: Sequence[Constraint]) -> sparse.csr_array:
+        weights: Any = sparse.lil_array((len(constraints), len(self._labels)))
+        for row, constraint in enumerate(constraints):
+            places = [self._place(name, f"constraints.{row}") for name in constraint.weights]
+            for place in (place for place in places if self.marginals.inputs[place].levels):
+                raise ValueError(
+                    f"constraints.{row}: {self._labels[place]!r} is a choice, and has no amount: "
+                    "leave it out, or make it an integer"
+                )
+            weights[row, places] = list(constraint.weights.values())
+        return sparse.csr_array(weights)
+
+    def _correlations(self, correlation: Sequence[Correlation]) -> sparse.csr_array:
+        entries: dict[tuple[int, int], float] = {}
+        for row, entry in enumerate(correlation):
+            first, second = pair = [
+                self._place(name, f"correlation.{row}") for name in entry.inputs
+            ]
+            if first == second or (self.marginals.whole[pair] | self.pinned[pair]).any():
+                raise ValueError(f"correlation.{row}: name two different continuous inputs")
+            for place in ((first, second), (second, first)):
+                if entries.setdefault(place, entry.value) != entry.value:
+                    raise ValueError(f"correlation.{row}: that pair has another value: keep one")
+        rows, columns = np.reshape(list(entries), (-1, 2)).T.astype(np.intp)
+        return sparse.csr_array((list(entries.values()), (rows, columns)), (len(self._labels),) * 2)
+
+    def _ties(self, correlations: sparse.csr_array) -> Iterator[Correlated]:
+        dim, varying = len(self._labels), sparse.csr_array(self.weights * ~self.pinned)
+        varying.eliminate_zeros()
+        blocks: Any = [[correlations, varying.T], [varying, None]]
+        correlations.eliminate_zeros()
+        graph = sparse.block_array(blocks, format="csr")
+        labels = connected_components(graph, directed=False)[1]
+        ranges = self.ranges - self.weights @ np.where(self.pinned, self.marginals.support[0], 0)
+        for label in np.flatnonzero(np.bincount(labels) > 1):
+            inputs, rows = np.flatnonzero(labels[:dim] == label), labels[dim:] == label
+            block, names = correlations[inputs][:, inputs], self._some(inputs)
+            if block.count_nonzero() and len(inputs) > limits.CORRELATED:
+                raise ValueError(f"correlation: it ties over {limits.CORRELATED} inputs: {names}")
+            if rows.sum() * len(inputs) > limits.CONSTRAINT_NUMBERS:
+                raise ValueError(
+                    f"constraints: {rows.sum()} of them tie {len(inputs)} inputs together, and "
+                    f"that product may be {limits.CONSTRAINT_NUMBERS} at most: drop some"
+                )
+            matrix = block.toarray() + np.eye(len(inputs)) if block.count_nonzero() else None
+            if matrix is not None and np.linalg.eigvalsh(matrix)[0] < 1e-10:
+                raise ValueError(
+                    f"correlation: the matrix of {names} is not positive definite, so no inputs "
+                    "can have it. Pairs that are left out are 0: add them, or weaken the others"
+                )
+            marginals = Marginals([self.marginals.inputs[index] for index in inputs.tolist()])
+            if not rows.any():
+                yield Correlated(inputs, marginals, matrix)
+                continue
+            weights, scales = varying[rows][:, inputs].toarray(), marginals.moments()[1]
+            polytope = Polytope(weights, ranges[:, rows], marginals.whole, scales)
+            if (tie := Constrained(inputs, marginals, matrix, polytope)).box is None:
+                raise ValueError(
+                    f"constraints: no values of {names} satisfy them with room to vary. Check "
+                    "them against the bounds, and write an equality as one constraint"
+                )
+            yield tie
+
+    def _some(self, inputs: Indices) -> str:
+        return ", ".join(repr(self._labels[i]) for i in inputs[:5]) + ", …" * (len(inputs) > 5)
+
+    def holds(self, points: Matrix) -> Mask:
+        return within(self.weights, self.ranges, points)
+
+    @cached_property
+    def patch(self) -> Matrix:
+        """A valid point, and below it the half-widths of a box of valid steps about it."""
+        (low, high), whole = usual_bounds(self.marginals), self.marginals.whole
+        middle = self.marginals.quantiles(np.array([[0.5]]))[0]
+        patch = np.where(
+            whole | self.pinned, [middle, 0 * low], [(low + high) / 2, (high - low) / 2]
+        )
+        for tie in self.constrained:
+            patch[:, tie.inputs] = tie.box
+        return patch
+
+    @cached_property
+    def ends(self) -> Matrix:
+        """The (2, inputs) range that searches look over."""
+        ends = self.marginals.ends(TAIL)
+        for tie in self.constrained:
+            seen = np.vstack([tie.sample, ends[:, tie.inputs]])
+            ends[:, tie.inputs] = seen.min(axis=0), seen.max(axis=0)
+        return ends
+
+    def logarithms(self, span: float) -> Mask:
+        """Mark the continuous inputs in no constraint that are positive and span this factor."""
+        low, high = self.marginals.quantiles(np.array([[TAIL], [1 - TAIL]]))
+        positive = (self.marginals.support[0] > 0) | [
+            # Otherwise 0 itself is a likely value.
+            given.kind == "lognormal"
+            or (given.kind in ("weibull", "gamma") and given.std < given.mean)  # type: ignore[operator]
+            for given in self.marginals.inputs
+        ]
+        for tie in self.constrained:
+            positive[tie.inputs] = False
+        return np.asarray(positive & ~self.marginals.whole & (high > span * low))
+
+    def chart(self, logarithmic: Mask) -> Chart:
+        """Give every coordinate mean 0 and variance 1/3, as a box's have."""
+        centres, deviations = self.marginals.moments(logarithmic)
+        for tie in self.constrained:
+            own, found = deviations[tie.inputs], tie.sample.std(axis=0)
+            centres[tie.inputs] = tie.sample.mean(axis=0)
+            deviations[tie.inputs] = np.where(found > 1e-9 * own, found, own)
+        scales = np.where(deviations > 0, 3**0.5 * deviations, 1)
+        return Chart(logarithmic.tolist(), centres.tolist(), scales.tolist())
+
+    def draw(self, rng: Generator, count: int) -> Matrix:
+        shares = latin_hypercube(rng, count, len(self._labels)) / max(count, 1)
+        points = self.marginals.quantiles(shares)
+        for tie in self.ties:
+            points[:, tie.inputs] = tie.draw(rng, shares[:, tie.inputs])
+        return points
+
+    def redrawn(
+        self, rng: Generator, points: Matrix, fresh: Matrix, steps: Sequence[Indices]
+    ) -> Iterator[Matrix]:
+        owners, places = np.full((2, len(self._labels)), -1)
+        for owner, tie in enumerate(self.ties):
+            owners[tie.inputs], places[tie.inputs] = owner, np.arange(len(tie.inputs))
+        parts: dict[int, list[Indices]] = {}
+        touched = [sorted(set(owners[step].tolist()) - {-1}) for step in steps]
+        for step, some in zip(steps, touched, strict=True):
+            for owner in some:
+                parts.setdefault(owner, []).append(places[step[owners[step] == owner]])
+        walks = {
+            owner: self.ties[owner].redrawn(rng, points[:, self.ties[owner].inputs], own)
+            for owner, own in parts.items()
+        }
+        for step, some in zip(steps, touched, strict=True):
+            points = points.copy()
+            points[:, step] = fresh[:, step]
+            for owner in some:
+                points[:, self.ties[owner].inputs] = next(walks[owner])
+            yield points
+
+
+# A worker reads a job's spec anew at every step, and its chains should burn in only once.
+@cached(LRUCache(8), key=lambda *parts: repr(parts), lock=threading.Lock())
+def joint_of(
+    inputs: Sequence[Input],
+    labels: Sequence[str],
+    correlation: Sequence[Correlation],
+    constraints: Sequence[Constraint],
+) -> Joint:
+    return Joint(inputs, labels, correlation, constraints)

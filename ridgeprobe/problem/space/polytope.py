@@ -1,0 +1,144 @@
+"""The points that some inputs' bounds and linear constraints allow."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import clarabel
+import numpy as np
+from scipy import linalg, optimize, sparse
+
+from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
+
+# A constraint holds to this share of the size of its terms.
+SLACK = 1e-9
+# A box that spans less than this share of the inputs' usual ranges is only the solver's rounding.
+LEAST_ROOM = 1e-6
+SOLVER_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Moves:
+    """The ``leads`` move freely, and the ``pivots`` follow by (pivots, leads) ``rates``."""
+
+    leads: Indices
+    pivots: Indices
+    rates: Matrix
+
+
+@dataclass(frozen=True)
+class Polytope:
+    """``ranges[0]`` ≤ ``weights`` x ≤ ``ranges[1]``. ``scales`` are the inputs' usual sizes."""
+
+    weights: Matrix
+    ranges: Matrix
+    whole: Mask
+    scales: Vector
+
+    @cached_property
+    def equalities(self) -> Mask:
+        return np.asarray(self.ranges[0] == self.ranges[1])
+
+    @cached_property
+    def spreads(self) -> Vector:
+        """How much each row's sum would vary without the constraints."""
+        return np.asarray(np.maximum(np.linalg.norm(self.weights * self.scales, axis=1), 1e-300))
+
+    def holds(self, points: Matrix) -> Mask:
+        return within(self.weights, self.ranges, points)
+
+    def moves(self, held: Mask, movable: Mask, liking: Vector | float = 1.0) -> Moves:
+        """Return the moves that keep the ``held`` rows' sums, with continuous pivots if any."""
+        columns = np.flatnonzero(movable)
+        scaled = (self.weights * self.scales / self.spreads[:, None])[np.ix_(held, movable)]
+        if not scaled.size:
+            return Moves(columns, columns[:0], np.empty((0, len(columns))))
+        favour = (liking * np.where(self.whole, 1e-4, 1))[movable]
+        triangle, order = linalg.qr(scaled * favour, mode="r", pivoting=True)
+        rank = int(np.sum(np.abs(triangle.diagonal()) > 1e-12))
+        rates = -linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
+        rates[np.abs(rates) < 1e-13] = 0
+        units = (self.scales[movable] * favour)[order]
+        return Moves(
+            columns[order[rank:]], columns[order[:rank]], rates * units[:rank, None] / units[rank:]
+        )
+
+    @cached_property
+    def steps(self) -> Moves:
+        """The moves of the continuous inputs alone that keep the equalities."""
+        return self.moves(self.equalities, ~self.whole)
+
+    def inscribed(self, bounds: Matrix, sizes: Vector) -> tuple[Vector, Vector] | None:
+        """Return the centre and half-widths of the largest box in ``steps``, or None if none fits.
+
+        The box lies within ``bounds``, and its half-widths are one share of ``sizes``.
+        """
+        leads, pivots, rates = self.steps.leads, self.steps.pivots, self.steps.rates
+        widths = np.zeros(len(sizes))
+        widths[leads] = sizes[leads]
+        own = widths.copy()
+        own[pivots] = np.abs(rates) @ sizes[leads]
+        sums = np.abs(self.weights[:, leads] + self.weights[:, pivots] @ rates) @ sizes[leads]
+        margins = np.r_[np.where(self.equalities, 0, sums), own]
+        # The solver's tolerances are absolute, so its variables and rows have sizes near 1.
+        origin, units = (
+            np.where(self.whole, 0, bounds.mean(0)),
+            np.where(self.whole, 1, self.scales),
+        )
+        norms = np.r_[np.abs(self.weights * units).max(axis=1), units]
+        rows = sparse.vstack([sparse.csr_array(self.weights), sparse.eye_array(len(sizes))])
+        low, high = (np.hstack([self.ranges, bounds]) - rows @ origin) / norms
+        scaled, room = rows * units / norms[:, None], sparse.coo_array((margins / norms)[:, None])
+        found = optimize.milp(
+            np.r_[0 * sizes, -1],
+            integrality=np.r_[self.whole, False],
+            bounds=optimize.Bounds(
+                np.r_[np.full(len(sizes), -np.inf), 0], np.r_[sizes + np.inf, 1]
+            ),
+            constraints=[
+                optimize.LinearConstraint(sparse.hstack([scaled, -room]), low, np.inf),
+                optimize.LinearConstraint(sparse.hstack([scaled, room]), -np.inf, high),
+            ],
+            options={"time_limit": SOLVER_SECONDS, "mip_rel_gap": 0.1},
+        )
+        if found.x is None or found.x[-1] < LEAST_ROOM:
+            return None
+        centre = origin + units * found.x[:-1]
+        centre = np.clip(self.balanced(np.where(self.whole, np.round(centre), centre)), *bounds)
+        return (centre, 0.9 * found.x[-1] * widths) if self.holds(centre[None])[0] else None
+
+    @cached_property
+    def _balancing(self) -> Matrix:
+        rows, pivots = self.equalities, self.steps.pivots
+        scaled = self.weights[np.ix_(rows, pivots)] * self.scales[pivots] / self.spreads[rows, None]
+        return np.asarray(self.scales[pivots, None] * np.linalg.pinv(scaled) / self.spreads[rows])
+
+    def balanced(self, points: Array) -> Array:
+        """Return ``points`` with their pivots set so that the equalities hold."""
+        points, rows = points.copy(), self.equalities
+        gaps = self.ranges[0, rows] - points @ self.weights[rows].T
+        points[..., self.steps.pivots] += gaps @ self._balancing.T
+        return points
+
+
+def within(weights: Any, ranges: Matrix, points: Matrix) -> Mask:
+    with np.errstate(invalid="ignore", over="ignore"):
+        sums, slack = points @ weights.T, SLACK * (np.abs(points) @ abs(weights).T)
+        return np.asarray(((sums >= ranges[0] - slack) & (sums <= ranges[1] + slack)).all(axis=1))
+
+
+def nearest(target: Vector, rows: sparse.csr_array, ranges: Matrix) -> Vector | None:
+    """Return the point nearest to ``target`` whose ``rows`` lie in their ``ranges``, or None."""
+    (low, high), equal = ranges, ranges[0] == ranges[1]
+    above, below = np.isfinite(low) & ~equal, np.isfinite(high) & ~equal
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads = False, 1
+    found = clarabel.DefaultSolver(
+        sparse.csc_matrix(sparse.eye_array(len(target))),
+        -target,
+        sparse.csc_matrix(sparse.vstack([rows[equal], -rows[above], rows[below]])),
+        np.r_[low[equal], -low[above], high[below]],
+        [clarabel.ZeroConeT(equal.sum()), clarabel.NonnegativeConeT(above.sum() + below.sum())],
+        settings,
+    ).solve()
+    return np.array(found.x) if str(found.status) in ("Solved", "AlmostSolved") else None

@@ -1,0 +1,246 @@
+"""Inputs as engineers have them. SciPy is imported only once it is needed: a client may not."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field, model_validator
+from pydantic.dataclasses import dataclass
+from pydantic_core import ArgsKwargs
+
+from ridgeprobe.base import limits
+from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
+from ridgeprobe.base.containers import Axis
+from ridgeprobe.base.fields import first_repeat
+from ridgeprobe.base.levels import Coding
+from ridgeprobe.problem.space.coordinates import Coordinates
+from ridgeprobe.problem.space.shorthand import spelt_out
+from ridgeprobe.problem.space.statement import (
+    CONFIG,
+    Chart,
+    Constraint,
+    Correlation,
+    Input,
+    Part,
+    optional,
+)
+
+if TYPE_CHECKING:
+    from ridgeprobe.problem.space.joint import Joint
+
+# How many draws from each block of discrete inputs stand for its other settings.
+NEIGHBOURS = 48
+
+
+@dataclass(frozen=True, config=CONFIG)
+class Space(Part):
+    """Inputs with distributions, joined by a Gaussian copula and conditioned on constraints."""
+
+    inputs: Annotated[list[Input], Field(min_length=1, max_length=limits.INPUTS, fail_fast=True)]
+    correlation: list[Correlation] = Field([], max_length=limits.CORRELATIONS, fail_fast=True)
+    constraints: list[Constraint] = Field([], max_length=limits.CONSTRAINTS, fail_fast=True)
+    chart: Chart | None = optional("A model's domain states its unit coordinates. Leave it out.")
+    kind: Literal["space"] = "space"
+
+    concentrated = False
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            inputs: Mapping[str, Any] | Sequence[Any],
+            correlation: Any = None,
+            constraints: Any = None,
+            chart: Chart | None = None,
+        ) -> None: ...
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_out(cls, given: Any) -> Any:
+        if not isinstance(given, ArgsKwargs):
+            return given
+        fields = dict(zip(("inputs", "correlation", "constraints"), given.args, strict=False))
+        return ArgsKwargs(given.args[3:], spelt_out(fields | (given.kwargs or {})))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if name := first_repeat(self.labels):
+            raise ValueError(f"`inputs` has {name!r} twice: give each input its own name")
+        if all(low == high for low, high in (given.support for given in self.inputs)):
+            raise ValueError("every input is fixed: let one vary")
+        if sum(len(given.levels or ()) for given in self.inputs) > limits.LEVELS:
+            raise ValueError(f"`levels`: the choices may have {limits.LEVELS} in all: merge some")
+        if self.chart and set(map(len, vars(self.chart).values())) != {self.dim}:
+            raise ValueError("`chart` is another space's: leave it out")
+        truncated = any(
+            g.mean is not None and g.parameters.keys() & {"lower", "upper"} for g in self.inputs
+        )
+        if self.correlation or self.constraints or truncated:
+            _ = self.joint  # Building it finds whatever else is impossible.
+        return self
+
+    @cached_property
+    def joint(self) -> "Joint":
+        from ridgeprobe.problem.space.joint import joint_of
+
+        return joint_of(self.inputs, self.labels, self.correlation, self.constraints)
+
+    @cached_property
+    def axes(self) -> Coordinates:
+        return (
+            Coordinates(self.inputs, self.labels, self.chart) if self.chart else self.charts[0].axes
+        )
+
+    @cached_property
+    def charts(self) -> list["Space"]:
+        """In the user's units, and with positive inputs in their logarithms if there are any."""
+        joint = self.joint
+        plain, logs = map(joint.logarithms, (joint.SPAN_FOR_DIGITS, joint.SPAN_FOR_LOGARITHM))
+        masks = [plain, logs][: 1 + (plain != logs).any()]
+        return [replace(self, chart=self.joint.chart(mask)) for mask in masks]
+
+    @property
+    def dim(self) -> int:
+        return len(self.inputs)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [given.name or f"x{index}" for index, given in enumerate(self.inputs)]
+
+    @cached_property
+    def axis(self) -> Axis:
+        return Axis(self.labels, strict=any(given.name for given in self.inputs))
+
+    @cached_property
+    def coding(self) -> Coding:
+        return Coding.of(self.axis, [{"kind": g.kind, "levels": g.levels} for g in self.inputs])
+
+    @cached_property
+    def _layout(self) -> Coordinates:
+        """Which coordinates there are is known without sampling anything."""
+        chart = Chart([False] * self.dim, [0.0] * self.dim, [1.0] * self.dim)
+        return Coordinates(self.inputs, self.labels, chart)
+
+    @property
+    def free(self) -> Indices:
+        return self._layout.free
+
+    @property
+    def columns(self) -> Indices:
+        return self._layout.columns
+
+    @property
+    def column_labels(self) -> list[str]:
+        return self._layout.labels
+
+    @property
+    def discrete(self) -> Mask:
+        return self._layout.discrete
+
+    @cached_property
+    def groups(self) -> dict[str, list[int]]:
+        groups: dict[str, list[int]] = {}
+        for index, given in enumerate(self.inputs if any(g.group for g in self.inputs) else ()):
+            groups.setdefault(given.group or self.labels[index], []).append(index)
+        return groups
+
+    @property
+    def ties(self) -> list[Indices]:
+        return [tie.inputs for tie in self.joint.ties]
+
+    @property
+    def effort(self) -> int:
+        """About how many array operations it takes to draw each input given the others."""
+        return sum(map(len, self.ties)) + 2 * sum(
+            len(t.inputs) ** 2 for t in self.joint.constrained
+        )
+
+    @cached_property
+    def spans(self) -> Matrix:
+        return self.axes.spans(self.joint.ends)
+
+    @cached_property
+    def _farthest(self) -> Matrix:
+        return self.axes.spans(self.joint.marginals.ends(0))
+
+    def to_unit(self, points: Matrix) -> Matrix:
+        return self.axes.to_unit(points)
+
+    def from_unit(self, unit: Matrix) -> Matrix:
+        return self.axes.from_unit(unit)
+
+    def stretch(self, points: Matrix) -> Array:
+        return self.axes.stretch(points)
+
+    def outside(self, points: Matrix) -> Mask:
+        (low, high), whole = self._layout.support, points[:, self._layout.whole]
+        inside = ((points >= low) & (points <= high) & np.isfinite(points)).all(axis=1)
+        inside &= (whole == np.round(whole)).all(axis=1)
+        return np.asarray(~(inside & self.joint.holds(points) if self.constraints else inside))
+
+    def undefined(self, points: Matrix) -> Mask:
+        axes = self.axes if self.chart or not self.constraints else self._layout
+        with np.errstate(all="ignore"):
+            return np.asarray(
+                np.isfinite(points).all(1) & ~np.isfinite(axes.to_unit(points)).all(1)
+            )
+
+    def draw(self, rng: Generator, count: int, basis: Matrix | None = None) -> Matrix:
+        return self.to_unit(self.joint.draw(rng, count))
+
+    def draw_across(self, rng: Generator, count: int, basis: Matrix) -> Matrix:
+        return self.draw(rng, count)
+
+    def tangent(self, rows: Matrix, continuous: bool = False) -> Matrix:
+        moving = ~self.discrete | (not continuous)
+        rows = rows * moving
+        for tie in self.joint.constrained:
+            own, polytope = np.searchsorted(self.free, tie.inputs), tie.polytope
+            normals = polytope.weights[polytope.equalities] * (self.axes.scales * moving)[own]
+            normals /= polytope.spreads[polytope.equalities, None]
+            rows[:, own] -= rows[:, own] @ np.linalg.pinv(normals) @ normals
+        return rows
+
+    def slopes(self, f: Callable[[Matrix], Vector], unit: Matrix, gradients: Matrix) -> Matrix:
+        """Between levels a fit's gradient means nothing, so each level's effect stands for it."""
+        axes, gradients = self.axes, self.tangent(gradients)
+        for own in axes.choices.values():
+            changed, effects = unit.copy(), []
+            for corner in (np.eye(len(own)) - axes.centres[own]) / axes.scales[own]:
+                changed[:, own] = corner
+                effects.append(f(changed))
+            gradients[:, own] = (effects - np.mean(effects, axis=0)).T * axes.scales[own]
+        return gradients
+
+    def confine(self, unit: Matrix) -> Matrix:
+        from ridgeprobe.problem.space.search import confined
+
+        return confined(self.axes, self.joint, unit, self.spans)
+
+    def along_boundary(self, unit: Matrix, moves: Matrix) -> Matrix:
+        low, high = self.spans + np.array([[1e-9], [-1e-9]])
+        return np.where(np.where(moves > 0, unit >= high, unit <= low), 0, moves)
+
+    def neighbours(self, rng: Generator, unit: Vector) -> Matrix:
+        tied = np.concatenate([self.free[:0], *self.ties])
+        alone = np.setdiff1d(self.free[self.discrete], tied)[:, None]
+        blocks = [*alone, *(tie for tie in self.ties if self._layout.whole[tie].any())]
+        point, found = self.from_unit(unit[None]), [np.empty((0, self.dim))]
+        drawn = self.joint.draw(rng, NEIGHBOURS) if blocks else point
+        for block in blocks:
+            levels = np.arange(len(self.inputs[block[0]].levels or ()))[:, None]
+            settings = levels if len(levels) else np.unique(drawn[:, block], axis=0)
+            found.append(np.tile(point, (len(settings), 1)))
+            found[-1][:, block] = settings
+        return self.to_unit(np.vstack(found))
+
+    def reach(self, basis: Matrix) -> Vector:
+        return np.asarray(np.abs(basis) @ np.abs(self._farthest).max(axis=0))
+
+    def preimage(self, basis: Matrix, reduced: Matrix) -> Matrix:
+        from ridgeprobe.problem.space.search import preimages
+
+        return preimages(self.axes, self.joint, basis, reduced, self._farthest)

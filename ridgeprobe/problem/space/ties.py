@@ -1,0 +1,135 @@
+"""Inputs that correlations or constraints tie together, and draws from their joint distribution."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+from scipy import linalg, special
+
+from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
+from ridgeprobe.problem.space.chains import Walk
+from ridgeprobe.problem.space.marginals import EDGE, Marginals
+from ridgeprobe.problem.space.polytope import Polytope
+
+# Rejection is exact, and while this share of draws is valid it is quicker than a chain too.
+CHEAP, TRIAL = 0.05, 400
+# Chains burn in for so many rounds, each with new pivots. They then move `THINNING` sweeps between
+# draws, and a whole round to forget a value. As many run as keep a sweep to `WORK` numbers.
+ROUNDS, SWEEPS, THINNING = 8, 6, 2
+FEWEST_CHAINS, MOST_CHAINS, WORK = 128, 2048, 2_000_000
+
+
+def usual_bounds(marginals: Marginals) -> Matrix:
+    """The box of a uniform distribution with each input's mean and deviation, within its range."""
+    means, deviations = marginals.moments()
+    bounds = np.clip(means + 3**0.5 * np.outer([-1, 1], deviations), *marginals.ends(0.01))
+    return np.where(marginals.whole, marginals.support, bounds)
+
+
+@dataclass(frozen=True)
+class Correlated:
+    """The ``inputs`` of a space that one Gaussian copula, with this ``matrix``, joins."""
+
+    inputs: Indices
+    marginals: Marginals
+    matrix: Matrix | None
+
+    @cached_property
+    def factor(self) -> Matrix | None:
+        return None if self.matrix is None else np.linalg.cholesky(self.matrix)
+
+    def draw(self, rng: Generator, shares: Matrix) -> Matrix:
+        """Turn independent uniform ``shares`` into points."""
+        if self.factor is not None:
+            shares = special.ndtr(special.ndtri(np.clip(shares, EDGE, 1 - EDGE)) @ self.factor.T)
+        return self.marginals.quantiles(shares)
+
+    def redrawn(self, rng: Generator, points: Matrix, steps: Sequence[Indices]) -> Iterator[Matrix]:
+        """Order the Cholesky factor so that the inputs released first come last in it."""
+        assert self.matrix is not None
+        released = np.concatenate(steps)
+        order = np.r_[np.setdiff1d(np.arange(len(self.inputs)), released), released[::-1]]
+        factor, scores = (
+            np.linalg.cholesky(self.matrix[np.ix_(order, order)]),
+            self.marginals.scores(points),
+        )
+        noise = linalg.solve_triangular(factor, scores[:, order].T, lower=True).T
+        change, start = rng.standard_normal(noise.shape) - noise, len(order)
+        for step in steps:
+            part, start = slice(start - len(step), start), start - len(step)
+            scores[:, order] += change[:, part] @ factor[:, part].T
+            points, moved = points.copy(), order[start:]
+            points[:, moved] = self.marginals.quantiles(special.ndtr(scores))[:, moved]
+            yield points
+
+
+@dataclass(frozen=True)
+class Constrained(Correlated):
+    """The same, with or without a copula, conditioned on a ``polytope``."""
+
+    polytope: Polytope
+
+    @cached_property
+    def box(self) -> tuple[Vector, Vector] | None:
+        """The centre and half-widths of a valid box, where the inputs usually are if it can be."""
+        usual = usual_bounds(self.marginals)
+        tries = (usual, self.marginals.ends(1e-4), self.walk.bounds)
+        boxes = (self.polytope.inscribed(bounds, (usual[1] - usual[0]) / 2) for bounds in tries)
+        return next(filter(None, boxes), None)
+
+    @cached_property
+    def walk(self) -> Walk:
+        copula = None
+        if self.matrix is not None:
+            copula = np.linalg.inv(self.matrix) - np.eye(len(self.matrix))
+        return Walk(self.polytope, self.marginals.each, self.marginals.ends(EDGE), copula)
+
+    @cached_property
+    def _rejects(self) -> bool:
+        rng = np.random.default_rng(0)
+        trial = Correlated.draw(self, rng, rng.random((TRIAL, len(self.inputs))))
+        return bool(self.polytope.holds(trial).mean() >= CHEAP)
+
+    @property
+    def _all(self) -> Mask:
+        return np.ones(len(self.inputs), bool)
+
+    @cached_property
+    def sample(self) -> Matrix:
+        """Fixed draws: the same in every process, and where the chains start from."""
+        rng, work = (
+            np.random.default_rng(0),
+            np.count_nonzero(self.polytope.weights) + self._all.size,
+        )
+        count = int(np.clip(WORK // (4 * work), FEWEST_CHAINS, MOST_CHAINS))
+        if self._rejects:
+            return self.draw(rng, rng.random((count, len(self.inputs))))
+        assert self.box is not None
+        points = np.tile(self.box[0], (count, 1))
+        for _ in range(ROUNDS):
+            points = self.walk.sweep(rng, points, self._all, SWEEPS)
+        return points
+
+    def draw(self, rng: Generator, shares: Matrix) -> Matrix:
+        if self._rejects:
+            points = Correlated.draw(self, rng, shares)
+            wanting = np.flatnonzero(~self.polytope.holds(points))
+            while len(wanting):
+                more = Correlated.draw(
+                    self, rng, rng.random((2 * len(wanting) + 32, shares.shape[1]))
+                )
+                more = more[self.polytope.holds(more)][: len(wanting)]
+                points[wanting[: len(more)]], wanting = more, wanting[len(more) :]
+            return points
+        parts = [rng.permutation(self.sample)[: len(shares)]]
+        while sum(map(len, parts[1:])) < len(shares):
+            parts.append(self.walk.sweep(rng, parts[-1], self._all, THINNING))
+        return np.vstack([shares[:0], *parts[1:]])[: len(shares)]
+
+    def redrawn(self, rng: Generator, points: Matrix, steps: Sequence[Indices]) -> Iterator[Matrix]:
+        movable = ~self._all
+        for step in steps:
+            movable[step] = True
+            yield (points := self.walk.sweep(rng, points, movable, SWEEPS))

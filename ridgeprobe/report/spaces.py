@@ -1,0 +1,49 @@
+"""What a report shows of a space: its statement, its discrete inputs, and Shapley effects."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ridgeprobe.analysis.indices import shapley
+from ridgeprobe.base.levels import level_text
+from ridgeprobe.problem.space.statement import Input
+from ridgeprobe.report.style import BAND, BLUE, label, leading, name_rows
+from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
+
+DRAWS, SHOWN_VALUES, SHAPLEY_SAMPLES = 4096, 24, 256
+
+
+def described(given: Input) -> str:
+    def text(value: float | list[str | int | float]) -> str:
+        return " | ".join(map(level_text, value)) if isinstance(value, list) else f"{value:g}"
+
+    return ", ".join(f"{name} {text(value)}" for name, value in given.parameters.items())
+
+
+def by_value(index: int, axes: Axes, model: Fitted, _: Diagnostics) -> None:
+    """Draw a box for each value of one input, or for some values of an integer that has many."""
+    domain = model.domain
+    count = min(DRAWS, max(2**21 // domain.dim, 128))
+    points = domain.from_unit(domain.draw(np.random.default_rng(0), count))
+    values, taken = model.predict(points), np.unique(points[:, index])
+    taken = taken[:: -(-len(taken) // SHOWN_VALUES)]
+    levels = domain.coding.levels.get(index)
+    names = [label(level_text(levels[int(x)] if levels else x)) for x in taken]
+    axes.boxplot(
+        [values[points[:, index] == x] for x in taken],
+        whis=(5, 95),
+        showfliers=False,
+        tick_labels=names,
+        medianprops={"color": BLUE, "linewidth": 2},
+    )
+    axes.tick_params("x", labelrotation=90 * (sum(map(len, names)) > 40))
+    axes.set(xlabel=label(domain.labels[index]), ylabel=label(model.summary.output))
+
+
+def shapley_effects(axes: Axes, model: Fitted, _: Diagnostics) -> None:
+    varying, found = np.unique(model.domain.free), np.zeros((2, model.domain.dim))
+    rng = np.random.default_rng(0)
+    found[:, varying] = shapley(model, list(varying[:, None]), SHAPLEY_SAMPLES, rng)
+    effects, errors = found[:, shown := leading(found[0])]
+    axes.barh(range(len(shown)), effects, xerr=BAND * errors, color=BLUE, error_kw={"lw": 0.8})
+    axes.set(xlabel="share of the variance")
+    name_rows(axes, model.domain.labels, shown)

@@ -1,0 +1,27 @@
+"""What the plots share: colours, labels, and which inputs are named."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ridgeprobe.base.arrays import Indices, Vector
+
+BLUE, ORANGE, RED, GREY = "#1f6fb2", "#e08a1e", "#c0392b", "#66707a"
+NAMED_INPUTS, LABEL_LENGTH, BAND = 12, 24, 1.96
+
+
+def label(name: str) -> str:
+    short = name if len(name) <= LABEL_LENGTH else f"{name[: LABEL_LENGTH - 1]}…"
+    return short.replace("$", r"\$")
+
+
+def leading(sizes: Vector, count: int = NAMED_INPUTS) -> Indices:
+    return np.argsort(-np.abs(sizes), kind="stable")[:count]
+
+
+def name_rows(axes: Axes, names: Sequence[str], shown: Indices) -> None:
+    axes.set_yticks(range(len(shown)), [label(names[index]) for index in shown])
+    axes.invert_yaxis()
+    if len(shown) < len(names):
+        axes.set_ylabel(f"the leading {len(shown)} of {len(names):,} inputs")
