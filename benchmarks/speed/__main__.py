@@ -3,13 +3,14 @@ import argparse
 from threadpoolctl import threadpool_limits
 
 from benchmarks import speed
-from benchmarks.speed import library, release, serving
+from benchmarks.speed import library, release, serving, spaces
 
 PARTS = {
     part.__name__: part
     for part in (
         library.predict, library.ridge, library.fit, library.papers, library.start,
-        release.small_fit, serving.predictions, serving.large_jobs, serving.ask_and_tell,
+        release.small_fit, spaces.spaces, spaces.shapley,
+        serving.predictions, serving.large_jobs, serving.ask_and_tell,
     )
 }  # fmt: skip
 

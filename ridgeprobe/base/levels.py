@@ -1,6 +1,7 @@
 """Choices as users see them, by their levels, and as points carry them, by index."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -144,6 +145,9 @@ class Coding:
         def index(cell: Any) -> float:
             if isinstance(cell, Level | np.number) and cell in known:
                 return known[cell]
+            with suppress(TypeError, ValueError):  # An array of text spells its numbers too.
+                if float(cell) in known:
+                    return known[float(cell)]
             if not isinstance(cell, str) and np.isnan(as_numbers(cell, field)).all():
                 return np.nan
             raise InvalidInput(

@@ -18,6 +18,8 @@ def band_gain(misses: Vector, variances: Vector, noise: Vector) -> float:
     """
     scores = np.abs(misses) / np.sqrt(variances)
     deviation = max(np.sqrt(np.mean(scores**2)), np.quantile(scores, 0.95) / 1.96)
+    # That deviation is itself an estimate, so Student's quantile stands for the normal one.
+    deviation *= stats.t.ppf(0.975, len(scores)) / 1.96
     # A measured noise is itself uncertain, so it never removes the whole band.
     return float(max(deviation**2 - np.mean(noise / variances), deviation**2 / 3))
 

@@ -179,7 +179,7 @@ def test_a_file_is_read_as_meant_and_what_is_left_out_is_named(
         (predict, 'VARIABLES = "load" / "chord" / "angle" / ZONE I=1 / 1 2 3', "row 3.*header"),
         (bounds, "lower,0,1 / upper,2,3", "row 1.*each input a row"),
         (predict, "# the order is angle, chord and load / 1 2 3", "row 1.*header"),
-        (bounds, "name,lower,upper,type / ribs,2,6,int", "row 2, column 'type'"),
+        (bounds, "name,lower,upper,type / ribs,2,6,ordinal", "row 2, column 'type'"),
         (bounds, "name,lower,upper,step / ribs,2,6,1", "row 2, column 'step'"),
         (bounds, "name,lower,upper,Art / a,0,1,real / ribs,2,6,integer", "row 3, column 'Art'"),
         (bounds, "a,0,1,real / ribs,2,6,int", "row 2, column 4"),

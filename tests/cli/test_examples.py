@@ -1,11 +1,14 @@
 import json
 import math
 import re
+import runpy
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from ridgeprobe import load
 from tests.support import jobs
 
 ROOT = Path(__file__).parents[2]
@@ -17,6 +20,21 @@ def test_the_tutorial(alone, tmp_path):
     predicted, band, simulated, usual = map(float, re.findall(r"([\d.]+) (?:±|MW)", printed))
     assert abs(predicted - simulated) < band < predicted - usual
     assert "bus8" in (tmp_path / "losses.html").read_text()
+
+
+def test_the_bracket(alone, tmp_path):
+    printed = alone.program("sh", EXAMPLES / "bracket" / "run.sh")
+    sag, space = runpy.run_path(tmp_path / "bracket.py")["sag"], load(tmp_path / "sag.npz").domain
+    points = space.coding.decode(space.from_unit(space.draw(np.random.default_rng(0), 20_000)))
+    true = np.quantile([sag(x) for x in points], 0.99)
+    assert float(re.search(r"under ([\d.]+) mm", printed)[1]) == pytest.approx(true, rel=0.07)
+    assert "Output by weave" in (tmp_path / "sag.html").read_text()
+
+
+def test_the_spaces_pages_example(alone, service):
+    page = (ROOT / "docs/spaces.md").read_text().replace("http://127.0.0.1:8000", service.url)
+    python = re.search(r"```python\n(.*?)```", page, re.S)[1]
+    assert float(alone.program("python", "-c", f"{python}print(model.error.nrmse)")) < 0.05
 
 
 def test_the_curl_script(alone, service, require):

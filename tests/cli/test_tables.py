@@ -70,7 +70,7 @@ def test_utf_8_is_never_taken_for_another_encoding(saved, name):
         ("name,lower,upper\na,0,1\na,0,2\n", "row 3.*row 2"),
         ("name,lower,upper\na,2,1\n", "row 2.*swap"),
         ("name,mean,sd\na,2,1\n", "`lower` and `upper`"),
-        ("a 0 1 g unif\nb 0 1 g norm\n", "row 2.*'norm'"),
+        ("a 0 1 g unif\nb 0 1 g cauchy\n", "row 2.*'cauchy'"),
         ("a 0.5 0.1 0.9\nb 0.5 0.2 0.7\n", "add a header"),
     ],
 )

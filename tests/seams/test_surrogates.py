@@ -36,6 +36,7 @@ def examples():
         fit_additive(DATA),
         GridSpline(RNG.random((5, 5, 5)), -np.ones(3), 0.5),
         Projected(Features(RNG.random((2, 3)) / 3, np.array([1])), process),
+        Projected(Features(np.empty((0, 3)), np.arange(3), np.outer([-2, 3], [1, 2, 3])), process),
         Exponential(process, 0.2),
         Blend((process, networks), np.array([0.3, 0.7])),
     ]

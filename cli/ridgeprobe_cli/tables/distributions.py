@@ -11,7 +11,7 @@ from ridgeprobe.base.levels import Level
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.space.statement import FIELDS, Input
 from ridgeprobe_cli.tables.files import Row, Sheet
-from ridgeprobe_cli.tables.layout import is_units
+from ridgeprobe_cli.tables.layout import is_note, is_units
 from ridgeprobe_cli.tables.names import bare, fold, shown
 from ridgeprobe_cli.tables.numbers import candidates, is_failure, is_number, text_of
 from ridgeprobe_cli.tables.table import Reading, Table
@@ -20,6 +20,8 @@ NAMES = ("name", "input", "parameter", "variable", "names", "param", "input name
 LOWER = ("lower", "min", "lower bound", "minimum", "low", "lb", "lo", "lower limit", "from")
 UPPER = ("upper", "max", "upper bound", "maximum", "high", "ub", "hi", "upper limit", "to")
 KIND = ("distribution", "dist", "kind", "type", "pdf", "law", "family", "distribution type")
+# A box's table has `linear` or `log` here, which are kinds too.
+SCALE = "scale"
 NUMBERS = {
     "mean": ("mean", "mu", "μ", "average"),
     "std": ("std", "sd", "std dev", "stdev", "standard deviation", "sigma", "σ"),
@@ -51,7 +53,7 @@ IN_ORDER = ("uniform", "loguniform", "integer", "normal", "triangular", "fixed")
 _CALL = re.compile(r"([^()]*)(?:\((.*)\))?", re.S)
 # Other columns whose names say that they would shape an input.
 SHAPING = re.compile(
-    r"step(size)?|increment|constraints?|correlation|variance|var|shape|scale|loc|rate|alpha|beta"
+    r"step(size)?|increment|constraints?|correlation|variance|var|shape|loc|rate|alpha|beta"
     r"|lambda|p(ar(am(eter)?)?)?\d|active|enabled|use|fixed|(is)?(integer|discrete)|log(scale)?"
 )
 
@@ -67,9 +69,7 @@ def described(path: Path, sheet: Sheet, reading: Reading) -> Table | None:
         names = list(map(text_of, header.cells))
         if len(names) < 2 or any(map(is_number, header.cells)):
             continue
-        body = [
-            row for row in rows[place + 1 :] if len(row.cells) > 1 and row.cells != header.cells
-        ]
+        body = [row for row in rows[place + 1 :] if row.cells != header.cells and not is_note(row)]
         body = (
             body[1:]
             if body and is_units(body[0]) and not any(map(_kind, map(text_of, body[0].cells)))
@@ -89,7 +89,7 @@ def described(path: Path, sheet: Sheet, reading: Reading) -> Table | None:
 
 
 def _kind_columns(table: Table) -> list[int]:
-    return sorted({column for name in KIND if (column := table.find(name)) is not None})
+    return sorted({column for name in (*KIND, SCALE) if (column := table.find(name)) is not None})
 
 
 def read_inputs(table: Table) -> list[Input]:
@@ -146,8 +146,10 @@ def _input(table: Table, row: Row, cells: Sequence[str], fields: dict[str, Any])
         raise table.refuse(f"it cannot be both {' and '.join(sorted(map(str, kinds)))}", row)
     kind = next(iter(kinds), None) or "uniform"
     fields |= _arguments(table, row, kind, stated.get(kind, ""))
-    if "cov" in fields and "std" not in fields:
-        fields["std"] = fields.pop("cov") * abs(fields.get("mean", 0))
+    if "cov" in fields:
+        std = fields.pop("cov") * abs(fields.get("mean", 0))
+        if not math.isclose(fields.setdefault("std", std), std, rel_tol=0.05):
+            raise table.refuse("its two spreads disagree: give `std` or `cov`", row)
     if kind == "fixed" and "value" not in fields and "mean" in fields:
         fields["value"] = fields.pop("mean")
     greek = {"mu", "μ", "sigma", "σ"} & {bare(name) for name in table.header or ()}

@@ -60,7 +60,7 @@ def lay_out(sheet: Sheet, expected: Collection[str]) -> tuple[Row | None, list[R
             row.line >= first.line or (numeric(row) and not is_units(row)) or _first_run(row, first)
         )
     ]
-    while body and _note(body[-1]):
+    while body and is_note(body[-1]):
         body.pop()
     return header, body
 
@@ -137,7 +137,7 @@ def _first_run(row: Row, following: Row) -> bool:
     return (text_of(row.cells[0]), text_of(following.cells[0])) == ("1", "2")
 
 
-def _note(row: Row) -> bool:
+def is_note(row: Row) -> bool:
     return filled(row) == 1 and " " in text_of(row.cells[-1]) and not numeric(row)
 
 

@@ -166,7 +166,8 @@ def _is_choice(table: Table, column: int) -> bool:
     if not name or NOTE_NAME.fullmatch(name) or is_verdict(table, column):
         return False
     words = {str(cell) for cell in cells}
-    doubtful = any(not w or is_number(w) or is_unreadable(w) or TROUBLE.search(w) for w in words)
+    doubtful = any(not word or is_number(word) or TROUBLE.search(word) for word in words)
+    doubtful |= 2 * sum(map(is_unreadable, words)) > len(words)
     return not doubtful and 1 < len(words) <= min(MOST_LEVELS, len(cells) / RUNS_PER_LEVEL)
 
 

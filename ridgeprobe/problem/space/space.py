@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 # How many draws from each block of discrete inputs stand for its other settings.
 NEIGHBOURS = 48
+# The farthest of a few hundred normal draws, 3 deviations out, then reaches 4.5.
+PUSH = 0.5
 
 
 @dataclass(frozen=True, config=CONFIG)
@@ -192,7 +194,11 @@ class Space(Part):
         return self.to_unit(self.joint.draw(rng, count))
 
     def draw_across(self, rng: Generator, count: int, basis: Matrix) -> Matrix:
-        return self.draw(rng, count)
+        """A link is poor beyond its runs, so draws are pushed outwards where they stay valid."""
+        unit = self.draw(rng, count)
+        outwards = self.tangent(unit @ basis.T @ basis, continuous=True)
+        pushed = self.from_unit(np.clip(unit + PUSH * outwards, *self._farthest))
+        return np.where(self.outside(pushed)[:, None], unit, self.to_unit(pushed))
 
     def tangent(self, rows: Matrix, continuous: bool = False) -> Matrix:
         moving = ~self.discrete | (not continuous)
