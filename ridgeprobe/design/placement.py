@@ -13,7 +13,7 @@ from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.runs import CHECK, SPREAD, Ask
 from ridgeprobe.surrogates import Surrogate
 
-CANDIDATE_NUMBERS = 8_000_000
+CANDIDATE_NUMBERS = 4_000_000
 
 
 def avoiding(region: Region | None, draw: Callable[[int], Matrix], count: int) -> Matrix:

@@ -1,6 +1,6 @@
 """What a job would cost, before any run is spent, and whether it can be done at all."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Annotated
 
 from pydantic import ConfigDict, Field
@@ -108,7 +108,7 @@ def admit(spec: Spec, observations: int) -> tuple[Spec, list[Notice]]:
     seen = spec
     if isinstance(space := spec.domain, Space):
         # A chart is one model's, and may not suit this job's runs.
-        spec = spec.replace(domain=replace(space, chart=None)) if space.chart else spec
+        spec = spec.replace(domain=space.charted(None)) if space.chart else spec
         if spec.strategy.kind in ("anchor", "low_rank"):
             seen = Patch(space).spec(spec)
     spec = spec.replace(strategy=STRATEGIES[spec.strategy.kind].admit(seen).strategy)

@@ -120,7 +120,9 @@ def fit_outputs(
             )
         failed = np.isnan(pool.values[:, output])
         region = find_region(pool.unit, failed)
-        model = publish(view, findings, output, dataset, fitted, pool.unit[failed], region, curve)
+        model = publish(
+            view, findings, output, dataset, fitted, probe, pool.unit[failed], region, curve
+        )
         outcomes.append(Outcome(output, dataset, fitted, model))
     return outcomes
 

@@ -31,13 +31,14 @@ def publish(
     output: int,
     dataset: Dataset,
     fit: Fit,
+    probe: Matrix,
     failed: Matrix,
     region: Region | None,
     curve: Sequence[CurvePoint],
 ) -> Fitted:
     """Return an interim model. ``failed`` holds the spread-out runs that failed."""
     spec, domain, rng = view.spec, view.domain, view.rng("structure")
-    shape = read_structure(domain, fit, spec.of(spec.rank, output), rng)
+    shape = read_structure(domain, fit, probe, spec.of(spec.rank, output), rng)
     rank, finished = len(shape.directions), ~view.runs.open
     none = AnchorInputs(np.empty(0, np.intp), shape.directions, False)
     anchors = anchor_inputs(shape.directions) if rank else none

@@ -36,12 +36,15 @@ def probe_points(domain: Domain, rng: Generator, basis: Matrix | None) -> Matrix
     return domain.draw(rng, count, basis)
 
 
-def read_structure(domain: Domain, fit: Fit, rank: int | None, rng: Generator) -> Structure:
+def read_structure(
+    domain: Domain, fit: Fit, probe: Matrix, rank: int | None, rng: Generator
+) -> Structure:
     """``rank`` is the user's, if they gave one."""
     surrogate, dim = fit.predictor.surrogate, len(domain.free)
     # A link keeps every discrete input, whether or not it matters.
     basis = fit.ridge.basis if fit.ridge and not domain.discrete.any() else None
-    points = probe_points(domain, rng, basis)
+    # In a ball the points follow the basis, and a regression may have replaced the fit's ridge.
+    points = probe_points(domain, rng, basis) if domain.concentrated else probe
     gradients = _slopes(domain, surrogate, points)
     if not gradients.any():
         return Structure(np.empty((0, dim)), np.empty(0), 0.0, np.zeros(dim), 1.0)

@@ -9,7 +9,7 @@ from ridgeprobe.problem.space.statement import Input
 from ridgeprobe.report.style import BAND, BLUE, label, leading, name_rows
 from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
 
-DRAWS, SHOWN_VALUES, SHAPLEY_SAMPLES = 4096, 24, 256
+DRAWS, SHOWN_VALUES, SHAPLEY_POINTS = 4096, 24, 16_384
 
 
 def described(given: Input) -> str:
@@ -41,8 +41,8 @@ def by_value(index: int, axes: Axes, model: Fitted, _: Diagnostics) -> None:
 
 def shapley_effects(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     varying, found = np.unique(model.domain.free), np.zeros((2, model.domain.dim))
-    rng = np.random.default_rng(0)
-    found[:, varying] = shapley(model, list(varying[:, None]), SHAPLEY_SAMPLES, rng)
+    samples, rng = SHAPLEY_POINTS // max(len(varying), 8), np.random.default_rng(0)
+    found[:, varying] = shapley(model, list(varying[:, None]), samples, rng)
     effects, errors = found[:, shown := leading(found[0])]
     axes.barh(range(len(shown)), effects, xerr=BAND * errors, color=BLUE, error_kw={"lw": 0.8})
     axes.set(xlabel="share of the variance")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
 from numbers import Real
 from typing import Any
 
@@ -45,7 +44,7 @@ def spelt_out(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _input(name: str, given: Any) -> dict[str, Any]:
     if isinstance(given, Input):
-        return asdict(given)
+        return dict(vars(given))
     if isinstance(given, Mapping):
         return dict(plain(given))
     if hasattr(given, "dist"):

@@ -1,7 +1,7 @@
 """Inputs as engineers have them. SciPy is imported only once it is needed: a client may not."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -99,10 +99,21 @@ class Space(Part):
     @cached_property
     def charts(self) -> list["Space"]:
         """In the user's units, and with positive inputs in their logarithms if there are any."""
+        if self.chart:
+            return [self]
         joint = self.joint
         plain, logs = map(joint.logarithms, (joint.SPAN_FOR_DIGITS, joint.SPAN_FOR_LOGARITHM))
         masks = [plain, logs][: 1 + (plain != logs).any()]
-        return [replace(self, chart=self.joint.chart(mask)) for mask in masks]
+        return [self.charted(joint.chart(mask)) for mask in masks]
+
+    def charted(self, chart: Chart | None) -> "Space":
+        """Return the same space in other coordinates, without checking it all again."""
+        other = copy(self)
+        stale = ("axes", "charts", "spans", "_farthest")
+        for name in stale:
+            vars(other).pop(name, None)
+        vars(other)["chart"] = chart
+        return other
 
     @property
     def dim(self) -> int:
