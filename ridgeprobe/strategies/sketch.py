@@ -17,6 +17,9 @@ from ridgeprobe.subspace.rank import STEEP_GAP, clear_rank
 
 # Short of a steep gap, a direction may just be faint at every centre, unless this many are spare.
 SURE_SPARE = 3
+# One sketch in dozens has a last singular value that is tiny by chance. If it is still this many
+# times a slope's error, a steep gap before it needs a second spare centre.
+ABOVE_NOISE = 100
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,11 @@ def grow_sketch(
             for column, error in enumerate(differences.error)
         ]
         ranks, gaps = [rank for rank, _ in found], [gap for _, gap in found]
-        sure = (rank and (gap >= STEEP_GAP or size - rank >= SURE_SPARE) for rank, gap in found)
+        lasts = np.linalg.svd(table.transpose(2, 0, 1), compute_uv=False)[:, -1]
+        chances = lasts > ABOVE_NOISE * differences.error
+        sure = (
+            rank and size - rank >= (1 + chance if gap >= STEEP_GAP else SURE_SPARE)
+            for (rank, gap), chance in zip(found, chances, strict=True)
+        )
         if size == largest or all(sure):
             return Sketch([chosen[index] for index in whole], directions, table, ranks, gaps)

@@ -231,3 +231,9 @@ def test_a_job_that_meets_its_tolerance_early_ends_on_a_full_fit(monkeypatch):
     )
     learner, runs = learn(lambda x: x[:, 0] + x[:, 1], cube(2), 500, tolerance=0.1, seed=0)
     assert runs < 100 and finals[-2:] == [False, True] and learner.model.summary.final
+
+
+def test_a_last_singular_value_that_is_small_by_chance_costs_no_direction():
+    ridge = ridges.gaussians(np.random.default_rng(91), 40, 8)
+    learner, _ = learn(ridge.f, ridge.domain, 480, strategy={"kind": "anchor"}, seed=91)
+    assert learner.model.rank == 8 and ridge.alignment(learner.model.directions) > 0.999
