@@ -18,7 +18,7 @@ def borehole():
 
     ranges = [(63070, 115600), (990, 1100), (63.1, 116), (700, 820), (1120, 1680), (9985, 12045)]
     radii = [stats.norm(0.1, 0.0161812), stats.lognorm(1.0056, scale=np.exp(7.71))]
-    return Space(radii + ranges), uqtestfuns.Borehole().evaluate
+    return Space(radii + ranges), uqtestfuns.Borehole()
 
 
 def burner():

@@ -14,7 +14,7 @@ from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.box import Box
 from ridgeprobe.problem.space.shorthand import correlation, inputs_of
 from ridgeprobe.problem.space.space import Space
-from ridgeprobe.problem.spec import AnyDomain
+from ridgeprobe.problem.spec import AnyDomain, Spec
 from ridgeprobe_cli.tables.bounds import read_bounds
 from ridgeprobe_cli.tables.files import read_text
 from ridgeprobe_cli.tables.table import Reading
@@ -56,6 +56,12 @@ def read_job(path: Path, reading: Reading, ties: Ties) -> dict[str, Any]:
         fields = read(read_text(path))
         if not isinstance(fields, dict) or ("domain" in fields) == ("inputs" in fields):
             raise InvalidInput("give a job's fields, with either `inputs` or `domain`")
+        inputs = fields["inputs"] if isinstance(fields.get("inputs"), dict) else {}
+        for name in (name for name in (*SPACE_FIELDS, *Spec.model_fields) if name in inputs):
+            if not (isinstance(inputs[name], dict) and "kind" in inputs[name]):
+                raise InvalidInput(
+                    f"`{name}` stands among the inputs: move it above them, or give it a `kind`"
+                )
         stated = fields.get("domain") or {n: fields.pop(n) for n in SPACE_FIELDS if n in fields}
         if isinstance(stated, dict) and "inputs" in stated:
             domain: AnyDomain = validated(Space, stated)

@@ -31,11 +31,26 @@ class Points(np.ndarray[Any, Any]):
         """With this, ``dict(x)`` and ``f(**x)`` work."""
         return self._coding.axis.names if self._coding else ()
 
+    def _placed(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            return key
+        if key not in (names := self.keys()):
+            raise KeyError(f"there is no input {key!r}")
+        return names.index(key) if self.ndim == 1 else (slice(None), names.index(key))
+
+    def __array_finalize__(self, source: Any) -> None:
+        """A copy keeps the names."""
+        alike = isinstance(source, Points) and source.shape == self.shape
+        self._coding = source._coding if alike else None
+
+    def __contains__(self, key: Any) -> bool:
+        return (isinstance(key, str) and key in self.keys()) or key in np.asarray(self)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        np.asarray(self)[self._placed(key)] = value
+
     def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, str):
-            if key not in (names := self.keys()):
-                raise KeyError(f"there is no input {key!r}")
-            key = names.index(key) if self.ndim == 1 else (slice(None), names.index(key))
+        key = self._placed(key)
         part, coding = np.asarray(self)[key], self._coding
         if not isinstance(part, np.ndarray):
             whole = coding and self.ndim == 1 and range(len(self))[key] in coding.whole

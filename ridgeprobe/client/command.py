@@ -99,7 +99,7 @@ class Command(Simulator):
                 if left := list(dict.fromkeys(exchange.unfilled(part, names))):
                     log.warning(
                         "warning: %s has %s, which will stay as written: only an input's own name "
-                        "in braces is filled in",
+                        "in braces is filled in, with at most a number's format",
                         place,
                         ", ".join(left[:12]),
                     )

@@ -82,6 +82,11 @@ def gather(
             np.unique(places[~np.isin(ids, view.runs.ids(CENTRE, GRID))]),
             pool.uneven,
         )
+    # No held-out run can speak for a level that has no run.
+    choices = np.bincount(view.domain.free)[view.domain.free] > 1
+    unseen = np.flatnonzero(choices & (data.points.max(axis=0) < 0))
+    if len(unseen) and not uneven:
+        uneven = Unevenness(unseen, unseen[:0], data.points[:0])
     groups, unit = pool.groups[rows], float(np.ptp(values)) or 1.0
     repeated = np.bincount(groups)[groups] > 1
     return Dataset(

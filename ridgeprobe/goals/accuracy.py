@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.base.fields import Notice
-from ridgeprobe.design import placement, rounds
+from ridgeprobe.design import levels, placement, rounds
 from ridgeprobe.fitting.outputs import Outcome, Situation
 from ridgeprobe.goals.goal import Round
 from ridgeprobe.problem.runs import CHECK, SPREAD, Ask
@@ -30,6 +30,8 @@ REPEAT_SHARE = 0.02
 class Accuracy:
     def unsettled(self, now: Situation, outcomes: Sequence[Outcome]) -> list[Outcome]:
         spec = now.view.spec
+        if levels.lacking(now.view):
+            return list(outcomes)
         return [o for o in outcomes if not _satisfied(o, spec.of(spec.tolerance, o.output))]
 
     def next_round(self, now: Situation, outcomes: Sequence[Outcome]) -> Round:
@@ -38,7 +40,9 @@ class Accuracy:
             ridges = [ridge for ridge in ridges if ridge]
         count, rng = _round_size(now, outcomes, ridges), now.round_rng()
         if not outcomes and not any(ridges):
-            return Round(uniform_runs(now, count, rng), "regression")
+            return Round(
+                levels.with_every_level(now.view, uniform_runs(now, count, rng)), "regression"
+            )
         shares = [len(part) for part in np.array_split(np.arange(count), len(ridges))]
         asks = []
         for index, (ridge, share) in enumerate(zip(ridges, shares, strict=True)):
@@ -46,7 +50,9 @@ class Accuracy:
                 asks += _for_link(now, ridge, share, rng)
             else:
                 asks += _for_regression(now, outcomes[index], share, rng)
-        return Round(asks, "link" if all(ridges) else "regression")
+        return Round(
+            levels.with_every_level(now.view, asks), "link" if all(ridges) else "regression"
+        )
 
     def warnings(self, now: Situation, outcome: Outcome) -> list[Notice]:
         spec, summary = now.view.spec, outcome.model.summary

@@ -196,11 +196,17 @@ def as_points(domain: Domain, points: Any, field: str = "points") -> Matrix:
 
 def check_mappable(domain: Domain, points: Matrix, field: str = "points") -> None:
     """Refuse rows that have no finite unit coordinates."""
+    for place, levels in domain.coding.levels.items():
+        if (wrong := ~np.isin(points[:, place], np.arange(len(levels)))).any():
+            raise InvalidInput(
+                f"{field}: row {int(wrong.argmax())} has no level's index for "
+                f"{domain.labels[place]!r}: give a whole number from 0 to {len(levels) - 1}"
+            )
     faults = (
         (~(np.abs(points) <= limits.MAGNITUDE).all(axis=1), "is not finite, or is too large"),
         (
             domain.undefined(points),
-            "is not positive in an input on a log scale, or is no level's index",
+            "is not positive in an input on a log scale",
         ),
     )
     for faulty, reason in faults:

@@ -84,6 +84,24 @@ def test_a_table_of_distributions_reads_alike_however_it_is_written(tmp_path, sp
 
 
 @pytest.mark.quick
+@pytest.mark.parametrize(
+    ("cell", "levels"),
+    [
+        ("0.125; 0.250; 1.000", [0.125, 0.25, 1]),
+        ("0,5 | 1,5", [0.5, 1.5]),
+        ("007; 010", ["007", "010"]),
+        ("[0/90]; [45/-45]", ["[0/90]", "[45/-45]"]),
+        ("['a', 'b c']", ["a", "b c"]),
+        ('1/2"; 3/4"', ['1/2"', '3/4"']),
+    ],
+)
+def test_levels_are_read_as_written(tmp_path, cell, levels):
+    text = f"name\tkind\tlevels\tmean\tCoV [%]\nc\tchoice\t{cell}\nE\tlognormal\t\t20\t10"
+    choice, modulus = read(tmp_path, text).inputs
+    assert choice.levels == levels and modulus.std == 2
+
+
+@pytest.mark.quick
 def test_a_workbook_reads_alike(tmp_path):
     book = openpyxl.Workbook()
     for row in csv.reader(TABLE.splitlines()):
@@ -107,6 +125,14 @@ def test_a_workbook_reads_alike(tmp_path):
         ("name,type,min,max,step\na,int,0,8,2", "'step': it cannot be honoured"),
         ("name,type,min,max,scale\na,int,0,8,\nb,real,1,9,cubic", "'cubic'"),
         ("name,type,levels\na,choice,x,y,z", "row 2: it has more cells"),
+        ("name,dist,mean,std (%)\na,normal,200,10", "in its own units"),
+        ("name,dist,mean (ln),std (ln)\na,lognormal,1,1", "of the input itself"),
+        ("name,dist,mean,std,lower\na,normal,1,1,#REF!", "'#REF!' is not a number"),
+        ("name,dist,mean,std,trunc_min\na,normal,1,1,0", "cannot be honoured"),
+        ("name,dist,mean,std,min,max\na,normal,1,1\nTotal,,,,2,10", "summary"),
+        ('name,dist,mean\na,"normal(1, 4)",7', "disagree on `mean`"),
+        ("name;dist\na;normal(1,5)", "may be a decimal mark"),
+        ('name,dist\na,"N(1, 4)"', "row 2: 'N.* is none of"),
         ("a 0 1 g truncnorm\nb 0 1 h unif", "row 1: SALib has no 'truncnorm'"),
     ],
 )
@@ -139,6 +165,9 @@ def test_a_job_file_and_options_state_the_same_space(tmp_path):
     job = read_job(tmp_path / "job.toml", Reading(), Ties())
     assert job["budget"] == 40
     assert job["domain"] == read_job(tmp_path / "inputs.csv", Reading(), ties)["domain"]
+    (tmp_path / "job.toml").write_text(TOML + 'constraints = ["steel <= 0.5"]')
+    with pytest.raises(InvalidInput, match="`constraints` stands among the inputs"):
+        read_job(tmp_path / "job.toml", Reading(), Ties())
     (tmp_path / "job.json").write_text('{"domain": {"kind": "ball", "dim": 3}, "budget": }')
     with pytest.raises(InvalidInput, match=r"job\.json: .*line 1"):
         read_job(tmp_path / "job.json", Reading(), Ties())

@@ -92,6 +92,20 @@ def test_gradients_from_the_client_count_and_come_back_in_the_users_units():
     assert np.median(np.abs(found[:, :3] - true[:, :3])) < 0.005
 
 
+def test_a_rare_level_is_run_or_else_the_error_is_unknown():
+    space = Space([UNIT, UNIT, Input("choice", levels=["ok", "cracked"], weights=[0.99, 0.01])])
+
+    def f(x):
+        return x[:, 0] + x[:, 1] + 10 * (x[:, 2] == "cracked")
+
+    model, asked = learnt(f, space, 40)
+    assert asked[:, 2].sum() >= 3 and model.predict([0.5, 0.5, "cracked"]) == pytest.approx(
+        11, abs=0.1
+    )
+    failing, _ = learnt(lambda x: np.where(f(x) > 5, np.nan, f(x)), space, 30)
+    assert failing.error.over == "runs" and failing.std([0.5, 0.5, "cracked"]) > 0.3
+
+
 def test_a_finite_space_asks_each_point_once_and_then_ends():
     space = Space({"n": range(6), "m": range(6), "c": ["a", "b"]}, None, "n + m <= 5")
     model, asked = learnt(lambda x: x["n"] ** 2 + (x["c"] == "a"), space, 100, tolerance=1e-14)

@@ -75,6 +75,11 @@ CONDITIONED = {
     "gammas": (Space([stats.gamma(2), stats.gamma(5)], None, "x0 + x1 = 1"), stats.beta(2, 5)),
     "tail": (Space([NORMAL] * 2, None, "x0 >= 4"), stats.truncnorm(4, np.inf)),
     "copula": (Space([NORMAL] * 2, {("x0", "x1"): 0.8}, "x1 = 2"), stats.norm(1.6, 0.6)),
+    "decades": (
+        Space([stats.loguniform(1e-9, 1)], None, "x0 <= 1e-7"),
+        stats.loguniform(1e-9, 1e-7),
+    ),
+    "offset": (Space([(1e9, 1e9 + 1)] * 2, None, "x0 <= x1"), stats.beta(1, 2, 1e9)),
     "fixed term": (Space([UNIT, UNIT, 0.5], None, "x0 + x1 + x2 = 1"), stats.uniform(0, 0.5)),
 }
 
@@ -83,6 +88,11 @@ CONDITIONED = {
 def test_constraints_condition_the_distribution(name):
     space, law = CONDITIONED[name]
     assert distance(drawn(space, 8000)[:, 0], law) < 0.025
+
+
+def test_chains_burn_in_until_alike_inputs_are_alike():
+    points = drawn(Space([stats.loguniform(1e-6, 1)] * 3, None, "x0 + x1 + x2 = 1"), 2000)
+    assert points.mean(axis=0) == pytest.approx(1 / 3, abs=0.04)
 
 
 def test_integers_share_out_a_total_evenly():
@@ -130,6 +140,9 @@ CLASH = {("x0", "x1"): 0.9, ("x1", "x2"): 0.9, ("x0", "x2"): -0.9}
         (([UNIT] * 2, None, "x0 + x1 >= 3"), "constraints: no values"),
         (([UNIT] * 2, None, ["x0 + x1 >= 1", "x0 + x1 <= 1"]), "as one constraint"),
         (([range(9)] * 2, None, "2 x0 + 2 x1 = 5"), "constraints: no values"),
+        (([range(9)] * 2, None, "x0 < x1"), "for integers write <="),
+        (([["normal", 10, 2]],), "a list holds levels"),
+        (([NORMAL] * 2, 0.3), "write it as"),
         (([UNIT, 2.0], None, "x1 <= 1"), "fixed inputs alone"),
         (([UNIT, ["a", "b"]], None, "x0 + x1 <= 1"), "is a choice"),
         (([UNIT] * 2, None, "x0 * x1 <= 1"), "cannot read"),
@@ -176,6 +189,8 @@ def test_a_point_comes_out_with_levels_and_integers_by_name_or_place():
     assert repr(dict(x)) == "{'t': 0.5, 'ribs': 2, 'finish': '=painted', 'gauge': 5}"
     assert list(x) == [0.5, 2, "=painted", 5] and np.sqrt(x[:2]).dtype == float
     assert points["finish"].tolist() == ["=painted", "bare"] and points[:, 1].dtype == float
+    (other := x.copy())["ribs"] = 7
+    assert (other["ribs"], x["ribs"]) == (7, 2) and "t" in x
     numbers = Space({"t": UNIT, "ribs": range(9)}).coding.decode(np.array([0.5, 3.0]))
     assert len(range(numbers["ribs"])) == 3 and type(numbers * 2) is np.ndarray
     assert type(numbers.sum()) is np.float64

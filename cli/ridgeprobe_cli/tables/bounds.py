@@ -1,7 +1,6 @@
 """A table of inputs and their bounds, or a SALib parameter file."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,20 +9,19 @@ from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.box import Box
 from ridgeprobe.problem.space.shorthand import inputs_of
 from ridgeprobe.problem.space.space import Space
-from ridgeprobe.problem.space.statement import Input
+from ridgeprobe.problem.space.statement import FIELDS, Input
 from ridgeprobe_cli.tables.distributions import (
     KIND,
     LOWER,
     NAMES,
     UPPER,
     described,
-    made,
     read_inputs,
-    salib_fields,
 )
 from ridgeprobe_cli.tables.files import SEPARATORS, read_sheet
 from ridgeprobe_cli.tables.names import bare, fold, shown
 from ridgeprobe_cli.tables.numbers import readings, text_of, whole_numbers
+from ridgeprobe_cli.tables.salib import DISTRIBUTIONS, read_salib
 from ridgeprobe_cli.tables.summaries import refuse_total
 from ridgeprobe_cli.tables.table import Reading, Table, give_account, opened
 
@@ -31,7 +29,6 @@ SCALE = ("scale", "scales", "log", "log scale", "distribution", "dist")
 LINEAR = {"", "linear", "lin", "unif", "uniform", "na", "no", "false", "0"}
 LOGARITHMIC = {"log", "log10", "ln", "logarithmic", "logunif", "loguniform", "yes", "true", "1"}
 CONTINUOUS = {"", "continuous", "cont", "real", "float", "float64", "double", "number", "numeric"}
-DISTRIBUTIONS = {"norm", "lognorm", "truncnorm", "triang", "weibull"}
 # Columns, and words in any column, that would change which points may be asked for.
 SHAPING_NAME = re.compile(
     r"(data|var|variable|input|d)?type|kind|(is)?(int|integer|discrete|fixed|active|enabled)|use"
@@ -49,6 +46,7 @@ def read_bounds(path: Path, reading: Reading, groups: bool = False) -> Box | Spa
     # SALib finds a file's separator by Python's sniffer, which knows the colon too.
     sheet = read_sheet(path, reading.sheet, (*SEPARATORS, ":"), (NAMES, KIND))
     if table := described(path, sheet, reading):
+        refuse_total(table)
         space = _space(table, read_inputs(table))
         give_account(table, reading)
         return space
@@ -57,7 +55,7 @@ def read_bounds(path: Path, reading: Reading, groups: bool = False) -> Box | Spa
         name, lower, upper, scale = _named(table) if table.header else _by_position(table)
         group = table.find("group") if table.header else 3 if scale != 3 < table.width else None
         if not table.header and scale and set(map(fold, table.cells(scale))) & DISTRIBUTIONS:
-            return _space(table, _salib(table, scale), group)
+            return _space(table, read_salib(table, scale), group)
         box = _box(table, name, lower, upper, scale)
         return _space(table, [Input(**f) for f in inputs_of(box)], group) if groups else box
 
@@ -70,26 +68,6 @@ def _space(table: Table, inputs: list[Input], group: int | None = None) -> Space
         return validated(Space, {"inputs": inputs})
     except InvalidInput as error:
         raise table.refuse(str(error)) from None
-
-
-def _salib(table: Table, column: int) -> list[Input]:
-    inputs, numbers = [], table.numbers([1, 2]).tolist()
-    rows = zip(table.rows, table.texts(0), table.texts(column), numbers, strict=True)
-    for row, name, word, (first, second) in rows:
-        fields = None
-        if fold(word) in LINEAR | LOGARITHMIC:
-            kind = "uniform" if fold(word) in LINEAR else "loguniform"
-            fields = {"kind": kind, "lower": first, "upper": second}
-        with suppress(OverflowError):
-            fields = fields or salib_fields(fold(word), first, second)
-        if not fields:
-            raise table.refuse(
-                f"SALib has no {shown(word)} with just the numbers {first:g} and {second:g}: "
-                "correct them, or use the header name, distribution, mean, std, lower, upper",
-                row,
-            )
-        inputs.append(made(table, row, {"name": name, **fields}))
-    return inputs
 
 
 def _box(table: Table, name: int | None, lower: int, upper: int, scale: int | None) -> Box:
@@ -196,8 +174,8 @@ def _scales(table: Table, column: int) -> list[str]:
         word = fold(text)
         if word not in LINEAR | LOGARITHMIC or (word in ("1", "yes", "true") and not flags):
             raise table.refuse(
-                f"{text[:40]!r} is neither `linear` nor `log`: inputs are uniform between bounds, "
-                "so give bounds and one of those",
+                f"{text[:40]!r} is neither `linear` nor `log`. For a distribution, give a header "
+                f"with a column `distribution`, and one of {', '.join(FIELDS)}",
                 row,
                 column,
             )

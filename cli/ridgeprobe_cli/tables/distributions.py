@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ridgeprobe.base.fields import validated
-from ridgeprobe.base.levels import Level
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.space.statement import FIELDS, Input
 from ridgeprobe_cli.tables.files import Row, Sheet
 from ridgeprobe_cli.tables.layout import is_note, is_units
 from ridgeprobe_cli.tables.names import bare, fold, shown
-from ridgeprobe_cli.tables.numbers import candidates, is_failure, is_number, text_of
+from ridgeprobe_cli.tables.numbers import is_failure, is_number, text_of
+from ridgeprobe_cli.tables.parameters import arguments, listed
 from ridgeprobe_cli.tables.table import Reading, Table
 
 NAMES = ("name", "input", "parameter", "variable", "names", "param", "input name", "label")
@@ -33,12 +33,13 @@ NUMBERS = {
 }
 LISTS = {
     "levels": ("levels", "values", "choices", "options"),
-    "weights": ("weights", "probabilities"),
+    "weights": ("weights", "probabilities", "weight", "probability"),
 }
+BLANKS = ("", "-", "–", "—", "na", "n/a", "nan")
 _SPELLINGS = {
     "uniform": "unif continuous cont real float double linear lin",
     "loguniform": "logunif log",
-    "integer": "int int32 int64 whole discreteuniform randint",
+    "integer": "int int32 int64 whole discreteuniform",
     "normal": "norm gauss gaussian truncnorm truncatednormal",
     "lognormal": "lognorm",
     "gumbel": "gumbelmax",
@@ -48,13 +49,11 @@ _SPELLINGS = {
     "fixed": "constant const deterministic",
 }
 KINDS = {word: kind for kind in FIELDS for word in (kind, *_SPELLINGS.get(kind, "").split())}
-# What the numbers in `normal(10, 2)` are, where every convention agrees.
-IN_ORDER = ("uniform", "loguniform", "integer", "normal", "triangular", "fixed")
-_CALL = re.compile(r"([^()]*)(?:\((.*)\))?", re.S)
 # Other columns whose names say that they would shape an input.
 SHAPING = re.compile(
     r"step(size)?|increment|constraints?|correlation|variance|var|shape|loc|rate|alpha|beta"
     r"|lambda|p(ar(am(eter)?)?)?\d|active|enabled|use|fixed|(is)?(integer|discrete)|log(scale)?"
+    r"|trunc.*|offset|shift"
 )
 
 
@@ -79,7 +78,8 @@ def described(path: Path, sheet: Sheet, reading: Reading) -> Table | None:
         table = Table(path, sheet, names, body, len(names), reading.decimal, others)
         cells = [text_of(cell) for column in _kind_columns(table) for cell in table.cells(column)]
         if any(
-            _kind(cell) not in (None, "uniform", "loguniform") or (_kind(cell) and "(" in cell)
+            _kind(cell) not in (None, "uniform", "loguniform")
+            or ("(" in cell and (_kind(cell) or table.find(*LOWER) is None))
             for cell in cells
         ):
             lines = {row.line for row in body}
@@ -100,6 +100,7 @@ def read_inputs(table: Table) -> list[Input]:
             "it has more cells than the header: quote any that holds the separator", row
         )
     columns = {field: table.find(*names) for field, names in (NUMBERS | LISTS).items()}
+    _check_units(table, columns["mean"], columns["std"])
     given: list[dict[str, Any]] = [{"name": text} for text in table.texts(name)]
     for field, column in columns.items():
         if column is not None:
@@ -121,20 +122,34 @@ def read_inputs(table: Table) -> list[Input]:
 
 
 def _cells(table: Table, field: str, column: int) -> list[Any]:
-    if field in NUMBERS:
-        return [x if math.isfinite(x) else None for x in table.numbers([column], gaps=True)[:, 0]]
-    return [None if not text or is_failure(text) else _listed(text) for text in table.texts(column)]
+    rows = list(zip(table.rows, table.texts(column), strict=True))
+    if field in LISTS:
+        return [
+            None if text.casefold() in BLANKS else listed(table, row, text, field == "weights")
+            for row, text in rows
+        ]
+    for row, text in rows:
+        if is_failure(text) and text.casefold().lstrip("+-") not in {
+            *BLANKS,
+            "inf",
+            "infinity",
+            "∞",
+        }:
+            raise table.refuse(f"{shown(text)} is not a number", row, column)
+    numbers = table.numbers([column], gaps=True)[:, 0]
+    numbers /= 100 if field == "cov" and "%" in table.name(column) else 1
+    return [number if math.isfinite(number) else None for number in numbers]
 
 
-def _listed(text: str) -> list[Level]:
-    """Split at the first of these marks that is there. Levels are numbers only if all are."""
-    text = re.sub(r"^[\[{](.*)[\]}]$", r"\1", text)
-    mark = next((mark for mark in ";|,\n" if mark in text), None)
-    words = [word.strip().strip("\"'") for word in text.split(mark) if word.strip()]
-    found = [list(candidates(word).values()) for word in words]
-    if any(len(readings) != 1 or not math.isfinite(readings[0]) for readings in found):
-        return list(words)
-    return [int(number) if number.is_integer() else number for (number,) in found]
+def _check_units(table: Table, mean: int | None, std: int | None) -> None:
+    """Other units in a header only name the input's own."""
+    names = ["" if column is None else table.name(column) for column in (mean, std)]
+    if any(re.search(r"(?i)\b(ln|log)", name) for name in names) or (
+        "%" in names[1] and "%" not in names[0]
+    ):
+        raise table.refuse(
+            "give `mean` and `std` of the input itself, in its own units, or a column `cov (%)`"
+        )
 
 
 def _input(table: Table, row: Row, cells: Sequence[str], fields: dict[str, Any]) -> Input:
@@ -145,7 +160,9 @@ def _input(table: Table, row: Row, cells: Sequence[str], fields: dict[str, Any])
     if len(kinds := set(stated) - {"uniform"}) > 1:
         raise table.refuse(f"it cannot be both {' and '.join(sorted(map(str, kinds)))}", row)
     kind = next(iter(kinds), None) or "uniform"
-    fields |= _arguments(table, row, kind, stated.get(kind, ""))
+    for name, value in arguments(table, row, kind, stated.get(kind, "")).items():
+        if fields.setdefault(name, value) != value:
+            raise table.refuse(f"its brackets and its column disagree on `{name}`: keep one", row)
     if "cov" in fields:
         std = fields.pop("cov") * abs(fields.get("mean", 0))
         if not math.isclose(fields.setdefault("std", std), std, rel_tol=0.05):
@@ -164,45 +181,8 @@ def _input(table: Table, row: Row, cells: Sequence[str], fields: dict[str, Any])
     return made(table, row, {"kind": kind} | {k: v for k, v in fields.items() if k not in idle})
 
 
-def _arguments(table: Table, row: Row, kind: str, cell: str) -> dict[str, Any]:
-    """Read the brackets of `normal(10, 2)`, `gumbel(mean=1500, std=350)` or `choice(a, b)`."""
-    if not (call := _CALL.fullmatch(cell)):
-        raise table.refuse(f"{shown(cell)}: close its brackets", row)
-    if not call[2] or kind == "choice":
-        return {"levels": _listed(call[2])} if call[2] else {}
-    found, order = {}, FIELDS[kind][0] if kind in IN_ORDER else ()
-    for place, part in enumerate(call[2].split(";" if ";" in call[2] else ",")):
-        name, _, number = (text.strip() for text in part.rpartition("="))
-        name, readings = name.lower() or "".join(order[place : place + 1]), candidates(number)
-        if name not in (*FIELDS[kind][0], *FIELDS[kind][1]) or len(readings) != 1:
-            wanted = ", ".join(f"{field}=…" for field in FIELDS[kind][0])
-            raise table.refuse(f"{shown(cell)}: write it as {kind}({wanted})", row)
-        found[name] = readings.popitem()[1]
-    return found
-
-
 def made(table: Table, row: Row, fields: dict[str, Any]) -> Input:
     try:
         return validated(Input, fields)
     except InvalidInput as error:
         raise table.refuse(str(error), row) from None
-
-
-def salib_fields(distribution: str, first: float, second: float) -> dict[str, Any] | None:
-    """Return an input's fields, by SALib's meaning of its two numbers."""
-    match distribution:
-        case "norm":
-            return {"kind": "normal", "mean": first, "std": second}
-        case "lognorm" if second > 0:
-            mean = math.exp(first + second**2 / 2)
-            return {"kind": "lognormal", "mean": mean, "std": mean * math.expm1(second**2) ** 0.5}
-        case "triang":
-            return {"kind": "triangular", "lower": 0, "mode": first * second, "upper": first}
-        case "weibull" if first > 0:
-            one, two = math.gamma(1 + 1 / first), math.gamma(1 + 2 / first)
-            return {
-                "kind": "weibull",
-                "mean": second * one,
-                "std": second * max(two - one**2, 0) ** 0.5,
-            }
-    return None

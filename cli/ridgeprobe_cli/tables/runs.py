@@ -80,7 +80,11 @@ def _fields(table: Table, choice: Choice, bounds: AnyDomain | None) -> dict[str,
         if not bounds and (column in choices or not table.has_numbers(column))
     }
     coding = bounds.coding if bounds else Coding(Axis(names), levels)
-    points = read_columns(table, coding, dict(enumerate(inputs)))
+    try:
+        points = read_columns(table, coding, dict(enumerate(inputs)))
+    except InvalidInput as error:
+        mixed = not bounds and any(_recurs(table, column) for column in inputs)
+        raise InvalidInput(f"{error}{'. For levels, give --choice' * mixed}") from None
     logs, linear = select(table, choice.logarithmic), select(table, choice.linear)
     linear += [inputs[place] for place in levels]
     for column, sample in zip(inputs, points.T, strict=True):
@@ -157,6 +161,9 @@ def _likely_inputs(table: Table, columns: Sequence[int]) -> list[int]:
         elif re.fullmatch(r"d.+/d.+", name) or (column in marked and len(marked) > 2):
             table.reasons[column] = "named as derivatives are; see --gradients and --input"
     choices = [column for column in columns if _is_choice(table, column)]
+    for column in set(columns) - {*numeric, *choices}:
+        if _recurs(table, column):
+            table.reasons[column] = "if it holds levels, --choice can name it"
     return sorted(column for column in numeric + choices if column not in table.reasons)
 
 
@@ -168,7 +175,11 @@ def _is_choice(table: Table, column: int) -> bool:
     words = {str(cell) for cell in cells}
     doubtful = any(not word or is_number(word) or TROUBLE.search(word) for word in words)
     doubtful |= 2 * sum(map(is_unreadable, words)) > len(words)
-    return not doubtful and 1 < len(words) <= min(MOST_LEVELS, len(cells) / RUNS_PER_LEVEL)
+    return not doubtful and _recurs(table, column)
+
+
+def _recurs(table: Table, column: int) -> bool:
+    return 1 < len(set(table.cells(column))) <= min(MOST_LEVELS, len(table.rows) / RUNS_PER_LEVEL)
 
 
 def _levels(table: Table, column: int) -> list[Level]:

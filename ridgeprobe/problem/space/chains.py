@@ -2,6 +2,8 @@
 
 A move draws one input from its own law, on the chord that the constraints leave it. Other inputs
 follow so that equalities hold, and Metropolis's rule accounts for their densities and the copula.
+Where a follower's density peaks at the far end of the chord, such a draw would seldom get there, so
+a move that reflects the chord is tried too.
 """
 
 from collections.abc import Iterator, Sequence
@@ -55,7 +57,9 @@ class Walk:
         moves = [list(self._moves(rng, held, movable)) for held in plans]
         for turn in range(sweeps):
             for rows, rates in moves[turn % len(moves)]:
-                self._move(rng, state, scores, rows, rates)
+                self._move(rng, state, scores, rows, rates, reflect=False)
+                if not turn and self._curved[rows[rows < dim][1:]].any():
+                    self._move(rng, state, scores, rows, rates, reflect=True)
         return np.asarray(np.clip(state[:dim].T, *self.bounds))
 
     def _moves(self, rng: Generator, held: Mask, movable: Mask) -> Iterator[tuple[Indices, Vector]]:
@@ -72,7 +76,13 @@ class Walk:
             yield np.append(lead, followers[rates != 0]), np.append(1, rates[rates != 0])
 
     def _move(
-        self, rng: Generator, state: Matrix, scores: Matrix, rows: Indices, rates: Vector
+        self,
+        rng: Generator,
+        state: Matrix,
+        scores: Matrix,
+        rows: Indices,
+        rates: Vector,
+        reflect: bool,
     ) -> None:
         old, lead, whole = state[rows], self.laws[rows[0]], self.polytope.whole
         ends = np.where(rates > 0, self._limits[:, rows], self._limits[::-1, rows])
@@ -80,15 +90,21 @@ class Walk:
         low, high = old[0] + np.minimum(back.max(0), 0), old[0] + np.maximum(ahead.min(0), 0)
         if whole[rows[0]]:
             low, high = np.ceil(low - 1e-10), np.floor(high + 1e-10)
-        first, last = lead.shares(np.array([low, high + whole[rows[0]]]))
-        drawn = np.clip(lead.quantiles(first + (last - first) * rng.random(len(low))), low, high)
+        if reflect:
+            drawn = low + (high - old[0])
+        else:
+            first, last = lead.shares(np.array([low, high + whole[rows[0]]]))
+            drawn = np.clip(
+                lead.quantiles(first + (last - first) * rng.random(len(low))), low, high
+            )
         new, inputs = old + rates[:, None] * (drawn - old[0]), rows[rows < len(whole)]
         odds = np.zeros(len(low))
         for place in np.flatnonzero(whole[inputs]):
             odds[np.abs(new[place] - np.round(new[place])) > 1e-9] = -np.inf
             new[place] = np.round(new[place])
         with np.errstate(invalid="ignore"):  # A NaN, from the end of a support, refuses the move.
-            for place in 1 + np.flatnonzero(self._curved[inputs[1:]]):
+            # A draw from the lead's own law has accounted for its density already.
+            for place in np.flatnonzero(self._curved[inputs] & (reflect | (inputs != rows[0]))):
                 after, before = self.laws[rows[place]].log_densities(
                     np.array([new[place], old[place]])
                 )

@@ -10,8 +10,8 @@ from scipy import linalg, optimize, sparse
 
 from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
 
-# A constraint holds to this share of the size of its terms.
-SLACK = 1e-9
+# A constraint holds to this share of the size of its terms. Draws use only what rounding needs.
+SLACK, ROUNDING = 1e-9, 1e-15
 # A box that spans less than this share of the inputs' usual ranges is only the solver's rounding.
 LEAST_ROOM = 1e-6
 SOLVER_SECONDS = 20
@@ -44,8 +44,8 @@ class Polytope:
         """How much each row's sum would vary without the constraints."""
         return np.asarray(np.maximum(np.linalg.norm(self.weights * self.scales, axis=1), 1e-300))
 
-    def holds(self, points: Matrix) -> Mask:
-        return within(self.weights, self.ranges, points)
+    def holds(self, points: Matrix, slack: float = SLACK) -> Mask:
+        return within(self.weights, self.ranges, points, slack)
 
     def moves(self, held: Mask, movable: Mask, liking: Vector | float = 1.0) -> Moves:
         """Return the moves that keep the ``held`` rows' sums, with continuous pivots if any."""
@@ -81,10 +81,7 @@ class Polytope:
         sums = np.abs(self.weights[:, leads] + self.weights[:, pivots] @ rates) @ sizes[leads]
         margins = np.r_[np.where(self.equalities, 0, sums), own]
         # The solver's tolerances are absolute, so its variables and rows have sizes near 1.
-        origin, units = (
-            np.where(self.whole, 0, bounds.mean(0)),
-            np.where(self.whole, 1, self.scales),
-        )
+        origin, units = np.where(self.whole, 0, bounds.mean(0)), np.where(self.whole, 1, sizes)
         norms = np.r_[np.abs(self.weights * units).max(axis=1), units]
         rows = sparse.vstack([sparse.csr_array(self.weights), sparse.eye_array(len(sizes))])
         low, high = (np.hstack([self.ranges, bounds]) - rows @ origin) / norms
@@ -121,9 +118,9 @@ class Polytope:
         return points
 
 
-def within(weights: Any, ranges: Matrix, points: Matrix) -> Mask:
+def within(weights: Any, ranges: Matrix, points: Matrix, share: float = SLACK) -> Mask:
     with np.errstate(invalid="ignore", over="ignore"):
-        sums, slack = points @ weights.T, SLACK * (np.abs(points) @ abs(weights).T)
+        sums, slack = points @ weights.T, share * (np.abs(points) @ abs(weights).T)
         return np.asarray(((sums >= ranges[0] - slack) & (sums <= ranges[1] + slack)).all(axis=1))
 
 

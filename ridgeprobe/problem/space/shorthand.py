@@ -1,7 +1,7 @@
 """The short ways to write a space in Python, on the command line and in TOML."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -35,10 +35,13 @@ def spelt_out(fields: dict[str, Any]) -> dict[str, Any]:
     names = [str(given.get("name") or f"x{place}") for place, given in enumerate(inputs)]
     constraints = fields.get("constraints") or []
     rules = [constraints] if isinstance(constraints, str) else constraints
+    whole = {n for n, given in zip(names, inputs, strict=True) if given.get("kind") == "integer"}
     return fields | {
         "inputs": inputs,
         "correlation": [] if correlation is None else list(_correlation(correlation, names)),
-        "constraints": [constraint(r, names) if isinstance(r, str) else plain(r) for r in rules],
+        "constraints": [
+            constraint(r, names, whole) if isinstance(r, str) else plain(r) for r in rules
+        ],
     }
 
 
@@ -55,6 +58,14 @@ def _input(name: str, given: Any) -> dict[str, Any]:
         return {"kind": "integer", "lower": given.start, "upper": given.stop - 1}
     if isinstance(given, list | tuple | range | np.ndarray):
         items = plain(list(given))
+        if any(isinstance(item, bool) for item in items):
+            raise ValueError(
+                f"input {name!r}: give levels as text or numbers, such as 'on' and 'off'"
+            )
+        if items[1:] and items[0] in list(FIELDS) and isinstance(items[1], Real):
+            raise ValueError(
+                f"input {name!r}: a list holds levels: give a {items[0]} by its fields"
+            )
         if len(items) != 2 or isinstance(given, range) or any(isinstance(i, str) for i in items):
             if not isinstance(given, tuple) or any(isinstance(item, str) for item in items):
                 return {"kind": "choice", "levels": items}
@@ -101,6 +112,8 @@ def from_scipy(name: str, frozen: Any) -> dict[str, Any]:
 def _correlation(given: Any, names: Sequence[str]) -> Iterator[Any]:
     if isinstance(given, Mapping):
         yield from ({"inputs": pair, "value": plain(value)} for pair, value in given.items())
+    elif isinstance(given, str | Real):
+        yield correlation(str(given), names)
     elif hasattr(given, "shape") or (len(given) and isinstance(given[0], list)):
         names, matrix = labels_of(given) or names, np.asarray(given, float)
         square = matrix.shape == (len(names), len(names))
@@ -127,7 +140,7 @@ def correlation(text: str, names: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def constraint(text: str, names: Sequence[str]) -> dict[str, Any]:
+def constraint(text: str, names: Sequence[str], whole: Collection[str] = ()) -> dict[str, Any]:
     """Read ``steel + 2 * resin <= 1``, ``a >= b`` or ``0.2 <= a - b <= 0.5``."""
     mentioned = sorted((name for name in names if name in text), key=len, reverse=True)
     known = "|".join(map(re.escape, mentioned)) or "(?!)"
@@ -142,7 +155,8 @@ def constraint(text: str, names: Sequence[str]) -> dict[str, Any]:
         if not found or (sides[-1] and not found["sign"]) or found["next"] not in ("", *_SIGNS):
             raise ValueError(
                 f"constraint {text[:80]!r}: cannot read {text[place:][:30].strip()!r}: write a "
-                "sum of inputs' names, each perhaps times a number, as in `a + 2 * b <= 1`"
+                "sum of inputs, spelt as they are named, each perhaps "
+                "times a number, as in `a + 2 * b <= 1`"
             )
         size, after = float(found["before"] or found["number"] or 1), float(found["after"] or 1)
         size *= (after and 1 / after) or np.nan if found["by"] == "/" else after
@@ -150,6 +164,8 @@ def constraint(text: str, names: Sequence[str]) -> dict[str, Any]:
         sides[-1][name] = sides[-1].get(name, 0) + (size if found["sign"] in "+" else -size)
         if found["next"]:
             sides, signs = [*sides, {}], [*signs, _SIGNS[found["next"]]]
+    if re.search("[<>](?!=)", text) and {name for side in sides for name in side} <= {"", *whole}:
+        raise ValueError(f"constraint {text[:80]!r}: for integers write <= or >=, as in a + 1 <= b")
     if signs and signs[0] == ">":
         sides.reverse()
     if len(signs) == 2 and signs[0] == signs[1] != "=" and set(sides[0]) == set(sides[2]) == {""}:

@@ -81,7 +81,7 @@ class Input(Part):
 
     def _missing(self) -> str | None:
         (required, allowed), given = FIELDS[self.kind], self.parameters
-        wanted = f"a {self.kind} input takes {', '.join(f'`{name}`' for name in required)}"
+        wanted = f"the kind {self.kind} takes {', '.join(f'`{name}`' for name in required)}"
         if missing := [name for name in required if name not in given]:
             return f"{wanted}: add `{missing[0]}`"
         extra = [name for name in given if name not in (*required, *allowed)]

@@ -11,13 +11,15 @@ from scipy import linalg, special
 from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
 from ridgeprobe.problem.space.chains import Walk
 from ridgeprobe.problem.space.marginals import EDGE, Marginals
-from ridgeprobe.problem.space.polytope import Polytope
+from ridgeprobe.problem.space.polytope import ROUNDING, Polytope
 
 # Rejection is exact, and while this share of draws is valid it is quicker than a chain too.
 CHEAP, TRIAL = 0.05, 400
-# Chains burn in for so many rounds, each with new pivots. They then move `THINNING` sweeps between
-# draws, and a whole round to forget a value. As many run as keep a sweep to `WORK` numbers.
-ROUNDS, SWEEPS, THINNING = 8, 6, 2
+# A round has new pivots, and enough sweeps to forget a value. Chains burn in by doubling their
+# rounds, until no mean drifts by `DRIFT` standard errors, or rounds times inputs reach `MOVES`.
+SWEEPS, FEWEST_ROUNDS, MOST_ROUNDS, DRIFT, MOVES = 6, 8, 128, 3.0, 4000
+# Chains move this many sweeps between draws. As many run as keep a sweep to `WORK` numbers.
+THINNING = 2
 FEWEST_CHAINS, MOST_CHAINS, WORK = 128, 2048, 2_000_000
 
 
@@ -75,6 +77,9 @@ class Constrained(Correlated):
     def box(self) -> tuple[Vector, Vector] | None:
         """The centre and half-widths of a valid box, where the inputs usually are if it can be."""
         usual = usual_bounds(self.marginals)
+        if self._rejects:
+            seen = np.quantile(self.sample, [0.005, 0.995], axis=0)
+            usual = np.where(self.marginals.whole, usual, seen)
         tries = (usual, self.marginals.ends(1e-4), self.walk.bounds)
         boxes = (self.polytope.inscribed(bounds, (usual[1] - usual[0]) / 2) for bounds in tries)
         return next(filter(None, boxes), None)
@@ -90,7 +95,7 @@ class Constrained(Correlated):
     def _rejects(self) -> bool:
         rng = np.random.default_rng(0)
         trial = Correlated.draw(self, rng, rng.random((TRIAL, len(self.inputs))))
-        return bool(self.polytope.holds(trial).mean() >= CHEAP)
+        return bool(self.polytope.holds(trial, ROUNDING).mean() >= CHEAP)
 
     @property
     def _all(self) -> Mask:
@@ -99,28 +104,33 @@ class Constrained(Correlated):
     @cached_property
     def sample(self) -> Matrix:
         """Fixed draws: the same in every process, and where the chains start from."""
-        rng, work = (
-            np.random.default_rng(0),
-            np.count_nonzero(self.polytope.weights) + self._all.size,
-        )
+        rng, dim = np.random.default_rng(0), len(self.inputs)
+        work = np.count_nonzero(self.polytope.weights) + dim
         count = int(np.clip(WORK // (4 * work), FEWEST_CHAINS, MOST_CHAINS))
         if self._rejects:
-            return self.draw(rng, rng.random((count, len(self.inputs))))
+            return self.draw(rng, rng.random((count, dim)))
         assert self.box is not None
         points = np.tile(self.box[0], (count, 1))
-        for _ in range(ROUNDS):
-            points = self.walk.sweep(rng, points, self._all, SWEEPS)
+        rounds, drift = 0, np.inf
+        while drift > DRIFT and rounds < np.clip(MOVES // dim, FEWEST_ROUNDS, MOST_ROUNDS):
+            before = points
+            for _ in range(more := max(rounds, 1)):
+                points = self.walk.sweep(rng, points, self._all, SWEEPS)
+            errors = points.std(axis=0) * (2 / count) ** 0.5 + 1e-12 * self.polytope.scales
+            rounds, drift = rounds + more, np.max(np.abs(np.mean(points - before, axis=0)) / errors)
+            # In a line, one round of exact draws is enough. Otherwise drift may be too slow to see.
+            drift = np.inf if dim > 2 and rounds < FEWEST_ROUNDS else drift
         return points
 
     def draw(self, rng: Generator, shares: Matrix) -> Matrix:
         if self._rejects:
             points = Correlated.draw(self, rng, shares)
-            wanting = np.flatnonzero(~self.polytope.holds(points))
+            wanting = np.flatnonzero(~self.polytope.holds(points, ROUNDING))
             while len(wanting):
                 more = Correlated.draw(
                     self, rng, rng.random((2 * len(wanting) + 32, shares.shape[1]))
                 )
-                more = more[self.polytope.holds(more)][: len(wanting)]
+                more = more[self.polytope.holds(more, ROUNDING)][: len(wanting)]
                 points[wanting[: len(more)]], wanting = more, wanting[len(more) :]
             return points
         parts = [rng.permutation(self.sample)[: len(shares)]]

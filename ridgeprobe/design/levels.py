@@ -1,0 +1,42 @@
+"""See to it that every level of a choice is run, however rare. Nothing else can show its effect."""
+
+import numpy as np
+
+from ridgeprobe.base.arrays import Matrix
+from ridgeprobe.problem.blocks import Dense
+from ridgeprobe.problem.runs import CHECK, OBSERVED, PAD, SPREAD, Ask
+from ridgeprobe.problem.space.space import Space
+from ridgeprobe.problem.view import JobView
+
+# A level under half as likely as the average one is hardly ever held out, so it gets this many
+# runs.
+RARE_RUNS = 3
+
+
+def lacking(view: JobView, planned: Matrix | None = None) -> dict[int, list[int]]:
+    """Map each choice to the levels that still need a run, beyond the ``planned`` points."""
+    if not isinstance(space := view.domain, Space) or not space.coding.levels:
+        return {}
+    points, found = view.points(view.runs.ids(CHECK, SPREAD, PAD, OBSERVED)), {}
+    points = points if planned is None else np.vstack([points, planned])
+    for place, levels in space.coding.levels.items():
+        weights = np.array(space.inputs[place].weights or np.ones(len(levels)))
+        wanted = np.where(weights < weights.mean() / 2, RARE_RUNS, 1)
+        short = wanted - np.bincount(points[:, place].astype(int), minlength=len(levels))
+        if (short > 0).any():
+            found[place] = [
+                k for turn in range(RARE_RUNS) for k in np.flatnonzero(short > turn).tolist()
+            ]
+    return found
+
+
+def with_every_level(view: JobView, asks: list[Ask]) -> list[Ask]:
+    """Give the levels that are lacking to at most a third of a round, which is then no sample."""
+    blocks = [block.expand(np.arange(len(block))) for _, block in asks]
+    if not asks or not (levels := lacking(view, np.vstack(blocks))):
+        return asks
+    count = min(max(map(len, levels.values())), -(-sum(map(len, blocks)) // 3), len(blocks[0]))
+    for place, some in levels.items():
+        blocks[0][: min(count, len(some)), place] = some[:count]
+    parts = [(SPREAD, Dense(blocks[0][:count])), (asks[0][0], Dense(blocks[0][count:])), *asks[1:]]
+    return [(label, block) for label, block in parts if len(block)]
