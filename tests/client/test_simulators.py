@@ -111,11 +111,15 @@ def test_a_template_is_filled_and_its_other_bytes_kept(run, tmp_path):
 
 
 def test_braces_that_will_not_be_filled_are_named_before_any_run(tmp_path, caplog):
-    (deck := tmp_path / "deck").write_text('{span} {2*span} {sapn} {"n": 1} ${HOME} {id:05d}')
+    (deck := tmp_path / "deck").write_text('{span} {2*span} {sapn} {"n": 1} ${HOME} {id:>5}')
     command = Command(["echo", "{Span}"], tmp_path, templates=[deck])
     command.check(Signature(["span"], ["y"], False))
-    assert "deck has {2*span}, {sapn}, {id:05d}, which" in caplog.text
+    assert "deck has {2*span}, {sapn}, {id:>5}, which" in caplog.text
     assert "the command has {Span}" in caplog.text
+    with pytest.raises(InvalidInput, match="no integer"):
+        Command(["echo", "{id:05d}", "{span:3d}"], tmp_path).check(
+            Signature(["span"], ["y"], False)
+        )
 
 
 @pytest.mark.parametrize("name", ["id", "inputs", "outputs"])

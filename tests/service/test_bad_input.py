@@ -153,6 +153,8 @@ def test_schemathesis_finds_no_500_and_no_reply_off_the_schema(tmp_path):
             "1",
             "--no-color",
         ]
+        # With its workers stopped, the service rightly says after a while that it is not ready.
+        command += ["--exclude-path", "/readyz"]
         # What would reopen the job goes last, after every ask.
         reopening = "^(extend|finish|requeue).*"
         for choice in ("--exclude-operation-id-regex", "--include-operation-id-regex"):
