@@ -86,18 +86,7 @@ class Command(Simulator):
             )
         if self.dakota:
             dakota.check(signature, self.dakota_format)
-        texts = {
-            signature.inputs[p]
-            for p in signature.coding.levels.keys() - signature.coding.numeric.levels
-        }
-        for match in exchange.PLACEHOLDER.finditer(text):
-            if match[2] and match[1].strip() in texts:
-                raise InvalidInput(f"{match[0]}: its levels are text: remove the number's format")
-            whole = {"id", *(signature.inputs[place] for place in signature.coding.whole)}
-            if (match[2] or "").endswith("d") and match[1].strip() in {*signature.inputs} - whole:
-                raise InvalidInput(
-                    f"{match[0]}: that input is no integer: give a format such as .0f"
-                )
+        exchange.check_formats(text, signature)
         if not self._warned:
             self._warned, names = True, {*signature.inputs, *self._own(0)}
             for place, part in (*self._texts.items(), ("the command", "\n".join(self._words[1:]))):

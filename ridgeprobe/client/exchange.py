@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import RunFailed, WrongShape
+from ridgeprobe.errors import InvalidInput
 
 # Fortran writes 1.0D+03, and drops the letter from a three-digit exponent: 1.0-100.
 _NUMBER = (
@@ -32,6 +33,18 @@ def fill(template: str, values: Mapping[str, object]) -> str:
         return format(values[name], style)
 
     return PLACEHOLDER.sub(replace, template)
+
+
+def check_formats(template: str, signature: Signature) -> None:
+    """Refuse a format that an input's values cannot take."""
+    coding, places = signature.coding, {name: place for place, name in enumerate(signature.inputs)}
+    texts = coding.levels.keys() - coding.numeric.levels
+    for match in PLACEHOLDER.finditer(template):
+        if match[2] and (place := places.get(match[1].strip())) is not None:
+            if place in texts:
+                raise InvalidInput(f"{match[0]}: its levels are text: remove the number's format")
+            if match[2].endswith("d") and place not in coding.whole:
+                raise InvalidInput(f"{match[0]}: that is no integer: give a format such as .0f")
 
 
 def unfilled(template: str, names: Collection[str]) -> list[str]:
