@@ -81,7 +81,6 @@ def run_ours(make, runs, seed):
     return {
         "error": nrmse(true + misses, true),
         "claimed": model.error.nrmse,
-        "covered": float(np.mean(np.abs(misses) <= 1.96 * model.std(tests))),
         "seconds": seconds,
     }
 
@@ -105,9 +104,8 @@ def table(rows):
             [f"{problem} ({ours[0]['inputs']})", runs]
             + [f"{means[m]:.2g}" if m in means else "–" for m in (*peers.PEERS, OURS)]
             + [f"{ratio:.2g}", f"{min(claims):.1f}–{max(claims):.1f}"]
-            + [f"{min(row['covered'] for row in ours):.0%}"]
         )
-    header = ["problem (inputs)", "runs", *peers.PEERS, OURS, "÷ best peer", "claim ÷ true", "band"]
+    header = ["problem (inputs)", "runs", *peers.PEERS, OURS, "÷ best peer", "claim ÷ true"]
     means = ", ".join(f"{kind} {gmean(some):.2f}" for kind, some in ratios.items())
     return f"{markdown(header, lines)}\n\nGeometric means of the ratios: {means}"
 

@@ -9,15 +9,22 @@ from ridgeprobe.base.arrays import Matrix, Vector
 FALSE_ALARM = 1e-3
 # Errors that differ by less than this factor between two halves of the runs go unremarked.
 UNEVEN = 2.0
+# A posterior with fitted hyperparameters is usually this much too narrow, which counts as much as
+# this many held-out runs do. It moves their estimate by one standard error at most.
+USUAL_DEVIATION, USUAL_RUNS = 1.5, 30
 
 
-def band_gain(misses: Vector, variances: Vector, noise: Vector) -> float:
+def band_gain(misses: Vector, variances: Vector, noise: Vector, posterior: bool = True) -> float:
     """Return the factor on ``variances`` at which the band covers 95 % of the held-out runs.
 
-    The band is about the noise-free f, so the runs' ``noise`` variances are taken out.
+    The band is about the noise-free f, so the runs' ``noise`` variances are taken out. Unless
+    they are a ``posterior``'s, the variances have no scale of their own.
     """
     scores = np.abs(misses) / np.sqrt(variances)
     deviation = max(np.sqrt(np.mean(scores**2)), np.quantile(scores, 0.95) / 1.96)
+    if posterior and deviation > 0:
+        pull = np.log(USUAL_DEVIATION / deviation) * USUAL_RUNS / (USUAL_RUNS + len(scores))
+        deviation *= np.exp(np.clip(pull, -(limit := len(scores) ** -0.5), limit))
     # That deviation is itself an estimate, so Student's quantile stands for the normal one.
     deviation *= stats.t.ppf(0.975, len(scores)) / 1.96
     # A measured noise is itself uncertain, so it never removes the whole band.

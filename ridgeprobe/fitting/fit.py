@@ -127,7 +127,7 @@ def _validated(
     variances = np.ones(len(held)) if flat else np.asarray(variances)
     # A stated noise may dwarf the misses, and its square overflow.
     noises = np.minimum(noise or 0, np.abs(misses).max() * slopes) / slopes
-    gain = band_gain(misses, variances, noises**2 / dataset.counts[held])
+    gain = band_gain(misses, variances, noises**2 / dataset.counts[held], not flat)
     predictor = scale.predictor(surrogate, *((0.0, gain) if flat else (gain, 0.0)))
     if dataset.uneven:
         extent = Extent.of(dataset.uneven.features, data.points, predictor.surrogate)
