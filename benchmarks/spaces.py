@@ -1,4 +1,4 @@
-"""Accuracy on spaces, against BoTorch's process on the inputs' cumulative shares."""
+"""Accuracy on spaces, against BoTorch's process on shares or standardised inputs, as suits it."""
 
 import argparse
 from functools import partial
@@ -58,10 +58,13 @@ def measure(make, seed):
     tests, points = (space.coding.decode(space.from_unit(each)) for each in (unit, design))
     model, true = learn(f, space, runs, seed=seed)[0].model, f(tests)
     shares = 2 * stats.rankdata(np.vstack([design, unit]), axis=0) / (runs + len(unit)) - 1
-    (peer,) = peers.fit(peers.botorch_gp, shares[:runs], f(points))
+    values, standard = f(points), np.vstack([design, unit]) / np.abs(space.spans).max(axis=0)
+    rivals = [
+        peers.fit(peers.botorch_gp, x[:runs], values)[0](x[runs:]) for x in (shares, standard)
+    ]
     return {
         "error": (error := nrmse(model.predict(tests), true)),
-        "peer": nrmse(peer(shares[runs:]), true),
+        "peer": min(nrmse(rival, true) for rival in rivals),
         "claim": model.error.nrmse / error,
         "covered": np.mean(np.abs(model.predict(tests) - true) <= 1.96 * model.std(tests)),
     }
