@@ -118,7 +118,9 @@ class Coding:
         """Return points with their levels."""
         if not self.named:
             return points
-        shown = points.astype(float if self.numeric.levels == self.levels else object)
+        shown = points.astype(
+            float if self.numeric.levels == self.levels else object, copy=bool(self.levels)
+        )
         for place, levels in self.levels.items():
             shown[..., place] = np.array(levels, shown.dtype)[points[..., place].astype(np.intp)]
         for place in self.whole if shown.dtype == object else ():

@@ -85,6 +85,8 @@ class BNNConfig:
     # With no more inputs than `directions` and fewer runs than this, they add nothing to a blend,
     # and keep it from passing through its runs.
     fewest_runs: int = 100
+    # Beside a fit with less error than this, theirs is too large to earn them any share.
+    finest: float = 0.005
     # Draws kept: a prediction costs in proportion to them.
     draws: int = 48
     # A draw that misses its own runs by this many times the median draw's miss is left out.
@@ -211,7 +213,7 @@ class FitConfig:
     def interim(self) -> "FitConfig":
         """The networks' posterior places the next round, so they are always sampled."""
         brief = self.with_effort(self.interim_effort)
-        return replace(brief, bnn=replace(brief.bnn, fewest_runs=0))
+        return replace(brief, bnn=replace(brief.bnn, fewest_runs=0, finest=0))
 
     def with_chains(self, share: float) -> "FitConfig":
         names = ("burn", "held_out_steps", "final_steps")

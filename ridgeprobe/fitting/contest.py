@@ -36,10 +36,13 @@ def _regressions(empty: Selection, starts: Mapping[str, Any]) -> Selection:
         config = config.with_effort(config.warm_effort)
     rivals = fitters.regressions(data, folds, config)
     share = np.clip((len(data) + len(data.slopes)) / config.bnn.full_runs, config.bnn.briefest, 1)
-    selection = empty.trying(rivals, config.with_chains(share), starts)
+    networks = {NETWORKS: rivals.pop(NETWORKS)} if NETWORKS in rivals else {}
+    selection = empty.trying(rivals, config, starts)
+    if selection.error >= config.bnn.finest:
+        selection = selection.trying(networks, config.with_chains(share), starts)
     if share < 1 and min(selection.errors, key=selection.errors.__getitem__) == NETWORKS:
         longer, start = config.with_chains(1 - share / 2), selection.fits[NETWORKS].state
-        selection = selection.trying({NETWORKS: rivals[NETWORKS]}, longer, {NETWORKS: start})
+        selection = selection.trying(networks, longer, {NETWORKS: start})
     if REFINED in config.without:
         return selection
     guides, rng = selection.fold_surrogates(), np.random.default_rng(empty.seed)
