@@ -31,9 +31,9 @@ def test_256_evaluators_never_share_a_point(either):
         while not (batch := remote.ask(1, wait=30)).ended:
             if batch.id:
                 mine += batch.ids.tolist()
-                assert (
-                    remote.tell(batch.ids, np.sin(batch.points.mean(axis=1) * 9))["accepted"] == 1
-                )
+                receipt = remote.tell(batch.ids, np.sin(batch.points.mean(axis=1) * 9))
+                # The client sends a tell again if its reply is lost, and that is a repeat.
+                assert receipt.accepted + receipt.repeated == 1 and not receipt.conflicts
         return mine
 
     with ThreadPoolExecutor(256) as pool:
