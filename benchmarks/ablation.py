@@ -4,7 +4,6 @@ Each fitter is tried alone, on fixed designs. An entry is the error without the 
 error with it, as a geometric mean over the seeds: above 1, the ingredient helps.
 """
 
-import argparse
 from dataclasses import replace
 from functools import partial
 
@@ -14,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import simulators, synthetic
 from benchmarks.compare import design, setting
-from benchmarks.running import Ledger, markdown, nrmse
+from benchmarks.running import Ledger, markdown, nrmse, seeded_parser
 from ridgeprobe.fitting.bnn.posterior import cross_fit_networks
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.data import Data
@@ -78,10 +77,8 @@ def table(rows):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = seeded_parser(__doc__, seeds=3)
     parser.add_argument("parts", nargs="*", default=list(INGREDIENTS))
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--resume", action="store_true", help="keep what was measured before")
     arguments = parser.parse_args()
     ledger = Ledger("ablation", arguments.resume)
     threadpool_limits(1)

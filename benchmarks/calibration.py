@@ -4,7 +4,6 @@ Each table is fitted as it stands. Its runs are even (a Latin hypercube), cluste
 on a point, as an optimiser's do), or shifted (they leave out half of two inputs' ranges).
 """
 
-import argparse
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import simulators, synthetic
 from benchmarks.compare import setting
-from benchmarks.running import Ledger, markdown, nrmse
+from benchmarks.running import Ledger, markdown, nrmse, seeded_parser
 from ridgeprobe import Learner
 
 CASES = {
@@ -78,10 +77,8 @@ def table(rows):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = seeded_parser(__doc__, seeds=10)
     parser.add_argument("designs", nargs="*", default=list(DESIGNS))
-    parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--resume", action="store_true", help="keep what was measured before")
     arguments = parser.parse_args()
     ledger = Ledger("calibration", arguments.resume)
     threadpool_limits(1)

@@ -3,7 +3,6 @@
 A nearly exact ridge has a bowl added, in every input, of 1% of the output's spread.
 """
 
-import argparse
 from functools import partial
 from itertools import product
 
@@ -12,7 +11,7 @@ from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
 from benchmarks import ridges
-from benchmarks.running import Ledger, learn, markdown, nrmse
+from benchmarks.running import Ledger, learn, markdown, nrmse, seeded_parser
 from ridgeprobe import InvalidInput
 
 STRATEGIES = ("auto", "anchor", "regression")
@@ -55,10 +54,8 @@ def table(rows):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = seeded_parser(__doc__, seeds=1)
     parser.add_argument("inputs", nargs="*", type=int, default=[8, 24, 60, 200])
-    parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--resume", action="store_true", help="keep what was measured before")
     arguments = parser.parse_args()
     ledger = Ledger("cliffs", arguments.resume)
     threadpool_limits(1)

@@ -1,6 +1,5 @@
 """ridgeprobe against its peers, at equal budgets, on one core."""
 
-import argparse
 import time
 from functools import cache, partial
 
@@ -10,7 +9,7 @@ from scipy.stats import gmean, qmc
 from threadpoolctl import threadpool_limits
 
 from benchmarks import held_out, peers, simulators, synthetic
-from benchmarks.running import RESULTS, Ledger, learn, markdown, nrmse
+from benchmarks.running import RESULTS, Ledger, learn, markdown, nrmse, seeded_parser
 from ridgeprobe import Box
 
 OURS, TEST_POINTS = "ridgeprobe", 500
@@ -128,11 +127,9 @@ def plot(rows):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = seeded_parser(__doc__, seeds=3)
     parser.add_argument("problems", nargs="*", help=", ".join(m.__name__ for m in BUDGETS))
-    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--methods", nargs="+", default=[*peers.PEERS, OURS])
-    parser.add_argument("--resume", action="store_true", help="keep what was measured before")
     arguments = parser.parse_args()
     ledger = Ledger("compare", arguments.resume)
     chosen = [m for m in BUDGETS if m.__name__ in arguments.problems or not arguments.problems]

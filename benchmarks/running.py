@@ -1,5 +1,6 @@
 """What the benchmarks share: learning in process, scoring, and where results go."""
 
+import argparse
 import json
 from pathlib import Path
 
@@ -45,6 +46,14 @@ class Ledger:
             print(line, flush=True)
             with self.path.open("a") as file:
                 file.write(line + "\n")
+
+
+def seeded_parser(description, seeds):
+    """Return a parser with the options of a benchmark that keeps a :class:`Ledger` over seeds."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--seeds", type=int, default=seeds)
+    parser.add_argument("--resume", action="store_true", help="keep what was measured before")
+    return parser
 
 
 def markdown(header, rows):

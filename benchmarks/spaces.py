@@ -1,6 +1,5 @@
 """Accuracy on spaces, against BoTorch's process on shares or standardised inputs, as suits it."""
 
-import argparse
 from functools import partial
 
 import numpy as np
@@ -8,7 +7,7 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from benchmarks import peers, simulators
-from benchmarks.running import Ledger, learn, markdown, nrmse
+from benchmarks.running import Ledger, learn, markdown, nrmse, seeded_parser
 from ridgeprobe import Input, Space
 
 
@@ -92,9 +91,7 @@ def table(rows):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--resume", action="store_true", help="keep what was measured before")
+    parser = seeded_parser(__doc__, seeds=3)
     arguments = parser.parse_args()
     ledger = Ledger("spaces", arguments.resume)
     threadpool_limits(1)

@@ -12,6 +12,7 @@ from ridgeprobe.fitting.data import Data, is_constant
 from ridgeprobe.fitting.evenness import Unevenness
 from ridgeprobe.fitting.pool import Pool
 from ridgeprobe.fitting.scouting import find_outliers, is_smoother_in_logarithm
+from ridgeprobe.problem.domain import of_levels
 from ridgeprobe.problem.runs import AGAIN, CENTRE, GRID
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.findings import Findings, Slopes
@@ -83,8 +84,7 @@ def gather(
             pool.uneven,
         )
     # No held-out run can speak for a level that has no run.
-    choices = np.bincount(view.domain.free)[view.domain.free] > 1
-    unseen = np.flatnonzero(choices & (data.points.max(axis=0) < 0))
+    unseen = np.flatnonzero(of_levels(view.domain) & (data.points.max(axis=0) < 0))
     if len(unseen) and not uneven:
         uneven = Unevenness(unseen, unseen[:0], data.points[:0])
     groups, unit = pool.groups[rows], float(np.ptp(values)) or 1.0

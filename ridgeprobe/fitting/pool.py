@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Indices, Mask, Matrix
 from ridgeprobe.fitting.evenness import Unevenness, find_unevenness
+from ridgeprobe.problem.domain import of_levels
 from ridgeprobe.problem.runs import CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.surrogates.gaussian_process import half_squared_distances
@@ -73,9 +74,7 @@ class Pool:
             shuffled, sample = rng.permutation(distinct[leaders]), domain.draw(rng, SAMPLE)
             # A choice's coordinates move together, as tied inputs do, in any true sample.
             tied = np.isin(domain.free, np.concatenate([domain.free[:0], *domain.ties]))
-            uneven = find_unevenness(
-                shuffled, sample, tied | (np.bincount(domain.free) > 1)[domain.free]
-            )
+            uneven = find_unevenness(shuffled, sample, tied | of_levels(domain))
             sampled |= observed & (uneven is None and not domain.concentrated)
         return cls(ids, unit, view.values[ids], sampled, places, groups, uneven, int(outside.sum()))
 

@@ -214,6 +214,11 @@ def check_mappable(domain: Domain, points: Matrix, field: str = "points") -> Non
             raise InvalidInput(f"{field}: row {int(faulty.argmax())} {reason}: fix or remove it")
 
 
+def of_levels(domain: Domain) -> Mask:
+    """Mark the unit coordinates that are levels of a choice."""
+    return np.bincount(domain.free)[domain.free] > 1
+
+
 def widen(domain: Domain, array: Array) -> Array:
     """Sum the last axis from the unit coordinates to the inputs, with zeros for pinned ones."""
     inputs, firsts = np.unique(domain.free, return_index=True)
