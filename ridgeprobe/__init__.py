@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ridgeprobe.model import Model, load
     from ridgeprobe.problem.ball import Ball
     from ridgeprobe.problem.box import Box
+    from ridgeprobe.problem.curve import Curve
     from ridgeprobe.problem.space.space import Space
     from ridgeprobe.problem.space.statement import Input
 
@@ -21,6 +22,7 @@ __all__ = [
     "Ball",
     "Box",
     "Client",
+    "Curve",
     "Input",
     "InvalidInput",
     "JobFailed",
@@ -36,6 +38,7 @@ _HOMES = {
     "Ball": "problem.ball",
     "Box": "problem.box",
     "Client": "client.http",
+    "Curve": "problem.curve",
     "Input": "problem.space.statement",
     "InvalidInput": "errors",
     "JobFailed": "errors",

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ridgeprobe.analysis.indices import Sobol, sobol
 from ridgeprobe.analysis.search import Extremes, extremes, preimage
-from ridgeprobe.analysis.statistics import Distribution, distribution
+from ridgeprobe.analysis.statistics import curve_distribution, distribution
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.base.containers import as_numbers
 from ridgeprobe.surrogates.fitted import Fitted
@@ -34,17 +34,22 @@ class Model(Fitted):
         """Return f̂'s Sobol indices and Shapley effects, also for ``groups`` of inputs' names."""
         return sobol(self._coded(), samples, seed, groups)
 
-    def distribution(self, samples: int = 65_536, seed: int = 0) -> Distribution:
-        """Return f̂'s moments, quantiles and histogram, under the domain's distribution."""
-        return distribution(self._coded(), samples, seed)
+    def distribution(self, samples: int = 65_536, seed: int = 0, entry: int | None = None) -> Any:
+        """Return f̂'s moments, quantiles and histogram, under the domain's distribution.
 
-    def extremes(self, seed: int = 0) -> Extremes:
-        """Return the least and greatest f̂ that a multi-start search of the domain finds."""
+        For a curve, return a ``CurveDistribution`` of lists, unless an ``entry`` is named.
+        """
+        if self.size and entry is None:
+            return curve_distribution(self._coded(), samples, seed)
+        return distribution(self._coded()._entry(entry), samples, seed)
+
+    def extremes(self, seed: int = 0, entry: int | None = None) -> Extremes:
+        """Return the least and greatest f̂, or ``entry`` of it, that a multi-start search finds."""
         found = {
             name: each.model_copy(
                 update={"point": self._coding.decode(np.array(each.point)).tolist()}
             )
-            for name, each in extremes(self._coded(), seed)
+            for name, each in extremes(self._coded(), seed, entry)
         }
         return Extremes(**found)
 

@@ -73,12 +73,15 @@ def tell(job: RemoteJob, path: Path, reading: Reading, ignored: Sequence[str]) -
         log.warning("warning: %s", warning)
     ready = np.array(told.ready)
     if not ready.any():
-        raise InvalidInput(f"{path} has no results yet: fill in the column {spec.outputs[0]!r}")
+        raise InvalidInput(
+            f"{path} has no results yet: fill in the column {spec.layout.columns()[0]!r}"
+        )
     receipt = job.tell(
         list(compress(told.ids, ready)),
         told.values[ready],
         list(compress(told.errors, ready)),
         None if told.gradients is None else told.gradients[ready],
     )
-    failed = int((~np.isfinite(told.values[ready])).all(axis=1).sum())
+    lost = [~np.isfinite(told.values[ready, own]).all(axis=1) for own in spec.layout.slices]
+    failed = int(np.all(lost, axis=0).sum())
     return receipt | {"failed": failed, "blank": int((~ready).sum()), "warning": warning}

@@ -60,6 +60,23 @@ Groups = Annotated[
     bool, Option("--groups", help="Keep the groups of a table of bounds, for Sobol indices.")
 ]
 Outputs = Annotated[list[str] | None, Option("--output", help="An output's name; repeatable.")]
+Curves = Annotated[
+    list[str] | None,
+    Option("--curve", metavar="NAME=SIZE", help="An output such as T=300, or p=33x33; repeatable."),
+]
+Axis = Annotated[
+    str | None, Option(metavar="NAME=FIRST..LAST", help="The curves' even axis, such as time=0..6.")
+]
+RunsFrom = Annotated[
+    list[str] | None, Option(metavar="JOB", help="Start from this job's runs; repeatable.")
+]
+Base = Annotated[
+    list[str] | None,
+    Option(
+        metavar="[OUTPUT=]MODEL",
+        help="The id of a cheaper simulator's job or model, to build on; repeatable.",
+    ),
+]
 Name = Annotated[str | None, Option(help="A name for the job.")]
 Tolerance = Annotated[float | None, Option(help="Stop once RMSE ÷ standard deviation is below it.")]
 Rank = Annotated[int | None, Option(help="The number of directions, if you know it.")]

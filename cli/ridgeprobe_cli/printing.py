@@ -71,7 +71,7 @@ def model_fields(model: "Model") -> str:
         held_out = f"unknown over the domain; near the runs, {held_out}"
     relative = error and error.relative and model.summary.logarithmic
     rows = [
-        ("output", model.summary.output),
+        ("output", model.summary.output + (f", {model.size:,} entries" if model.size else "")),
         ("rank", model.rank),
         ("leading inputs", named),
         ("", f"as shares of {share_of(model.domain)}" if named else ""),
@@ -107,7 +107,7 @@ def show_job(
     models = {output: job.model(output) for output in status["models"]}
     written = []
     for output, model in models.items():
-        place = status["spec"]["outputs"].index(output) + 1
+        place = job._signature().outputs.index(output) + 1
         tag = f"-{output if output.isidentifier() else place}" if len(models) > 1 else ""
         if save:
             written.append(path := save.with_stem(save.stem + tag))

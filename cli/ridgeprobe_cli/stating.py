@@ -1,17 +1,22 @@
 """A job as the user states it: in a table of inputs or a job file, and by options."""
 
 import json
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from ridgeprobe.base.fields import validated
-from ridgeprobe.errors import InvalidInput
+from ridgeprobe.client.exchange import NUMBER, to_float
+from ridgeprobe.client.http import Client
+from ridgeprobe.errors import InvalidInput, ServiceError
 from ridgeprobe.problem.box import Box
+from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.space.shorthand import correlation, inputs_of
 from ridgeprobe.problem.space.space import Space
 from ridgeprobe.problem.spec import AnyDomain, Spec
@@ -70,6 +75,64 @@ def read_job(path: Path, reading: Reading, ties: Ties) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{path}: {error}") from None
     return fields | {"domain": ties.applied(domain)}
+
+
+def outputs_of(
+    scalars: Sequence[str] | None, curves: Sequence[str] | None, axis: str | None
+) -> list[Any] | None:
+    """Return the job's ``outputs``, the scalars first."""
+    found: list[Any] = list(scalars or ())
+    ends = axis and re.fullmatch(
+        rf"(.+)=\s*({NUMBER.pattern})\s*\.\.\s*({NUMBER.pattern})\s*", axis, re.I
+    )
+    if axis and not (ends and curves):
+        raise InvalidInput("--axis: write it as time=0..6, beside a --curve")
+    for text in curves or ():
+        if not (parts := re.fullmatch(r"(.+)=\s*(\d{1,9}(?:\s*[x×]\s*\d{1,9})*)\s*", text, re.I)):
+            raise InvalidInput(f"--curve: write {text!r} as NAME=SIZE, such as T=300 or p=33x33")
+        shape = list(map(int, re.findall(r"\d+", parts[2])))
+        fields: dict[str, Any] = {"shape": shape} if len(shape) > 1 else {"size": shape[0]}
+        curve = validated(Curve, fields | {"name": parts[1].strip()})
+        if ends and not curve.shape:
+            values = np.linspace(to_float(ends[2]), to_float(ends[3]), curve.size)
+            curve = validated(
+                Curve, dict(curve) | {"axis": {"name": ends[1].strip(), "values": values}}
+            )
+        found.append(curve)
+    return found or None
+
+
+def sources_of(
+    client: Client,
+    outputs: Sequence[Any] | None,
+    jobs: Sequence[str] | None,
+    bases: Sequence[str] | None,
+) -> dict[str, Any]:
+    """Return ``runs_from`` and ``base``, with each job in the latter as its model."""
+    names = [
+        getattr(y, "name", None) or (y["name"] if isinstance(y, dict) else y)
+        for y in outputs or ["y"]
+    ]
+    base: dict[str, str] = {}
+    for text in bases or ():
+        name, _, source = text.rpartition("=")
+        if not source.isalnum():
+            raise InvalidInput(f"--base: {source!r} is no id: give the job's, or its model's")
+        try:
+            offered = client.job(source).status().models
+        except ServiceError as error:
+            if error.status != 404:
+                raise
+            offered = {"": source}
+        if name or len(names) == 1:
+            name = name or names[0]
+            offered = {name: next(iter(offered.values()))} if len(offered) == 1 else offered
+        if not (found := {y: offered[y] for y in ([name] if name else names) if y in offered}):
+            raise InvalidInput(
+                f"--base: {source} has no model of {name or names[0]!r}: write OUTPUT=MODEL"
+            )
+        base |= found
+    return {field: given for field, given in (("runs_from", jobs), ("base", base)) if given}
 
 
 def whole_job(path: Path, reading: Reading, ties: Ties, options: dict[str, Any]) -> dict[str, Any]:

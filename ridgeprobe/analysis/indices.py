@@ -14,9 +14,11 @@ from numpy.random import Generator
 from pydantic import Field
 
 from ridgeprobe.analysis.statistics import BLOCK_NUMBERS, block_sizes
-from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
+from ridgeprobe.base.fields import optional
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.space.space import Space
+from ridgeprobe.surrogates.curves import CurvePredictor
 from ridgeprobe.surrogates.fitted import Fitted
 from ridgeprobe.surrogates.summary import Stated
 
@@ -24,6 +26,8 @@ from ridgeprobe.surrogates.summary import Stated
 CHEAP_INPUTS = 64
 # Points share an order of the inputs in batches: as many as the domain's conditional draws allow.
 FEWEST_BATCHES, MOST_BATCHES, EFFORT = 8, 256, 6400
+# Indices along a curve are for at most this many entries, and this many entries times inputs.
+MOST_ENTRIES, ALONG_NUMBERS = 2048, 250_000
 
 
 class Shares(Stated):
@@ -33,8 +37,20 @@ class Shares(Stated):
     shapley_std: float
 
 
+class Along(Stated):
+    """A curve's indices at some of its ``entries``, as a row for each input."""
+
+    entries: list[int]
+    std: list[float] = Field(description="Each entry's standard deviation.")
+    first: list[list[float]]
+    total: list[list[float]]
+
+
 class Sobol(Stated):
-    """Shares of f̂'s variance, under the domain's distribution and not that of the runs."""
+    """Shares of f̂'s variance, under the domain's distribution and not that of the runs.
+
+    A curve's variance is the sum over its entries (Gamboa, Janon, Klein and Lagnoux, 2014).
+    """
 
     first: list[float] = Field(description="The share from each input alone.")
     total: list[float] = Field(description="The same, with the input's interactions.")
@@ -45,6 +61,7 @@ class Sobol(Stated):
         False, description="If so, read `shapley`: `first` and `total` then mislead."
     )
     groups: dict[str, Shares] = Field({}, description="The same, for each group of inputs.")
+    along: Along | None = optional("For a curve, the same entry by entry.")
 
 
 def sobol(
@@ -56,18 +73,24 @@ def sobol(
     stated = domain.groups if isinstance(domain, Space) else {}
     named = stated if groups is None else _partition(domain.labels, groups)
     varying, found = np.unique(domain.free), np.zeros((4, domain.dim))
-    found[:, varying] = _shares(model, list(varying[:, None]), samples, rng)
+    entries, singles = spaced_entries(model, ALONG_NUMBERS // domain.dim), list(varying[:, None])
+    indices, deviations = indices_of(model, singles, samples, rng, entries)
+    found[:, varying] = np.vstack([indices[:, :, 0], shapley(model, singles, samples, rng)])
+    by_entry = np.zeros((2, domain.dim, len(entries)))
+    by_entry[:, varying] = indices[:, :, 1:]
+    along = dict(zip(("first", "total"), by_entry.tolist(), strict=True), std=deviations.tolist())
     grouped = (
         _shares(model, list(map(np.array, named.values())), samples, rng).T if named else found[:0]
     )
-    first, total, shapley, shapley_std = found.tolist()
+    first, total, effects, errors = found.tolist()
     return Sobol(
         first=first,
         total=total,
         samples=samples,
-        shapley=shapley,
-        shapley_std=shapley_std,
+        shapley=effects,
+        shapley_std=errors,
         dependent=bool(domain.ties),
+        along=Along(entries=entries.tolist(), **along) if len(entries) else None,
         groups={
             name: Shares(**dict(zip(Shares.model_fields, row, strict=True)))
             for name, row in zip(named, grouped, strict=True)
@@ -92,7 +115,14 @@ def _partition(labels: Sequence[str], groups: Mapping[str, Sequence[str]]) -> di
 
 
 def _shares(model: Fitted, sets: list[Indices], samples: int, rng: Generator) -> Matrix:
-    return np.vstack([_indices(model, sets, samples, rng), shapley(model, sets, samples, rng)])
+    indices = indices_of(model, sets, samples, rng, sets[0][:0])[0][:, :, 0]
+    return np.vstack([indices, shapley(model, sets, samples, rng)])
+
+
+def spaced_entries(model: Fitted, most: int) -> Indices:
+    """Return a curve's entries, or ``most`` of them evenly spaced; a scalar has none."""
+    size = model.size or 0
+    return np.linspace(0, size - 1, min(size, most, MOST_ENTRIES)).round().astype(np.intp)
 
 
 def _draws(model: Fitted, rng: Generator, count: int) -> Matrix:
@@ -115,26 +145,44 @@ def _redrawn(
         yield points
 
 
-def _indices(model: Fitted, sets: list[Indices], samples: int, rng: Generator) -> Matrix:
-    """Use Saltelli's estimator (2010) for first-order indices and Jansen's for total ones."""
-    domain, level = model.domain, model.predict(_draws(model, rng, 256)).mean()
-    first, total, seen = np.zeros(len(sets)), np.zeros(len(sets)), []
+def indices_of(
+    model: Fitted, sets: list[Indices], samples: int, rng: Generator, entries: Indices
+) -> tuple[Array, Vector]:
+    """Use Saltelli's estimator (2010) for first-order indices and Jansen's for total ones.
+
+    Return both as (2, sets, 1 + entries), the whole output's first; and the entries' deviations.
+    """
+    domain, level = model.domain, model._scores(_draws(model, rng, 256)).mean(axis=0)
+    basis, scale = np.empty((len(level), 0)), 1.0
+    if isinstance(predictor := model._predictor, CurvePredictor):
+        basis, scale = predictor.basis[:, entries], predictor.scale
+
+    def at(points: Matrix) -> Matrix:
+        return np.asarray(model._scores(points) - level)
+
+    def products(first: Matrix, second: Matrix) -> Vector:
+        moments = first.T @ second
+        return np.append(np.trace(moments), np.sum(moments @ basis * basis, axis=0))
+
+    found, squares, sums = np.zeros((2, len(sets), 1 + len(entries))), np.zeros(1), np.zeros(1)
     for size in block_sizes(model, samples):
         base, other = (_draws(model, rng, size) for _ in range(2))
-        at_base, at_other = model.predict(base) - level, model.predict(other) - level
-        seen += [at_base, at_other]
+        both = np.vstack([at_base := at(base), at_other := at(other)])
+        squares, sums = squares + products(both, both), sums + both.sum(axis=0, keepdims=True)
         for place, inputs in enumerate(sets):
             moved = next(_redrawn(model, rng, base, other, [inputs]))
-            shared = change = model.predict(moved) - level - at_base
+            shared = change = at(moved) - at_base
             ties = (tie for tie in domain.ties if np.isin(tie, inputs).any())
             if len(block := np.concatenate([inputs, *ties])) > len(inputs):
                 # These inputs must be `other`'s, and those tied to them drawn to suit.
                 rest = np.setdiff1d(block, inputs)
                 moved[:, block] = next(_redrawn(model, rng, other, base, [rest]))[:, block]
-                shared = model.predict(moved) - level - at_base
-            first[place] += at_other @ shared
-            total[place] += change @ change / 2
-    return np.array([first, total]) / (samples * np.concatenate(seen).var() or 1)
+                shared = at(moved) - at_base
+            found[:, place] += products(at_other, shared), products(change, change) / 2
+    variances = np.maximum(squares - products(sums, sums) / (2 * samples), 0) / (2 * samples)
+    # An entry that never varies has only rounding to share out.
+    live = variances > 1e-20 * variances[0]
+    return found * live / (samples * np.where(live, variances, 1)), scale * np.sqrt(variances[1:])
 
 
 def shapley(model: Fitted, sets: list[Indices], samples: int, rng: Generator) -> Matrix:
@@ -147,8 +195,11 @@ def shapley(model: Fitted, sets: list[Indices], samples: int, rng: Generator) ->
         order, found = rng.permutation(len(sets)), np.zeros(len(sets))
         for half, turn in ((slice(rows), order), (slice(rows, None), order[::-1])):
             path = _redrawn(model, rng, base[half], other[half], [sets[i] for i in turn])
-            changes = np.vstack(list(_along(model, path, rows))) - model.predict(base[half])
-            found[turn] += np.diff(np.sum(changes**2, axis=1), prepend=0)
+            start = model._scores(base[half])
+            changes = [
+                np.sum((part - start) ** 2, axis=(1, 2)) for part in _along(model, path, rows)
+            ]
+            found[turn] += np.diff(np.concatenate(changes), prepend=0)
         sums.append(found)
     table = np.array(sums) / (np.sum(sums) or 1)
     effects = table.sum(axis=0)
@@ -168,4 +219,4 @@ def _pairs(model: Fitted, rng: Generator, count: int, rows: int) -> Iterator[tup
 
 def _along(model: Fitted, path: Iterable[Matrix], rows: int) -> Iterator[Vector]:
     while steps := list(islice(path, max(BLOCK_NUMBERS // (rows * model.domain.dim), 1))):
-        yield model.predict(np.vstack(steps)).reshape(len(steps), rows)
+        yield model._scores(np.vstack(steps)).reshape(len(steps), rows, -1)

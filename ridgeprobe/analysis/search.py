@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import WithJsonSchema
 
-from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.surrogates.fitted import Fitted
 from ridgeprobe.surrogates.summary import Stated
@@ -28,18 +28,21 @@ class Extremes(Stated):
     maximum: Extreme
 
 
-def extremes(model: Fitted, seed: int) -> Extremes:
-    domain = model.domain
+def extremes(whole: Fitted, seed: int, entry: int | None) -> Extremes:
+    model, domain = whole._entry(entry), whole.domain
     basis, rng = model.directions[:, domain.columns], np.random.default_rng(seed)
     candidates = domain.confine(domain.draw(rng, CANDIDATES, basis))
     order = np.argsort(model.predict(domain.from_unit(candidates)))
-    return Extremes(
-        minimum=_best(model, candidates[order[:STARTS]], -1, rng),
-        maximum=_best(model, candidates[order[-STARTS:]], 1, rng),
-    )
+
+    def extreme(starts: Indices, sign: int) -> Extreme:
+        point = _best(model, candidates[starts], sign, rng)
+        value, std = (f(point).ravel()[entry or 0] for f in (whole.predict, whole.std))
+        return Extreme(point=point[0].tolist(), value=value, std=std)
+
+    return Extremes(minimum=extreme(order[:STARTS], -1), maximum=extreme(order[-STARTS:], 1))
 
 
-def _best(model: Fitted, starts: Matrix, sign: int, rng: Generator) -> Extreme:
+def _best(model: Fitted, starts: Matrix, sign: int, rng: Generator) -> Matrix:
     """Climb, then take any jump in a discrete input that gains, until none does."""
     domain, best = model.domain, _climb(model, starts, sign)
     for _ in range(JUMPS):
@@ -47,8 +50,7 @@ def _best(model: Fitted, starts: Matrix, sign: int, rng: Generator) -> Extreme:
         if not (jump := np.argmax(sign * model.predict(domain.from_unit(options)))):
             break
         best = _climb(model, options[[jump]], sign)
-    point = domain.from_unit(best[None])
-    return Extreme(point=point[0].tolist(), value=model.predict(point)[0], std=model.std(point)[0])
+    return domain.from_unit(best[None])
 
 
 def _climb(model: Fitted, unit: Matrix, sign: int) -> Vector:

@@ -5,12 +5,15 @@ from pydantic import Field
 
 from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.surrogates.curves import CurvePredictor
 from ridgeprobe.surrogates.fitted import Fitted
 from ridgeprobe.surrogates.summary import Stated
 
 LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 BINS = 40
 BLOCK_NUMBERS = 1 << 20
+# A curve's statistics take at most this many samples times entries, and this many samples.
+CURVE_NUMBERS, CURVE_SAMPLES = 200_000_000, 65_536
 
 
 class Distribution(Stated):
@@ -19,6 +22,15 @@ class Distribution(Stated):
     quantiles: dict[str, float]
     edges: list[float] = Field(description="The edges of the histogram's bins.")
     shares: list[float] = Field(description="The share of the domain in each bin.")
+    samples: int
+
+
+class CurveDistribution(Stated):
+    """The same for each entry of a curve."""
+
+    mean: list[float]
+    std: list[float]
+    quantiles: dict[str, list[float]]
     samples: int
 
 
@@ -46,3 +58,18 @@ def distribution(model: Fitted, samples: int, seed: int) -> Distribution:
         shares=(counts / samples).tolist(),
         samples=samples,
     )
+
+
+def curve_distribution(model: Fitted, samples: int, seed: int) -> CurveDistribution:
+    rng, curve = np.random.default_rng(seed), model._predictor
+    assert isinstance(curve, CurvePredictor)
+    samples = min(samples, CURVE_NUMBERS // len(curve.mean), CURVE_SAMPLES)
+    draws = (model.domain.draw(rng, size) for size in block_sizes(model, samples))
+    scores, parts = np.vstack([model._scores(model.domain.from_unit(unit)) for unit in draws]), []
+    for start in range(0, len(curve.mean), step := BLOCK_NUMBERS // samples):
+        rows = curve.basis[:, start : start + step].T @ scores.T
+        parts.append(np.vstack([rows.std(1), rows.mean(1), np.quantile(rows, LEVELS, axis=1)]))
+    std, *levels = curve.scale * np.hstack(parts)
+    mean, *quantiles = (levels + curve.mean).tolist()
+    named = dict(zip(map(str, LEVELS), quantiles, strict=True))
+    return CurveDistribution(mean=mean, std=std.tolist(), quantiles=named, samples=samples)

@@ -34,6 +34,11 @@ class Notice(Record):
     message: str
 
 
+def optional(description: str | None = None) -> Any:
+    """A field that JSON leaves out unless it is set."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
 def plain(value: Any) -> Any:
     """Turn NumPy arrays and scalars, however nested, into Python lists and numbers."""
     if isinstance(value, np.ndarray | np.generic):

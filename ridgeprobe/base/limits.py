@@ -2,6 +2,12 @@
 
 INPUTS = 20_000
 OUTPUTS = 64
+# Numbers in one run's outputs, and in all of a job's results, which a fit holds in memory together.
+ENTRIES, RESULT_NUMBERS = 200_000, 80_000_000
+# Numbers in one reply of predicted curves, and in one that is streamed as it is computed.
+REPLY_NUMBERS, STREAMED_NUMBERS = 10_000_000, 2_000_000_000
+# The jobs that a new one may take runs from.
+SOURCES = 32
 BUDGET = 2_000_000
 RANK = 64
 NAME_LENGTH = 200

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ridgeprobe.base.arrays import Vector
-from ridgeprobe.client import dakota, exchange
+from ridgeprobe.client import curve_files, dakota, exchange
 from ridgeprobe.client.children import Children, failure, kill, tail
 from ridgeprobe.client.dakota import Format as DakotaFormat
 from ridgeprobe.client.fingerprint import Identity, file_fingerprint, folder_fingerprint
@@ -111,6 +113,8 @@ class Command(Simulator):
         try:
             code = self._execute(home, self._values(id_, point, signature))
             returned = self._read(home, signature, code)
+            if signature.curves and (cause := _fault(returned, signature)):
+                raise RunFailed(cause)
         except RunFailed as error:
             told = failure(f"{error} (files are in {home})", home / STDERR)
             raise type(error)(*told.args) from None
@@ -189,12 +193,25 @@ class Command(Simulator):
             raise RunFailed(f"the program wrote no {path.name}")
         if self.dakota:
             return dakota.results(tail(path, OUTPUT_BYTES), signature)
+        if path.suffix.lower() in curve_files.ARRAY_SUFFIXES:
+            return curve_files.array_results(path)
+        if signature.curves:
+            return curve_files.table_results(tail(path, OUTPUT_BYTES), signature)
         numbers = exchange.plain_results(tail(path, OUTPUT_BYTES), signature)
         count = len(signature.outputs)
         return (numbers[:count], numbers[count:]) if signature.gradients else numbers
 
     def stop(self) -> None:
         self._children.stop()
+
+
+def _fault(returned: Any, signature: Signature) -> str | None:
+    """Find a curve's fault while the run's files are still there to keep."""
+    try:
+        row, cause = signature.layout.read_run(returned, "the program's results")
+    except InvalidInput as error:
+        return str(error)
+    return cause if np.isnan(row).all() else None
 
 
 def _anchored(word: str) -> str:

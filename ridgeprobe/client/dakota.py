@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from typing import Any, Literal
 
 from ridgeprobe.base.arrays import Vector
@@ -34,6 +35,16 @@ def _tag(name: str) -> str:
     return re.sub(r"\s", "_", name)
 
 
+def _responses(signature: Signature) -> list[str]:
+    """Dakota numbers the entries of a field response from 1: T_1, T_2 and so on."""
+    layout = signature.layout
+    return [
+        f"{_tag(name)}_{entry + 1}" if name in signature.curves else _tag(name)
+        for output, name in enumerate(layout.names)
+        for entry in range(layout.size(output))
+    ]
+
+
 def check(signature: Signature, format_: Format) -> None:
     """APREPRO evaluates what stands in braces, and has no way to escape a quotation mark."""
     levels = [str(level) for some in signature.coding.levels.values() for level in some]
@@ -49,7 +60,7 @@ def _written(value: Level, format_: Format) -> str:
 
 
 def parameters(id_: int, point: Vector, signature: Signature, format_: Format) -> str:
-    inputs, outputs = (list(map(_tag, names)) for names in (signature.inputs, signature.outputs))
+    inputs, outputs = list(map(_tag, signature.inputs)), _responses(signature)
     wanted, places = 3 if signature.gradients else 1, range(1, len(inputs) + 1)
     variables = list(zip(inputs, signature.coding.decode(point).tolist(), strict=True))
     if format_ == "json":
@@ -130,12 +141,24 @@ def _json_results(text: str) -> tuple[list[str], list[float], list[list[float]]]
 
 def _order(labels: list[str], values: list[float], signature: Signature) -> list[int]:
     """Return each output's place: by label where all have one, and otherwise by position."""
-    outputs = list(map(_tag, signature.outputs))
+    outputs = _responses(signature)
     for key in (str, str.casefold, lambda name: re.sub(r"[\[(].*|[\W_]", "", name.casefold())):
         keys = list(map(key, labels))
-        places = [keys.index(key(name)) if keys.count(key(name)) == 1 else -1 for name in outputs]
+        counts, known = Counter(keys), {label: place for place, label in enumerate(keys)}
+        places = [known[key(name)] if counts[key(name)] == 1 else -1 for name in outputs]
         if -1 not in places and len(set(places)) == len(places):
             return places
+    if signature.curves:
+        if len(values) != len(outputs):
+            raise RunFailed(
+                f"the results file has {len(values)} values, and the job's curves and scalars "
+                f"come to {len(outputs)}"
+            )
+        own = dict(zip(map(key, outputs), range(len(outputs)), strict=True))
+        scalars = {key(_tag(name)) for name in signature.outputs if name not in signature.curves}
+        if any(label in scalars and own[label] != place for place, label in enumerate(keys)):
+            raise RunFailed("the results file's labels contradict the order of the outputs")
+        return list(range(len(values)))
     found = ", ".join(
         f"{value!r} {label}".strip() for value, label in zip(values, labels, strict=True)
     )

@@ -140,7 +140,8 @@ class Evaluator:
     def _next_size(self, size: int, seconds_each: float) -> int:
         # Where others share the job, smaller batches leave them points.
         seconds = BATCH_SECONDS / 4 if self._shared else BATCH_SECONDS
-        most = min(size * BATCH_GROWTH, BATCH_NUMBERS // len(self._signature.inputs))
+        widest = max(len(self._signature.inputs), self._signature.layout.width)
+        most = min(size * BATCH_GROWTH, BATCH_NUMBERS // widest)
         return max(1, int(min(most, seconds / max(seconds_each, 1e-9))))
 
     def _work(self, batch: Batch, lease: str) -> float:

@@ -70,7 +70,7 @@ def plain_results(text: str, signature: Signature) -> list[float]:
             break
         words = cells + words
     bare = [to_float(word) for word in words] if len(words) == wanted else None
-    named = None if signature.gradients else _named_results(text, signature.outputs)
+    named = None if signature.gradients else named_results(text, signature.outputs)
     if named and bare and named != bare:
         raise RunFailed(
             f"the output has `{signature.outputs[0]} = {named[0]:g}` but ends with {bare[0]:g}: "
@@ -85,7 +85,7 @@ def plain_results(text: str, signature: Signature) -> list[float]:
     return found
 
 
-def _named_results(text: str, outputs: Sequence[str]) -> list[float] | None:
+def named_results(text: str, outputs: Sequence[str]) -> list[float] | None:
     mentions = [
         list(re.finditer(rf"(?<!\w)\"?{re.escape(name)}\"?[ \t]*[=:][ \t]*", text, _FLAGS))
         for name in outputs

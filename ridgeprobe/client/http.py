@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 
 from ridgeprobe.base.archive import read_reply, write_npy
 from ridgeprobe.base.arrays import Vector
-from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download
+from ridgeprobe.base.layout import Layout
+from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download, model_id
 from ridgeprobe.client.replies import Plan, Prediction, Status
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import Function, Simulator
@@ -72,7 +73,7 @@ class Client:
         job = self.run(
             simulator, domain, budget, workers=workers, progress=progress, resume=resume, **options
         )
-        models = {output: job.model(output) for output in job.status()["spec"]["outputs"]}
+        models = {output: job.model(output) for output in job._signature().outputs}
         return models if len(models) > 1 else models.popitem()[1]
 
     def run(
@@ -143,9 +144,11 @@ class Client:
     ) -> Prediction:
         """Predict on the service. Return ``values``, ``outside`` and what else was asked for."""
         if model not in (known := self._transport.signatures):
-            known[model] = Signature.of(self._transport.call("GET", route("models", model)))
+            summary = self._transport.call("GET", route("models", model))
+            known[model] = Signature.of(summary | {"outputs": [summary.get("curve") or "y"]})
         rows = np.atleast_2d(known[model].coding.encode(points))
-        step, parts = max(PREDICT_BYTES // max(rows[:1].nbytes, 1), 1), []
+        answered = known[model].layout.width * (1 + std + gradient * rows.shape[1])
+        step, parts = max(PREDICT_BYTES // (8 * max(rows.shape[1], answered)), 1), []
         for start in range(0, max(len(rows), 1), step):
             reply = self._transport.send(
                 "POST",
@@ -163,7 +166,7 @@ class Client:
 def _request(domain: "AnyDomain | Json", budget: int, options: Json) -> Json:
     """Return the body of a new job, as plain JSON."""
     given = options.get("observations")
-    fields = options | {"observations": None} if given else options
+    fields = (options | {"observations": None} if given else options) | _sources(options)
     request: Json = orjson.loads(encode({"domain": domain, "budget": budget, **fields}))
     if given:
         try:
@@ -172,6 +175,33 @@ def _request(domain: "AnyDomain | Json", budget: int, options: Json) -> Json:
             read = given  # The service says best what is wrong with such a request.
         request["observations"] = orjson.loads(encode({name: read[name] for name in given}))
     return request
+
+
+def _sources(options: Json) -> Json:
+    """Put ids in the place of the jobs in ``runs_from``, and of the models in ``base``."""
+    found: Json = {}
+    if jobs := options.get("runs_from"):
+        jobs = [jobs] if isinstance(jobs, str | RemoteJob) else jobs
+        found["runs_from"] = [job.id if isinstance(job, RemoteJob) else job for job in jobs]
+    if base := options.get("base"):
+        outputs = orjson.loads(encode(options.get("outputs") or ["y"]))
+        if not isinstance(base, Mapping) and len(outputs) > 1:
+            raise InvalidInput("base: with several outputs, give a dict from their names to models")
+        named = base if isinstance(base, Mapping) else {Layout.of(outputs).names[0]: base}
+        found["base"] = {name: _model_id(model, name) for name, model in named.items()}
+    return found
+
+
+def _model_id(model: Any, output: str) -> str:
+    if isinstance(model, RemoteJob):
+        status = model.status()
+        return model_id(status, output if output in status.models else None)
+    if (found := getattr(model, "_id", model)) is None:
+        raise InvalidInput(
+            "base: the service needs a model of its own: give its id or its job. A Learner takes "
+            "one from a file"
+        )
+    return str(found)
 
 
 def _adapter(simulator: Runnable, workers: int) -> Simulator:

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Self
 
 from ridgeprobe.base.archive import read_reply
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from ridgeprobe.model import Model
 
 NPY, NPZ = "application/x-npy", "application/x-npz"
+# More results than this go in several requests.
+SENT_NUMBERS = 2_000_000
 LIVE = ("sampling", "learning")
 
 
@@ -33,7 +36,9 @@ class Batch:
 def download(transport: Transport, model: str) -> "Model":
     from ridgeprobe.model import load
 
-    return load(transport.send("GET", route("models", model, "export")).content)
+    loaded = load(transport.send("GET", route("models", model, "export")).content)
+    loaded._id = model
+    return loaded
 
 
 @dataclass(frozen=True)
@@ -115,13 +120,19 @@ class RemoteJob:
         check_aligned(ids, values)
         causes = None if errors is None else [e if isinstance(e, str) else None for e in errors]
         results = self._signature().results(values, gradients)
-        return Receipt(self._tell({"ids": as_ids(ids), "errors": causes, **results}, batch))
+        if faults := results.pop("errors", None):
+            causes = [a or b for a, b in zip_longest(causes or (), faults)]
+        body = {"ids": as_ids(ids), "errors": causes, **results}
+        return Receipt(self._tell(body, batch))
 
     def _tell(self, body: Json, batch: str | None) -> Json:
+        count = len(body["ids"])
         try:
-            return self._call("POST", "results", body=body | ({"batch": batch} if batch else {}))
+            if count < 2 or body["values"].size <= SENT_NUMBERS:
+                named = {"batch": batch} if batch else {}
+                return self._call("POST", "results", body=body | named)
         except ServiceError as error:
-            if error.status != 413 or (count := len(body["ids"])) < 2:
+            if error.status != 413 or count < 2:
                 raise
         first, second = (
             self._tell({name: part[half] for name, part in body.items() if part is not None}, batch)
@@ -132,7 +143,13 @@ class RemoteJob:
     def observe(self, points: Any, values: Any, gradients: Any = None) -> list[int]:
         """Add runs made elsewhere, and return their ids."""
         body = self._signature().observations(points, values, gradients)
-        return list(self._call("POST", "observations", body=body, key=secrets.token_hex(16))["ids"])
+        ids, told = [], body["values"]
+        step = SENT_NUMBERS // told[0].size if told.size > SENT_NUMBERS else None
+        for start in range(0, len(told), step) if step else [0]:
+            rows = slice(start, start + step) if step else ...
+            part = {name: array[rows] for name, array in body.items() if array is not None}
+            ids += self._call("POST", "observations", body=part, key=secrets.token_hex(16))["ids"]
+        return ids
 
     def _signature(self) -> Signature:
         if self.id not in (known := self._transport.signatures):
@@ -168,7 +185,7 @@ class RemoteJob:
 
 
 def model_id(status: Json, output: str | None) -> str:
-    outputs = status["spec"]["outputs"]
+    outputs = Signature.of(status["spec"]).outputs
     if output is None and len(outputs) == 1:
         output = outputs[0]
     if output not in outputs:

@@ -73,9 +73,9 @@ class Run(Reply):
     replicates: list[dict[str, Any]]
 
     @property
-    def outputs(self) -> list[float | None] | None:
-        """The field ``values``: one for each output, once told."""
-        values: list[float | None] | None = self["values"]
+    def outputs(self) -> list[Any] | None:
+        """The field ``values``: one for each output, once told. A curve's is a list."""
+        values: list[Any] | None = self["values"]
         return values
 
 

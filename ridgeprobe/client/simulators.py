@@ -77,6 +77,8 @@ def outcome(simulator: Simulator, id_: int, point: Vector, signature: Signature)
                 returned, gradient = returned
             else:
                 gradient = WrongShape("this job has gradients: return a (value, gradient) pair")
+        if signature.curves:
+            return entry | _with_curves(returned, signature)
         entry["value"] = _numbers(returned, "values", (len(outputs.names),), outputs)
         if not np.isfinite(entry["value"]).all():
             entry["error"] = f"the simulator returned {returned}"[: limits.MESSAGE_LENGTH]
@@ -96,6 +98,16 @@ def outcome(simulator: Simulator, id_: int, point: Vector, signature: Signature)
         if isinstance(error, WrongShape):
             entry["misshapen"] = str(error).encode(errors="replace").decode()
     return entry
+
+
+def _with_curves(returned: Any, signature: Signature) -> Json:
+    try:
+        row, cause = signature.layout.read_run(returned, "the simulator's values")
+    except InvalidInput as error:
+        raise WrongShape(f"{error}. It returned {returned}") from None
+    if not cause and np.isnan(row).any():
+        cause = f"the simulator returned {returned}"[: limits.MESSAGE_LENGTH]
+    return {"value": row, "error": cause}
 
 
 def describe(error: BaseException) -> str:

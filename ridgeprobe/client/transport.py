@@ -51,6 +51,8 @@ def encode(body: object) -> bytes:
     """Return JSON in which floats are exact, and NaN and the infinities are null."""
 
     def plain(value: Any) -> Any:
+        if hasattr(value, "model_dump"):
+            return value.model_dump()
         if dataclasses.is_dataclass(value):
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
             sparse = hasattr(value, "omits_unset")

@@ -57,14 +57,14 @@ class UMBridge(Simulator):
     def check(self, signature: Signature) -> None:
         if not self._support.get("Evaluate"):
             raise InvalidInput("the UM-Bridge model offers no Evaluate: choose one that does")
-        for kind, sizes, names in (
-            ("inputs", self._input_sizes, signature.inputs),
-            ("outputs", self._output_sizes, signature.outputs),
+        for kind, sizes, count in (
+            ("inputs", self._input_sizes, len(signature.inputs)),
+            ("outputs", self._output_sizes, signature.layout.width),
         ):
-            if sum(sizes) != len(names):
+            if sum(sizes) != count:
                 raise InvalidInput(
-                    f"the UM-Bridge model has {sum(sizes)} {kind} and the job {len(names)}: "
-                    f"name each of its {kind}"
+                    f"the UM-Bridge model has {sum(sizes)} {kind} and the job {count}: "
+                    f"name each of its {kind}{', or a vector as a curve' * (kind == 'outputs')}"
                 )
         if signature.gradients and not self._support.get("Gradient"):
             raise InvalidInput("the UM-Bridge model gives no gradients: leave --gradients out")
@@ -72,7 +72,12 @@ class UMBridge(Simulator):
     def run(self, id_: int, point: Vector, signature: Signature) -> Any:
         point = np.asarray(signature.coding.numeric.decode(point))
         vectors = [part.tolist() for part in np.split(point, np.cumsum(self._input_sizes)[:-1])]
-        values = np.concatenate(self._post("Evaluate", input=vectors)["output"])
+        returned = self._post("Evaluate", input=vectors)["output"]
+        if signature.curves and self._output_sizes == [
+            s.stop - s.start for s in signature.layout.slices
+        ]:
+            return returned
+        values = np.concatenate(returned)
         if not signature.gradients:
             return values
         try:

@@ -27,6 +27,7 @@ from ridgeprobe.problem.results import (
     read_results,
     record,
 )
+from ridgeprobe.problem.reuse import check_base, reuse
 from ridgeprobe.problem.runs import OBSERVED, Group, Runs, expand
 from ridgeprobe.problem.spec import AnyDomain, Extension, Spec
 
@@ -35,18 +36,33 @@ class Learner:
     """A job without a service. Its runs live in memory: use the service where they are dear.
 
     ``options`` are the fields of ``POST /v1/jobs``, such as ``outputs``, ``tolerance``, ``seed``,
-    ``strategy`` and ``observations``.
+    ``strategy`` and ``observations``. Here ``runs_from`` lists learners, and ``base`` holds models.
     """
 
     _config = FULL
 
     def __init__(self, domain: AnyDomain, budget: int, **options: Any) -> None:
         given = options.pop("observations", None)
+        sources, base = options.pop("runs_from", None) or [], options.pop("base", None) or {}
+        sources = [sources] if isinstance(sources, Learner) else sources
         spec = validated(Spec, {"domain": domain, "budget": budget, **plain(options)})
         observed = (
             len(as_points(spec.domain, spec.domain.coding.encode(given["points"]))) if given else 0
         )
-        self._spec, self.warnings = admit(spec, observed)
+        self._bases = {base.summary.output: base} if isinstance(base, Model) else dict(base)
+        if isinstance(base, Model) and len(spec.names) == 1:
+            self._bases = {spec.names[0]: base}
+        for name, model in self._bases.items():
+            if name not in spec.names or not isinstance(model, Model):
+                raise InvalidInput(f"base: give a Model for some of {', '.join(spec.names)}")
+            check_base(spec, name, model.domain, model.size)
+        if not all(isinstance(source, Learner) for source in sources):
+            raise InvalidInput("runs_from: give learners; jobs on a service go through a Client")
+        reused = [reuse(spec, s._spec, s._runs(), f"learner {n}") for n, s in enumerate(sources)]
+        spec = spec.replace(base=dict.fromkeys(self._bases, "given") or None)
+        self._spec, warnings = admit(spec, observed + sum(len(each.points) for each in reused))
+        self._standing = [notice for each in reused for notice in each.notices]
+        self.warnings = self._standing + warnings
         self._groups: list[Group] = []
         self._results: dict[int, Result] = {}
         self._set_aside: dict[int, list[Vector]] = {}
@@ -54,6 +70,8 @@ class Learner:
         self._life = Life(self._spec.budget)
         self._state: bytes | None = None
         self._models: dict[str, Model] = {}
+        for each in (each for each in reused if len(each.points)):
+            self._record(self._add(OBSERVED, Dense(each.points)).tolist(), each.results)
         if given:
             self.observe(**given)
 
@@ -72,7 +90,7 @@ class Learner:
     @property
     def model(self) -> Model:
         """The first output's latest model."""
-        if (model := self.models.get(self._spec.outputs[0])) is None:
+        if (model := self.models.get(self._spec.names[0])) is None:
             raise JobFailed("there is no model yet: tell more results, or call finish()")
         return model
 
@@ -96,6 +114,7 @@ class Learner:
         check_aligned(points, values)
         check_mappable(self._spec.domain, rows)
         results = read_results(self._spec, len(rows), values, gradients)
+        self._spec.check_room(self._observed + len(rows))
         if len(rows):
             self._record(self._add(OBSERVED, Dense(rows)).tolist(), results)
             self._life = life.observe(self._life)
@@ -118,9 +137,13 @@ class Learner:
     def extend(self, budget: int) -> None:
         """Set the total budget and carry on, reusing every run."""
         budget = validated(Extension, {"budget": budget}).budget
-        asked = sum(len(group.block) for group in self._groups if group.label != OBSERVED)
-        self._life = life.extend(self._life, budget, asked)
+        self._spec.replace(budget=budget).check_room(self._observed)
+        self._life = life.extend(self._life, budget, len(self._waiting) - self._observed)
         self._spec = self._spec.replace(budget=budget)
+
+    @property
+    def _observed(self) -> int:
+        return sum(len(group.block) for group in self._groups if group.label == OBSERVED)
 
     def _known(self, ids: ArrayLike) -> list[int]:
         given = as_ids(ids)
@@ -151,9 +174,12 @@ class Learner:
         if self._life.error:
             raise JobFailed(Notice.model_validate_json(self._life.error).message)
 
+    def _runs(self) -> Runs:
+        return Runs.of(self._groups, self._spec.layout, sorted(self._results.items()))
+
     def _step(self) -> None:
-        runs = Runs.of(self._groups, len(self._spec.outputs), self._results)
-        decision = step(self._spec, runs, self._state, self._life.finishing, self._config)
+        finishing = self._life.finishing
+        decision = step(self._spec, self._runs(), self._state, finishing, self._config, self._bases)
         for label, block in decision.asks:
             self._add(label, block)
         if life.keeps_state(self._life):
@@ -161,4 +187,4 @@ class Learner:
         self._life = decision.applied(self._life, self._life.changes)
         self._models |= {model.summary.output: model for model in decision.models}
         if decision.warnings is not None:
-            self.warnings = decision.warnings
+            self.warnings = self._standing + decision.warnings

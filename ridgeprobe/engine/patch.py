@@ -39,7 +39,7 @@ class Patch:
             logs, self._joint.marginals.quantiles(np.array([[0.05], [0.95]])), self._bounds
         )
         box = Box(*bounds, scales=np.where(logs, "log", "linear"))  # type: ignore[arg-type,misc]
-        ranks = spec.rank if isinstance(spec.rank, dict) else dict.fromkeys(spec.outputs, spec.rank)
+        ranks = spec.rank if isinstance(spec.rank, dict) else dict.fromkeys(spec.names, spec.rank)
         return spec.replace(domain=box, rank={y: min(k, self.steps) for y, k in ranks.items() if k})
 
     def _balanced(self, points: Matrix) -> Matrix:

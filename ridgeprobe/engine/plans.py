@@ -105,6 +105,7 @@ def admit(spec: Spec, observations: int) -> tuple[Spec, list[Notice]]:
     dim, rank = spec.free_inputs, spec.largest_rank
     if not spec.budget and not observations:
         raise InvalidInput("budget: with 0 there is nothing to fit: raise it, or add observations")
+    spec.check_room(observations)
     seen = spec
     if isinstance(space := spec.domain, Space):
         # A chart is one model's, and may not suit this job's runs.
@@ -112,9 +113,11 @@ def admit(spec: Spec, observations: int) -> tuple[Spec, list[Notice]]:
         if spec.strategy.kind in ("anchor", "low_rank"):
             seen = Patch(space).spec(spec)
     spec = spec.replace(strategy=STRATEGIES[spec.strategy.kind].admit(seen).strategy)
-    needed = costs.anchor_runs(dim, rank or 1)
+    needed = costs.anchor_runs(dim, 1 if spec.layout.curves else rank or 1)
     enough = costs.link_runs(1) if spec.gradients else min(needed, limits.BUDGET)
-    if (runs := spec.budget + observations) < enough and spec.strategy.kind != "low_rank":
+    if (runs := spec.budget + observations) < enough and not (
+        spec.strategy.kind == "low_rank" or spec.base
+    ):
         message = (
             f"{runs} runs are few for {dim} inputs: unless only a handful of inputs matter, expect "
             f"a rough model below {enough}."

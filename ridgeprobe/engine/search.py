@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ridgeprobe.base.arrays import Indices
+from ridgeprobe.engine.channels import by_output, in_channels
 from ridgeprobe.engine.patch import NO_STEPS, Patch
 from ridgeprobe.problem.runs import AGAIN, CHECK, GRID, OBSERVED, PAD, SPREAD, Ask
 from ridgeprobe.problem.space.space import Space
@@ -21,7 +22,8 @@ from ridgeprobe.subspace.findings import Finding, Findings
 class Search:
     """The ``findings`` to save. They are whole unless the search waits in some ``phase``.
 
-    If they are about a box within the domain, ``lifted`` restates them for the domain.
+    If they are about a box within the domain, or about channels, ``lifted`` restates them for the
+    job.
     """
 
     findings: Findings
@@ -31,8 +33,17 @@ class Search:
 
 
 def search(view: JobView, saved: Findings | None) -> Search:
+    if not view.runs.curves:
+        return _search_domain(view, saved)
+    found = _search_domain(inner := in_channels(view), saved)
+    if found.phase:
+        return found
+    return replace(found, lifted=by_output(found.lifted or found.findings, inner, view))
+
+
+def _search_domain(view: JobView, saved: Findings | None) -> Search:
     if not isinstance(view.domain, Space):
-        found = _search(view, saved, grids=True)
+        found = _search(view, saved, grids=not view.owners)
         return replace(found, asks=_filling_slots(view, found.asks))
     if not (patch := Patch(view.domain)).steps:
         reason = f"In this space {NO_STEPS}."

@@ -4,6 +4,7 @@ A job has two stages. Its strategy looks for a subspace by differences. Its goal
 fits with rounds of runs.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -77,9 +78,17 @@ class Memory:
 
 
 def step(
-    spec: Spec, runs: Runs, state: bytes | None, finishing: bool = False, config: FitConfig = FULL
+    spec: Spec,
+    runs: Runs,
+    state: bytes | None,
+    finishing: bool = False,
+    config: FitConfig = FULL,
+    bases: Mapping[str, Model] | None = None,
 ) -> Decision:
-    """Decide what to ask next. With ``finishing``, ask for nothing and fit what there is."""
+    """Decide what to ask next. With ``finishing``, ask for nothing and fit what there is.
+
+    ``bases`` holds the models that the spec's ``base`` names.
+    """
     view, memory = JobView(spec, runs, finishing), Memory(spec.budget)
     if state is not None:
         with suppress(InvalidInput):
@@ -95,7 +104,9 @@ def step(
         if found.phase:
             memory = replace(memory, budget=spec.budget, phase=found.phase, slack=0)
             return replace(memory.decision(), asks=found.asks)
-        return _pursue_goal(Situation.of(view, found.lifted or found.findings), memory, config)
+        return _pursue_goal(
+            Situation.of(view, found.lifted or found.findings, bases), memory, config
+        )
 
 
 def _pursue_goal(now: Situation, memory: Memory, config: FitConfig) -> Decision:
@@ -179,7 +190,7 @@ def _failure(view: JobView, memory: Memory) -> Decision:
 
 def _warnings(now: Situation, outcomes: list[Outcome]) -> list[Notice]:
     spec, found = now.view.spec, dict(now.findings.notices)
-    if missing := set(spec.outputs) - {spec.outputs[outcome.output] for outcome in outcomes}:
+    if missing := set(spec.names) - {spec.names[outcome.output] for outcome in outcomes}:
         found["output_failed"] = f"{min(missing)!r} failed in every run, and has no model."
     if now.view.left and not now.left:
         cause = "a fit can use no more runs" if now.untried is None else "no point is left to run"

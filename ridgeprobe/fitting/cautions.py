@@ -37,7 +37,7 @@ def warnings(
         *_of_fit(view.domain, dataset, fit, shape, conditioning),
         *_of_values(view.sentinels.get(output, ()), findings, dataset),
     )
-    name = view.spec.outputs[output]
+    name = view.spec.names[output]
     return [Notice(code=code, message=f"{name!r} {message}") for code, message in found]
 
 

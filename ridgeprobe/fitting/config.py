@@ -172,6 +172,36 @@ class DistilConfig:
 
 
 @dataclass(frozen=True)
+class SharedConfig:
+    """The process that a curve's principal components, or many outputs, share."""
+
+    # Each fold costs a search, of this share of a scalar one's evaluations.
+    folds: int = 4
+    effort: float = 0.8
+    # Components are kept down to this share of the first one's size, and up to this many.
+    faintest: float = 1e-4
+    components: int = 256
+    # The shares of that size at which one band of components ends. Each costs a Cholesky factor.
+    bands: tuple[float, ...] = (0.6, 0.15, 0.03, 0.005)
+    # A component counts in the likelihood as this power of its size: the error is in the large.
+    emphasis: float = 0.5
+    # The belief that a component has its band's variance counts as this many runs.
+    scale_runs: float = 5
+    # The directions that the kernel learns beside the inputs, and their prior length.
+    directions: int = 4
+    direction_size: float = 0.3
+    cubic_above_inputs: int = 12
+    # The leading mode is also fitted as a scalar, if it holds this share of the squared error.
+    leading_share: float = 0.3
+    # Beside the posterior's variance, a band has this share of its mean everywhere.
+    even_share: float = 0.3
+    # Up to this many scalar outputs are each fitted alone. Of more, one is if a quick process
+    # leaves less than the share `clearly` of its error in the shared fit.
+    alone: int = 4
+    clearly: float = 0.7
+
+
+@dataclass(frozen=True)
 class FitConfig:
     gp: GPConfig = GPConfig()
     # Where runs are few for how rough the simulator is, a process with few parameters does best.
@@ -189,6 +219,7 @@ class FitConfig:
     refinement: RefinementConfig = RefinementConfig()
     selection: SelectionConfig = SelectionConfig()
     distil: DistilConfig = DistilConfig()
+    shared: SharedConfig = SharedConfig()
     # An interim model only guides the next round, so its searches are this share as long.
     interim_effort: float = 0.4
     # A fit starts from the last one, with this effort, if at most the share `few_new` of its runs

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Indices, Vector
@@ -29,7 +29,7 @@ class Dataset:
     A row is the mean of ``counts`` runs, whose deviation is its ``scatters`` entry. ``repeats``
     holds singly the runs of every group that has several. ``eligible`` rows may be held out; if
     they are no sample of the domain, ``uneven`` says why. ``suspects`` are ids that await a
-    repeat; ``outliers`` had one.
+    repeat; ``outliers`` had one. The rows are ``averaging`` times the values of the ids ``used``.
     """
 
     data: Data
@@ -44,6 +44,8 @@ class Dataset:
     logarithmic: bool
     suspects: list[int]
     outliers: list[int]
+    used: Indices
+    averaging: csr_array
 
 
 def gather(
@@ -102,7 +104,13 @@ def gather(
         logarithmic=logarithmic,
         suspects=pool.ids[suspects].tolist(),
         outliers=outliers,
+        used=np.array([_again(view, i) if i in outliers else i for i in ids.tolist()], np.intp),
+        averaging=averaging,
     )
+
+
+def _again(view: JobView, id_: int) -> int:
+    return view.runs.by_label[f"{AGAIN}/{id_}"][0].first
 
 
 def _apply_repeats(

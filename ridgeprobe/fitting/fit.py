@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.fitting import fitters
 from ridgeprobe.fitting.band import band_gain, error_trend
+from ridgeprobe.fitting.base import base_fitters
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.contest import contest
 from ridgeprobe.fitting.data import Data, is_constant
@@ -17,7 +18,7 @@ from ridgeprobe.fitting.scores import held_out_error, repeat_noise
 from ridgeprobe.fitting.selection import Selection
 from ridgeprobe.fitting.warm import Warm, resumed
 from ridgeprobe.subspace.findings import Ridge
-from ridgeprobe.surrogates import Constant, Exponential, Surrogate
+from ridgeprobe.surrogates import Borrowed, Constant, Exponential, Surrogate
 from ridgeprobe.surrogates.predictor import Extent, Predictor
 from ridgeprobe.surrogates.summary import Error
 
@@ -35,6 +36,7 @@ class Fit:
     error: Error | None = None
     held_out: Vector = field(default_factory=lambda: np.empty(0))
     predicted: Vector = field(default_factory=lambda: np.empty(0))
+    variances: Vector = field(default_factory=lambda: np.empty(0))
     variants: Sequence[Surrogate] = ()
     inflation: float = 1.0
     committee: Sequence[Surrogate] = ()
@@ -51,8 +53,13 @@ def fit(
     seed: int,
     config: FitConfig,
     warm: Warm | None,
+    base: Borrowed | None = None,
+    folds: Sequence[Indices] = (),
 ) -> Fit:
-    """``probe`` points sample the domain. ``noise`` is its standard deviation, if that is known."""
+    """``probe`` points sample the domain. ``noise`` is its standard deviation, if that is known.
+
+    ``base`` is a model to build on. ``folds`` are drawn here unless they are given.
+    """
     raw, rng = dataset.data, np.random.default_rng(seed)
     if is_constant(raw.values) and not np.any(raw.gradients):
         return replace(_constant(raw.values), noise=noise)
@@ -61,8 +68,12 @@ def fit(
     # Features that are learnt from the runs need some that no fold holds.
     learnt = len(data.graded) or data.points.shape[1] > config.selection.screen_above
     cover = 0.5 if learnt and ridge is None else 1.0
-    folds, starts = resumed(dataset, None if learnt else warm, config)
-    folds = folds or make_folds(dataset.eligible, dataset.groups, cover, rng, config.selection)
+    earlier, starts = resumed(dataset, None if learnt else warm, config)
+    folds = (
+        folds
+        or earlier
+        or make_folds(dataset.eligible, dataset.groups, cover, rng, config.selection)
+    )
     if not folds:
         surrogate = fitters.unvalidated(data, ridge.basis if ridge else None, rng, config)
         return Fit(scale.predictor(surrogate, 1.0, 0.1), {fitters.GP: 1.0}, ridge, noise=noise)
@@ -70,7 +81,10 @@ def fit(
     spread = float(data.values[dataset.eligible].std()) or 1.0
     empty = Selection(data, folds, dataset.groups, seed, config)
     selection, ridge = contest(empty, ridge, spread, starts)
-    found = _validated(dataset, scale, selection, noise, probe)
+    if base and not (ridge and ridge.grid):
+        alone, selection = selection, selection.trying(base_fitters(base, probe), config, {})
+        ridge = ridge if selection.weights.keys() <= alone.fits.keys() else None
+    found = validated(dataset, scale, selection, noise, probe)
     if ridge is None and not learnt:
         states = {name: each.state for name, each in selection.fits.items()}
         held = tuple(dataset.ids[fold] for fold in folds)
@@ -110,7 +124,7 @@ class Scale:
         return Predictor(fitted, self.data.offset, self.data.scale, gain, floor)
 
 
-def _validated(
+def validated(
     dataset: Dataset, scale: Scale, selection: Selection, noise: float | None, probe: Matrix
 ) -> Fit:
     data, held, weights = scale.data, selection.held, selection.weights
@@ -133,6 +147,7 @@ def _validated(
         extent = Extent.of(dataset.uneven.features, data.points, predictor.surrogate)
         predictor = replace(predictor, extent=extent)
     scores = np.hypot(misses, dataset.scatters[held] / slopes) / np.sqrt(variances)
+    based = any(name.startswith("base") for name in weights)
     networks = selection.fits.get(fitters.NETWORKS)
     return Fit(
         predictor,
@@ -140,10 +155,12 @@ def _validated(
         error=error,
         held_out=actual,
         predicted=predicted,
+        variances=(0 if flat else variances) * slopes**2,
         variants=[scale.surrogate(variant) for variant in selection.fold_surrogates()],
         # The jackknife's factor, for fits that each leave out one fold.
         inflation=float(np.sqrt(len(data) / len(selection.folds[0]) - 1)),
-        committee=networks.folds if networks else (),
+        # They know nothing of a base model, and would spend runs on what that already says.
+        committee=networks.folds if networks and not based else (),
         noise=noise,
         trend=error_trend(scores, np.column_stack([data.points[held], standard])),
     )

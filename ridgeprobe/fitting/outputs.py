@@ -1,28 +1,33 @@
 """Fit each of a job's outputs, from its runs and its strategy's findings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Matrix
+from ridgeprobe.fitting.base import borrowed
 from ridgeprobe.fitting.charts import best_chart, recharted
 from ridgeprobe.fitting.config import FitConfig
+from ridgeprobe.fitting.curves import fit_curve
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.dataset import Dataset, gather
 from ridgeprobe.fitting.distil import with_student
+from ridgeprobe.fitting.entries import with_leading_score
 from ridgeprobe.fitting.failures import Region, find_region, find_sentinels
 from ridgeprobe.fitting.fit import Fit, fit
 from ridgeprobe.fitting.pool import Pool, most_runs
 from ridgeprobe.fitting.publish import publish
 from ridgeprobe.fitting.structure import probe_points
+from ridgeprobe.fitting.together import fit_together
 from ridgeprobe.fitting.warm import Warm
 from ridgeprobe.problem.runs import CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
-from ridgeprobe.problem.spec import Spec
+from ridgeprobe.problem.spec import AnyDomain, Spec
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.findings import Findings, Ridge
 from ridgeprobe.subspace.rank import clear_rank, principal
+from ridgeprobe.surrogates.curves import CurvePredictor
 from ridgeprobe.surrogates.fitted import Fitted
 from ridgeprobe.surrogates.summary import CurvePoint
 
@@ -32,6 +37,7 @@ class Situation:
     """A job once its strategy is done. ``queued`` points have already been asked in this step.
 
     Where no input can vary smoothly, ``untried`` holds points that have not been asked yet.
+    ``bases`` maps an output's name to the model that it may build on.
     """
 
     view: JobView
@@ -41,9 +47,12 @@ class Situation:
     observed: int
     queued: int = 0
     untried: Matrix | None = None
+    bases: Mapping[str, Fitted] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, view: JobView, findings: Findings) -> "Situation":
+    def of(
+        cls, view: JobView, findings: Findings, bases: Mapping[str, Fitted] | None = None
+    ) -> "Situation":
         pool = Pool.of(view)
         if view.spec.failure_values is None:
             found = (find_sentinels(column, pool.places) for column in pool.values.T)
@@ -51,7 +60,9 @@ class Situation:
             pool = replace(pool, values=view.values[pool.ids])
         region = find_region(pool.unit, np.asarray(np.isnan(pool.values).all(axis=1)))
         observed = int(np.isin(pool.ids, view.runs.ids(OBSERVED)).sum())
-        return cls(view, findings, pool, region, observed, untried=_untried(view))
+        return cls(
+            view, findings, pool, region, observed, untried=_untried(view), bases=bases or {}
+        )
 
     @property
     def have(self) -> int:
@@ -98,48 +109,88 @@ def fit_outputs(
     config: FitConfig,
 ) -> list[Outcome]:
     """Fit every output that has a value. ``curves`` and ``warm`` are left by their earlier fits."""
-    effort, outcomes = config if final else config.interim(), []
-    for output, name in enumerate(now.view.spec.outputs):
-        view, findings, pool = _charted(now, output, config)
-        if (dataset := gather(view, pool, findings, output, config)) is None:
+    effort, spec = config if final else config.interim(), now.view.spec
+    seed, outcomes = int(now.view.rng("fit").integers(2**63)), []
+    together = _together(now, seed, effort)
+    for output, name in enumerate(spec.names):
+        own, dataset, fitted = together.get(output) or (*_gathered(now, output, config), None)
+        if dataset is None:
             continue
-        finding, curve = findings.outputs[output], curves.get(name, [])
-        ridge = finding.ridge or _ridge_from_gradients(view.spec, dataset.data, output)
+        view, finding, curve = own.view, own.findings.outputs[output], curves.get(name, [])
+        ridge, whole = finding.ridge or _ridge_from_gradients(view.spec, dataset.data, output), None
         if ridge and not final and not curve:
             # A link's first few runs say too little to hold against the subspace.
             ridge = replace(ridge, binding=True)
         probe = probe_points(view.domain, view.rng("probe"), ridge.basis if ridge else None)
-        seed = int(view.rng("fit").integers(2**63))
-        fitted = fit(dataset, ridge, finding.noise, probe, seed, effort, warm.get(name))
-        if not final:
-            # A short search is no place for a full one to start from.
-            fitted = replace(fitted, warm=None)
-        elif not view.domain.concentrated:
-            fitted = with_student(
-                fitted, view.domain, dataset.data.points, probe, view.rng("student"), config
-            )
-        failed = np.isnan(pool.values[:, output])
-        region = find_region(pool.unit, failed)
+        lent = now.bases.get(name)
+        base = borrowed(lent, view.domain, dataset.logarithmic) if lent else None
+        if (entries := view.runs.curves.get(output)) is not None:
+            assert base is None or isinstance(base, CurvePredictor)
+            whole = fit_curve(dataset, entries, ridge, finding.noise, probe, seed, effort, base)
+            fitted = whole.fit
+        elif fitted is None:
+            assert not isinstance(base, CurvePredictor)
+            fitted = fit(dataset, ridge, finding.noise, probe, seed, effort, warm.get(name), base)
+            if not final:
+                # A short search is no place for a full one to start from.
+                fitted = replace(fitted, warm=None)
+            elif not view.domain.concentrated:
+                rng = view.rng("student")
+                fitted = with_student(fitted, view.domain, dataset.data.points, probe, rng, config)
+        failed = np.isnan(own.pool.values[:, output])
+        lost, region = own.pool.unit[failed], find_region(own.pool.unit, failed)
         model = publish(
-            view, findings, output, dataset, fitted, probe, pool.unit[failed], region, curve
+            view, own.findings, output, dataset, fitted, probe, lost, region, curve, whole
         )
         outcomes.append(Outcome(output, dataset, fitted, model))
     return outcomes
 
 
-def _charted(now: Situation, output: int, config: FitConfig) -> tuple[JobView, Findings, Pool]:
-    """Return the job in the coordinates that suit this output. A ridge stays where it was found."""
+def _together(
+    now: Situation, seed: int, config: FitConfig
+) -> dict[int, tuple[Situation, Dataset, Fit]]:
+    """Fit many scalar outputs at once, in the coordinates that suit the first."""
+    view, spec = now.view, now.view.spec
+    outputs = [n for n, y in enumerate(spec.names) if not (spec.curve(n) or y in now.bases)]
+    if len(outputs) <= config.shared.alone or spec.gradients:
+        return {}
+    chart = _chart(now, outputs[0], config)
+    own = {n: _in_chart(now, n, chart) for n in outputs}
+    found = {n: gather(each.view, each.pool, each.findings, n, config) for n, each in own.items()}
+    datasets = {n: dataset for n, dataset in found.items() if dataset}
+    findings = {n: each.findings.outputs[n] for n, each in own.items()}
+    probe = probe_points(chart, view.rng("probe"), None)
+    fits = fit_together(datasets, findings, probe, seed, config)
+    return {n: (own[n], datasets[n], fitted) for n, fitted in fits.items()}
+
+
+def _gathered(now: Situation, output: int, config: FitConfig) -> tuple[Situation, Dataset | None]:
+    if output in now.view.runs.curves:
+        view = with_leading_score(now.view, output)
+        now = replace(now, view=view, pool=replace(now.pool, values=view.values[now.pool.ids]))
+    own = _in_chart(now, output, _chart(now, output, config))
+    return own, gather(own.view, own.pool, own.findings, output, config)
+
+
+def _chart(now: Situation, output: int, config: FitConfig) -> AnyDomain:
+    """Return the coordinates that suit this output. A ridge stays where it was found."""
     view, findings, pool = now.view, now.findings, now.pool
-    chart, outputs = view.domain.charts[0], list(findings.outputs)
-    if len(view.domain.charts) > 1 and not outputs[output].ridge:
+    if len(view.domain.charts) > 1 and not findings.outputs[output].ridge:
         dataset = gather(view, pool, findings, output, config) if view.spec.gradients else None
         if not (dataset and _ridge_from_gradients(view.spec, dataset.data, output)):
-            chart = best_chart(view, pool, output, config.gp)
+            return best_chart(view, pool, output, config.gp)
+    return view.spec.domain.charts[0]
+
+
+def _in_chart(now: Situation, output: int, chart: AnyDomain) -> Situation:
+    view, pool, outputs = now.view, now.pool, list(now.findings.outputs)
     charted = replace(view, spec=view.spec.replace(domain=chart))
     if chart is not view.domain.charts[0]:
-        outputs[output] = recharted(outputs[output], view, charted)
+        outputs[output] = replace(recharted(outputs[output], view, charted), ridge=None)
         pool = replace(pool, unit=charted.unit(pool.ids))
-    return charted, replace(findings, outputs=tuple(outputs)), pool
+    return replace(
+        now, view=charted, findings=replace(now.findings, outputs=tuple(outputs)), pool=pool
+    )
 
 
 def _ridge_from_gradients(spec: Spec, data: Data, output: int) -> Ridge | None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ridgeprobe.base.arrays import Array, Matrix, Vector
 from ridgeprobe.fitting.cautions import warnings
+from ridgeprobe.fitting.curves import CurveFit
 from ridgeprobe.fitting.dataset import Dataset
 from ridgeprobe.fitting.failures import Region
 from ridgeprobe.fitting.fit import Fit
@@ -35,8 +36,12 @@ def publish(
     failed: Matrix,
     region: Region | None,
     curve: Sequence[CurvePoint],
+    whole: CurveFit | None,
 ) -> Fitted:
-    """Return an interim model. ``failed`` holds the spread-out runs that failed."""
+    """Return an interim model. ``failed`` holds the spread-out runs that failed.
+
+    For an output that is a curve, ``fit`` only stands for the ``whole``.
+    """
     spec, domain, rng = view.spec, view.domain, view.rng("structure")
     shape = read_structure(domain, fit, probe, spec.of(spec.rank, output), rng)
     rank, finished = len(shape.directions), ~view.runs.open
@@ -56,14 +61,15 @@ def publish(
 
     summary = Summary.model_validate(
         {
-            "output": spec.outputs[output],
+            "output": spec.names[output],
+            "curve": spec.curve(output),
             "final": False,
             "runs_used": used,
             "domain": domain,
             "strategy": findings.strategy,
             "reason": findings.reason,
             "members": fit.members,
-            "logarithmic": dataset.logarithmic,
+            "logarithmic": dataset.logarithmic and not whole,
             "rank": rank,
             "directions": wide(shape.directions),
             "directions_std": wide(shape.directions_std),
@@ -91,8 +97,9 @@ def publish(
         failed[:PLOTTED_RUNS] @ leading,
         fit.held_out,
         fit.predicted,
+        whole.diagnostics if whole else None,
     )
-    return Fitted(summary, fit.predictor, diagnostics)
+    return Fitted(summary, (whole or fit).predictor, diagnostics)
 
 
 def _conditioning(view: JobView, fit: Fit, shape: Structure) -> float:

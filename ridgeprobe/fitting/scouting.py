@@ -9,6 +9,7 @@ from ridgeprobe.base.arrays import Indices, Vector
 from ridgeprobe.fitting.config import GPConfig
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood, inverse, tune
+from ridgeprobe.surrogates import Surrogate
 from ridgeprobe.surrogates.summary import FEW_HELD_OUT
 
 FEWEST_RUNS, MOST_ROWS = 20, 1500
@@ -27,6 +28,12 @@ WIDE_RATIO = 20.0
 def _scout(config: GPConfig) -> GPConfig:
     """Short waves could pass through the very values that are sought."""
     return replace(config, wavy_inputs=0, evaluations=config.evaluations // 2, small_fit_factor=1)
+
+
+def scouted(data: Data, rng: Generator, config: GPConfig) -> Surrogate:
+    """Return a quick process of standardised values."""
+    data, config = data.at_most(SCOUTED_ROWS, rng), _scout(config)
+    return MarginalLikelihood(data, config).solve(tune(data, rng, config))[0]
 
 
 def scouted_cost(raw: Data, rng: Generator, config: GPConfig) -> float:

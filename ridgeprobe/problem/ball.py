@@ -12,6 +12,7 @@ from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
 from ridgeprobe.base.containers import Axis
 from ridgeprobe.base.fields import Dimension, Number
 from ridgeprobe.problem.domain import Continuous
+from ridgeprobe.problem.frame import Frame
 
 # However a client sums the squares of a point on the sphere, its norm stays within the radius.
 _SPHERE_MARGIN = 1e-12
@@ -48,6 +49,11 @@ class Ball(Continuous):
     @cached_property
     def free(self) -> Indices:
         return np.arange(self.dim)
+
+    @property
+    def frame(self) -> Frame:
+        none = np.zeros(self.dim)
+        return Frame(self.free, none > 0, np.full(self.dim, -1), none, none + self.radius)
 
     def to_unit(self, points: Matrix) -> Matrix:
         return points * (1 / self.radius)

@@ -16,6 +16,7 @@ from ridgeprobe.base.containers import Axis, labels_of
 from ridgeprobe.base.fields import Bound, Name, first_repeat, plain, validated
 from ridgeprobe.problem.ball import in_ball
 from ridgeprobe.problem.domain import Continuous
+from ridgeprobe.problem.frame import Frame
 
 _CONFIG = ConfigDict(extra="forbid", hide_input_in_errors=True)
 _PER_INPUT = Field(min_length=1, max_length=limits.INPUTS, fail_fast=True)
@@ -145,6 +146,11 @@ class Box(Continuous):
     @property
     def centre_radius(self) -> float:
         return float(0.52 * len(self.free) ** 0.5)
+
+    @property
+    def frame(self) -> Frame:
+        levels, logs = np.full(len(self.free), -1), self.logarithmic[self.free]
+        return Frame(self.free, logs, levels, self.middles, self.half_widths)
 
     def to_unit(self, points: Matrix) -> Matrix:
         unit: Matrix = self._straighten(points) - self.middles

@@ -11,6 +11,7 @@ from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
 from ridgeprobe.base.containers import Axis, as_rows
 from ridgeprobe.base.levels import Coding
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.problem.frame import Frame
 
 
 class Domain(Protocol):
@@ -68,6 +69,10 @@ class Domain(Protocol):
     @property
     def charts(self) -> Sequence[Any]:
         """This domain in each system of unit coordinates that a fit may use, its own first."""
+
+    @property
+    def frame(self) -> Frame:
+        """:meth:`to_unit` as data, for a file or a program that has to do without the domain."""
 
     @property
     def concentrated(self) -> bool:

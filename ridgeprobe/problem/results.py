@@ -18,9 +18,12 @@ from ridgeprobe.problem.spec import Spec
 Value = Annotated[float, Strict()] | None
 Row = Annotated[list[Value], Field(fail_fast=True)]
 Values = Annotated[
-    list[Value | Row],
+    list[Value | Row | Annotated[list[Value | Row], Field(fail_fast=True)]],
     Field(fail_fast=True),
-    Field(description="A number a run, or with several outputs a list. `null` is a failure."),
+    Field(
+        description="An entry a run, or with several outputs a list of them. An entry is a number, "
+        "or for a curve a list. `null` is a failure."
+    ),
 ]
 Gradients = Annotated[
     list[Row | list[Row | None] | None],
@@ -55,12 +58,21 @@ class Receipt(Record):
 
 @dataclass(frozen=True)
 class Results:
-    """``values`` is (n, outputs) and ``gradients`` (n, outputs, d), both NaN where missing."""
+    """``values`` is (n, numbers) and ``gradients`` (n, outputs, d), both NaN where missing.
+
+    ``causes`` says of each run why a curve of its own was unusable.
+    """
 
     values: Matrix
     gradients: Array | None
+    causes: Sequence[str | None] = ()
+
+    def __getitem__(self, rows: slice) -> "Results":
+        gradients = None if self.gradients is None else self.gradients[rows]
+        return Results(self.values[rows], gradients, self.causes[rows])
 
     def at(self, row: int, error: str | None = None) -> "Result":
+        error = error or (self.causes[row] if self.causes else None)
         return Result(
             self.values[row], None if self.gradients is None else self.gradients[row], error
         )
@@ -71,13 +83,18 @@ def read_results(spec: Spec, count: int, values: Any, gradients: Any = None) -> 
     outputs, dim = len(spec.outputs), spec.domain.dim
     if gradients is not None and not spec.gradients:
         raise InvalidInput('gradients: this job takes none: create it with "gradients": true')
+    if spec.layout.curves:
+        rows, causes = spec.layout.read_runs(values)
+        if len(rows) != count:
+            raise InvalidInput(f"values: there are {len(rows)} for {count} points: give one each")
+        return Results(rows, None, causes)
     if count * outputs * (1 if gradients is None else dim) > limits.DENSE_NUMBERS:
         field = "values" if gradients is None else "gradients"
         raise InvalidInput(f"{field}: over {limits.DENSE_NUMBERS} numbers: send fewer at a time")
-    numbers = _shaped("values", as_numbers(values, "values", Axis(spec.outputs)), count, (outputs,))
+    numbers = _shaped("values", as_numbers(values, "values", Axis(spec.names)), count, (outputs,))
     if gradients is None:
         return Results(numbers, None)
-    given = as_numbers(gradients, "gradients", spec.domain.axis, Axis(spec.outputs))
+    given = as_numbers(gradients, "gradients", spec.domain.axis, Axis(spec.names))
     slopes = _shaped("gradients", given, count, (outputs, dim))
     # What comes with a failure is filler, and must not stand in the way of a later, true gradient.
     slopes[np.isnan(numbers)] = np.nan
@@ -87,7 +104,12 @@ def read_results(spec: Spec, count: int, values: Any, gradients: Any = None) -> 
 def read_observations(spec: Spec, observations: Observations) -> tuple[Matrix, Results]:
     points = as_points(spec.domain, observations.points, "observations.points")
     check_mappable(spec.domain, points, "observations.points")
-    return points, read_results(spec, len(points), observations.values, observations.gradients)
+    results = read_results(spec, len(points), observations.values, observations.gradients)
+    if results.causes and all(results.causes):
+        raise InvalidInput(
+            f"observations.values: in every run, as in the first, {results.causes[0]}"
+        )
+    return points, results
 
 
 def outside_notice(count: int) -> Notice:
@@ -129,7 +151,7 @@ def merge(stored: Vector | None, told: Vector) -> tuple[Vector, Verdict]:
 
 @dataclass(frozen=True)
 class Result:
-    """One point's (outputs,) ``values`` and (outputs, d) ``gradients``, and why any failed."""
+    """One point's ``values`` end to end, its (outputs, d) ``gradients``, and why any failed."""
 
     values: Vector
     gradients: Matrix | None = None

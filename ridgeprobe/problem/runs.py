@@ -1,7 +1,7 @@
 """A job's points and what is known of each: the whole input of a strategy's step."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ridgeprobe.base.arrays import Indices, Mask, Matrix
+from ridgeprobe.base.layout import Layout
 from ridgeprobe.problem.blocks import Block
 from ridgeprobe.problem.results import Result
 
@@ -53,7 +54,8 @@ class Runs:
     """Point ``i`` has the outputs ``values[i]``, NaN where it failed or is still ``open``.
 
     ``gradients`` maps an id to an (outputs, d) array in the user's units. ``failure`` is the
-    message of the commonest kind of failure, if any came with one.
+    message of the commonest kind of failure, if any came with one. ``curves`` maps an output to
+    its (points, size) entries, and its column of ``values`` is then only their mid-range.
     """
 
     groups: Sequence[Group]
@@ -61,20 +63,28 @@ class Runs:
     open: Mask
     gradients: Mapping[int, Matrix] = field(default_factory=dict)
     failure: str | None = None
+    curves: Mapping[int, Matrix] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, groups: Sequence[Group], outputs: int, results: Mapping[int, Result]) -> "Runs":
-        count = sum(len(group.block) for group in groups)
-        values, out = np.full((count, outputs), np.nan), np.ones(count, bool)
+    def of(
+        cls, groups: Sequence[Group], layout: Layout, results: Iterable[tuple[int, Result]]
+    ) -> "Runs":
+        """``results`` come in order of id."""
+        count, starts = sum(len(g.block) for g in groups), [own.start for own in layout.slices]
+        values, out = np.full((count, len(starts)), np.nan), np.ones(count, bool)
+        curves = {output: np.zeros((count, layout.size(output))) for output in layout.curves}
         gradients, causes = {}, defaultdict(list)
-        for id_, result in sorted(results.items()):
-            values[id_], out[id_] = result.values, False
+        for id_, result in results:
+            values[id_], out[id_] = result.values[starts], False
+            for output, entries in curves.items():
+                entries[id_] = curve = result.values[layout.slices[output]]
+                values[id_, output] = curve.min() / 2 + curve.max() / 2
             if result.error:
                 causes[result.error[:CAUSE_LETTERS]].append(result.error)
             if result.gradients is not None:
                 gradients[id_] = result.gradients
         commonest = max(causes.values(), key=len)[-1] if causes else None
-        return cls(tuple(groups), values, out, gradients, commonest)
+        return cls(tuple(groups), values, out, gradients, commonest, curves)
 
     @cached_property
     def by_label(self) -> dict[str, list[Group]]:

@@ -3,7 +3,7 @@
 import secrets
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
-from pydantic import Field, Strict, model_validator
+from pydantic import Discriminator, Field, Strict, Tag, model_validator
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.fields import (
@@ -17,9 +17,13 @@ from ridgeprobe.base.fields import (
     Rank,
     Record,
     first_repeat,
+    optional,
 )
+from ridgeprobe.base.layout import Layout
+from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.ball import Ball
 from ridgeprobe.problem.box import Box
+from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.space.space import Space
 
 AnyDomain: TypeAlias = Annotated[Box | Ball | Space, Field(discriminator="kind")]
@@ -27,6 +31,11 @@ Solver = Literal["dantzig", "nuclear", "svt", "admira", "als", "sparcs", "rpca"]
 Tolerance = Annotated[Number, Field(gt=0, lt=1)]
 Noise = Annotated[Number, Field(ge=0, le=limits.MAGNITUDE)]
 Setting = TypeVar("Setting")
+# The tags have brackets, so that messages leave them out.
+Output: TypeAlias = Annotated[
+    Annotated[Name, Tag("[name]")] | Annotated[Curve, Tag("[curve]")],
+    Discriminator(lambda given: "[curve]" if isinstance(given, dict | Curve) else "[name]"),
+]
 
 
 class Plain(Record):
@@ -59,7 +68,7 @@ class Spec(Record):
 
     name: Name | None = None
     domain: AnyDomain
-    outputs: Annotated[list[Name], Field(min_length=1, max_length=limits.OUTPUTS)] = Field(["y"])
+    outputs: Annotated[list[Output], Field(min_length=1, max_length=limits.OUTPUTS)] = Field(["y"])
     budget: Budget = Field(description="The most points that the job may ask for.")
     tolerance: Tolerance | dict[Name, Tolerance] | None = Field(
         None, description="Stop once the validated normalised RMSE is below this."
@@ -81,20 +90,53 @@ class Spec(Record):
         default_factory=lambda: secrets.randbits(31)
     )
     strategy: Annotated[Plain | LowRank, Field(discriminator="kind")] = Plain()
+    runs_from: Annotated[list[Name], Field(max_length=limits.SOURCES)] | None = optional(
+        "Jobs whose runs are copied in as observations. Inputs and outputs are matched by name."
+    )
+    base: dict[Name, Name] | None = optional(
+        "For any output, the id of a model of a cheaper simulator, to build on where that helps."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if name := first_repeat(self.outputs):
+        if name := first_repeat(self.names):
             raise ValueError(f"outputs: {name!r} appears twice: give each output its own name")
-        for field in ("tolerance", "rank", "noise"):
+        for field in ("tolerance", "rank", "noise", "base"):
             setting = getattr(self, field)
-            if isinstance(setting, dict) and (unknown := set(setting) - set(self.outputs)):
+            if isinstance(setting, dict) and (unknown := set(setting) - set(self.names)):
                 raise ValueError(f"{field}: {min(unknown)!r} is not one of `outputs`: rename it")
         if (self.largest_rank or 0) > self.free_inputs:
             raise ValueError(
                 f"rank: {self.largest_rank} is above the {self.free_inputs} free inputs: lower it"
             )
+        if self.layout.width > limits.ENTRIES:
+            raise ValueError(f"outputs: they may hold {limits.ENTRIES} numbers in all: thin them")
+        if self.gradients and self.layout.curves:
+            raise ValueError("gradients: a job with a curve takes none: leave them out")
+        if job := first_repeat(self.runs_from or ()):
+            raise ValueError(f"runs_from: {job!r} appears twice")
         return self
+
+    @property
+    def names(self) -> list[str]:
+        return [each if isinstance(each, str) else each.name for each in self.outputs]
+
+    @property
+    def layout(self) -> Layout:
+        curves = map(self.curve, range(len(self.outputs)))
+        return Layout(self.names, [tuple(c.shape or [c.size]) if c else () for c in curves])
+
+    def curve(self, output: int) -> Curve | None:
+        return each if isinstance(each := self.outputs[output], Curve) else None
+
+    def check_room(self, observed: int) -> None:
+        """Refuse more results with curves than a fit could hold."""
+        layout, runs = self.layout, self.budget + observed
+        if layout.curves and runs * layout.width > limits.RESULT_NUMBERS:
+            raise InvalidInput(
+                f"budget: at {layout.width} numbers a run, a job holds at most "
+                f"{limits.RESULT_NUMBERS // layout.width} runs, not {runs}: ask for fewer of either"
+            )
 
     @property
     def free_inputs(self) -> int:
@@ -106,7 +148,7 @@ class Spec(Record):
 
     def of(self, setting: Setting | dict[str, Setting] | None, output: int) -> Setting | None:
         """Return one output's share of ``tolerance``, ``rank`` or ``noise``."""
-        return setting.get(self.outputs[output]) if isinstance(setting, dict) else setting
+        return setting.get(self.names[output]) if isinstance(setting, dict) else setting
 
     def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

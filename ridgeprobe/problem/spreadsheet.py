@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ridgeprobe.base.layout import Layout
 from ridgeprobe.problem.spec import Spec
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -25,6 +26,7 @@ class RunColumns:
     gradients: list[str]
     status: str
     error: str
+    layout: Layout
 
     @classmethod
     def of(cls, spec: Spec) -> "RunColumns":
@@ -37,10 +39,16 @@ class RunColumns:
             taken.add(name)
             return name
 
-        outputs = list(map(distinct, spec.outputs))
+        outputs = list(map(distinct, spec.layout.columns()))
         gradients = [gradient_name(y, x) for y in outputs * spec.gradients for x in inputs]
         return cls(
-            distinct("id"), inputs, outputs, gradients, distinct("status"), distinct("error")
+            distinct("id"),
+            inputs,
+            outputs,
+            gradients,
+            distinct("status"),
+            distinct("error"),
+            spec.layout,
         )
 
     @property
@@ -50,7 +58,10 @@ class RunColumns:
     def cells(self, run: Mapping[str, Any]) -> list[object]:
         """Return the row of a run as ``GET /v1/jobs/{id}/runs`` lists it."""
         slopes = [slope for gradient in run["gradients"] or [] for slope in gradient]
-        results = [*(run["values"] or []), *slopes]
+        results: list[object] = []
+        for output, value in enumerate(run["values"] or []):
+            results += value if isinstance(value, list) else [value] * self.layout.size(output)
+        results += slopes
         blanks = [None] * (len(self.outputs) + len(self.gradients) - len(results))
         return [run["id"], *run["point"], *results, *blanks, run["status"], run["error"]]
 

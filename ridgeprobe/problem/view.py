@@ -22,12 +22,14 @@ class JobView:
     """While ``finishing``, nothing more may be asked, and points that are out count as failed.
 
     ``sentinels`` maps an output to the values that have been found to stand for its failures.
+    A strategy is shown a curve as several scalar outputs, which ``owners`` then labels alike.
     """
 
     spec: Spec
     runs: Runs
     finishing: bool = False
     sentinels: Mapping[int, Sequence[float]] = field(default_factory=dict)
+    owners: Sequence[int] = ()
 
     @property
     def domain(self) -> Domain:
@@ -51,6 +53,10 @@ class JobView:
         usable = (np.abs(told) <= limits.MAGNITUDE) & ~np.isin(told, self.spec.failure_values or [])
         for output, sentinels in self.sentinels.items():
             usable[:, output] &= ~np.isin(told[:, output], sentinels)
+        for output, entries in self.runs.curves.items():
+            usable[:, output] &= np.maximum(entries.max(1), -entries.min(1)) <= limits.MAGNITUDE
+            for value in self.spec.failure_values or ():
+                usable[:, output] &= (entries != value).all(axis=1)
         return np.where(usable, told, np.nan)
 
     @property

@@ -10,8 +10,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ridgeprobe.report import spaces
-from ridgeprobe.report.style import BAND, BLUE, GREY, ORANGE, RED, label, leading, name_rows
+from ridgeprobe.report import curves, spaces
+from ridgeprobe.report.style import (
+    BAND,
+    BLUE,
+    GREY,
+    ORANGE,
+    RED,
+    Offer,
+    label,
+    leading,
+    legend_above,
+    name_rows,
+)
 from ridgeprobe.report.verdict import verdict
 from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
 from ridgeprobe.surrogates.summary import share_of
@@ -34,10 +45,6 @@ class Panel:
     title: str
     caption: str
     draw: Callable[[Axes, Fitted, Diagnostics], None]
-
-
-def _legend_above(axes: Axes) -> None:
-    axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.98))
 
 
 def _ridge(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
@@ -95,7 +102,7 @@ def _weights(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     axes.axvline(0, color=GREY, lw=0.8)
     axes.set_xlabel("weight, in unit coordinates")
     if len(rows) > 1:
-        _legend_above(axes)
+        legend_above(axes)
     name_rows(axes, model.domain.column_labels, shown)
 
 
@@ -150,14 +157,16 @@ def _failures(axes: Axes, _: Fitted, diagnostics: Diagnostics) -> None:
         label="failed",
     )
     axes.set(xlabel="direction 1", ylabel="direction 2")
-    _legend_above(axes)
+    legend_above(axes)
 
 
 def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
     """Return the plots that this model has something to show in."""
     rank, summary, domain = model.rank, model.summary, model.domain
+    scalar = 0 if model.size else rank
     discrete = np.unique(domain.free[domain.discrete])
-    offered: list[tuple[object, str, str, Callable[[Axes, Fitted, Diagnostics], None]]] = [
+    offered: list[Offer] = [
+        *curves.offers(model, diagnostics),
         (
             rank and domain.ties and domain.dim <= SHAPLEY_INPUTS,
             "Shapley effects",
@@ -166,13 +175,13 @@ def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
             spaces.shapley_effects,
         ),
         (
-            rank,
+            scalar,
             "Output along the first direction",
             "The model is drawn through the middle of the domain. Runs scatter about it as far as "
             "other directions matter.",
             _ridge,
         ),
-        (rank > 1, "Output over two directions", "Each dot is a run.", _plane),
+        (scalar > 1, "Output over two directions", "Each dot is a run.", _plane),
         (
             rank,
             "Input weights",
@@ -196,7 +205,7 @@ def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
         ),
         *(
             (
-                rank,
+                scalar,
                 f"Output by {domain.labels[index]}",
                 "The model over the space, at each value: its median, quartiles and central 90%.",
                 partial(spaces.by_value, index),

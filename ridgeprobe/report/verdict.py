@@ -45,6 +45,8 @@ def verdict(summary: Summary) -> Verdict:
             f"If the learning curve holds, {summary.forecast.runs} runs would bring it to about "
             f"{_percent(summary.forecast.nrmse)}."
         )
+    if any(name.startswith("base_") for name in summary.members):
+        details.append("It builds on a model of a cheaper simulator, which it holds a copy of.")
     if summary.failures.region:
         details.append(f"Runs fail {summary.failures.region}. There the model is untested.")
     if not summary.final:

@@ -13,10 +13,11 @@ from ridgeprobe.strategies import costs, gradients
 from ridgeprobe.strategies.centres import Centres
 from ridgeprobe.strategies.differences import LONGEST_STEP, Differences, typical_slopes
 from ridgeprobe.strategies.hessians import additive_rows
+from ridgeprobe.strategies.jacobians import shared_subspace, widest_sketch
 from ridgeprobe.strategies.long_steps import noisy_subspaces
 from ridgeprobe.strategies.noise import measure_noise
 from ridgeprobe.strategies.script import Script, give_up, room
-from ridgeprobe.strategies.sketch import Sketch, grow_sketch
+from ridgeprobe.strategies.sketch import Sketch, Sketcher, grow_sketch
 from ridgeprobe.strategies.sparse import sparse_gradients
 from ridgeprobe.strategies.strategy import Strategy
 from ridgeprobe.subspace.findings import Findings, Ridge, Slopes
@@ -35,7 +36,8 @@ HAS_GRADIENTS = "The simulator returns gradients, so there was nothing to sketch
 
 class Anchor(Strategy):
     def admit(self, spec: Spec) -> Spec:
-        dim, rank = spec.free_inputs, spec.largest_rank or 1
+        # One sweep may show all of a curve's directions.
+        dim, rank = spec.free_inputs, 1 if spec.layout.curves else spec.largest_rank or 1
         if not spec.gradients and spec.budget < (needed := costs.anchor_runs(dim, rank)):
             raise InvalidInput(
                 f"budget: `anchor` needs {needed} for {dim} inputs at rank {rank}, not "
@@ -49,11 +51,17 @@ class Anchor(Strategy):
             return
         rank = view.spec.largest_rank or costs.affordable_rank(view.dim, (yield from room()))
         size = max(rank + (2 if view.dim > rank + 2 else 1), costs.SMALLEST_SKETCH)
-        yield from find_subspaces(view, findings, size, binding=True)
+        widest = widest_sketch(view, (yield from room()), 1)
+        yield from find_subspaces(view, findings, size, widest, binding=True)
 
 
-def find_subspaces(view: JobView, findings: Findings, largest: int, binding: bool) -> Script[None]:
-    """Sketch with at most ``largest`` centres. Unless ``binding``, give up without a clear gap."""
+def find_subspaces(
+    view: JobView, findings: Findings, largest: int, widest: int, binding: bool
+) -> Script[None]:
+    """Sketch all outputs in ``widest`` directions at most, or else each at ``largest`` centres.
+
+    Unless ``binding``, give up without a clear gap.
+    """
     spec, centres = view.spec, Centres(view, LONGEST_STEP * 1.01)
     first = yield from centres.first(FIRST_CENTRES)
     varying = [not is_constant(column) for column in np.array([c.values for c in first]).T]
@@ -70,8 +78,15 @@ def find_subspaces(view: JobView, findings: Findings, largest: int, binding: boo
         yield from _through_noise(differences, centres, binding)
         return
 
+    sketcher = Sketcher(differences, centres)
+    if widest and (yield from shared_subspace(sketcher, widest, binding)):
+        return
+    # A sum of a curve's entries has no lower rank than the curve.
+    if not largest or (widest and not binding and len(set(view.owners)) == 1):
+        findings.reason = "A sketch of the outputs' Jacobian showed no gap in rank."
+        return
     smallest = min((spec.largest_rank or 0) + 1, largest)
-    sketch = yield from grow_sketch(differences, centres, smallest, largest)
+    sketch = yield from grow_sketch(sketcher, smallest, largest)
     for column, output in enumerate(outputs):
         findings.outputs[output].slopes = _slopes(sketch, column)
     ranks = _ranks(differences, sketch, binding, (yield from room()))
@@ -138,7 +153,7 @@ def _ranks(differences: Differences, sketch: Sketch, binding: bool, runs: int) -
     view, notices, ranks = differences.view, differences.findings.notices, {}
     for column, shown in enumerate(sketch.ranks):
         output = differences.outputs[column]
-        given, name = view.spec.of(view.spec.rank, output), view.spec.outputs[output]
+        given, name = view.spec.of(view.spec.rank, output), view.spec.names[output]
         if given and shown and given != shown:
             notices["rank_differs"] = (
                 f"The gradients of {name!r} show rank {shown}, not the {given} that was asked for "

@@ -3,6 +3,7 @@
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies import costs
 from ridgeprobe.strategies.anchor import HAS_GRADIENTS, find_subspaces
+from ridgeprobe.strategies.jacobians import widest_sketch
 from ridgeprobe.strategies.script import Script, room
 from ridgeprobe.strategies.strategy import Strategy
 from ridgeprobe.subspace.findings import Findings
@@ -21,8 +22,10 @@ class Auto(Strategy):
             findings.reason = HAS_GRADIENTS
             return
         findings.reason = "The budget, or the number of inputs, is too small to repay a sketch."
-        if size := largest_sketch(view.dim, (yield from room())):
-            yield from find_subspaces(view, findings, size, binding=False)
+        runs = yield from room()
+        widest = widest_sketch(view, runs, SKETCH_SHARE) if view.dim >= FEWEST_INPUTS else 0
+        if (size := largest_sketch(view.dim, runs)) or widest:
+            yield from find_subspaces(view, findings, size, widest, binding=False)
 
 
 def largest_sketch(dim: int, budget: int) -> int:

@@ -38,7 +38,7 @@ def sample_grids(view: JobView, findings: Findings, grid_step: float | None) -> 
             too_high = len(ridge.basis) > LARGEST_RANK
             cause = f"its rank is above {LARGEST_RANK}" if too_high else "the budget allows no grid"
             findings.notices["no_grid"] = (
-                f"The link of {view.spec.outputs[output]!r} is a Gaussian process: {cause}."
+                f"The link of {view.spec.names[output]!r} is a Gaussian process: {cause}."
             )
 
 

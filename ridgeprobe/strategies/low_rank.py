@@ -64,7 +64,7 @@ def _recover(view: JobView, findings: Findings, options: LowRank) -> Script[None
         if np.mean(np.isnan(np.concatenate(rises))) > 0.5:
             findings.strategy = "regression"
             yield from give_up("successes")
-        finding, name = findings.outputs[output], view.spec.outputs[output]
+        finding, name = findings.outputs[output], view.spec.names[output]
         measured = measure(view, options, answers, rises)
         if not measured.measurements.any():
             continue

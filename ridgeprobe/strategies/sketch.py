@@ -3,7 +3,7 @@
 It is the random projection with which FastAnchorWords begins, paid for in runs.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,13 +40,44 @@ def _directions(seed: int, count: int, dim: int) -> Matrix:
     return np.asarray((frame * np.sign(triangle.diagonal())).T)
 
 
-def grow_sketch(
-    differences: Differences, centres: Centres, first: int, largest: int
-) -> Script[Sketch]:
+class Sketcher:
+    """Measures a sketch that only ever grows, and asks for no slope twice."""
+
+    def __init__(self, differences: Differences, centres: Centres) -> None:
+        self.differences, self.centres = differences, centres
+        self._rows: list[Matrix] = []
+
+    def measure(self, size: int, width: int, then: int = 0) -> Script[Sketch]:
+        """Return the sketch without ranks. The next one's centres, ``then``, share its round."""
+        differences, view = self.differences, self.differences.view
+        directions = _directions(view.spec.seed, width, view.dim)
+        chosen = yield from self.centres.first(size)
+        self._rows += [np.empty((0, len(differences.outputs)))] * (size - len(self._rows))
+        requests = {
+            index: Request(
+                f"sketch/{c.number}/{start}-{width}", c, AlongDirections(directions[start:])
+            )
+            for index, c in enumerate(chosen)
+            if (start := len(self._rows[index])) < width
+        }
+        yield from self.centres.order(then)
+        measured = yield from differences.measure(list(requests.values()), "sketch")
+        for index, slopes in zip(requests, measured, strict=True):
+            self._rows[index] = np.vstack([self._rows[index], slopes])
+        rows = [row[:width] for row in self._rows[:size]]
+        whole = [index for index, row in enumerate(rows) if not np.isnan(row).any()]
+        if len(whole) < max(min(2, size), size / 2):
+            yield from give_up("successes")
+        table = np.array([rows[index] for index in whole])
+        # One centre's few slopes say too little of how steep the simulator usually is.
+        steepness = np.maximum(np.sqrt(np.mean(table**2, axis=(0, 1))), 1e-300)
+        differences.slopes = steepness if size > 1 else np.maximum(steepness, differences.slopes)
+        return Sketch([chosen[index] for index in whole], directions, table, [], [])
+
+
+def grow_sketch(sketcher: Sketcher, first: int, largest: int) -> Script[Sketch]:
     """Grow from ``first`` centres until every output shows a rank, or there are ``largest``."""
-    view = differences.view
-    rows: list[Matrix] = []
-    size, width = 0, 0
+    differences, view, size = sketcher.differences, sketcher.differences.view, 0
 
     def larger(size: int) -> int:
         # Doubling overshoots; but runs that fit into one round of the user's machines cost no time.
@@ -56,33 +87,13 @@ def grow_sketch(
         return min(grown, largest)
 
     while True:
-        size, old = larger(size), width
-        width = min(size + 1, view.dim)
-        directions = _directions(view.spec.seed, width, view.dim)
-        chosen = yield from centres.first(size)
-        starts = [old if index < len(rows) else 0 for index in range(size)]
-        requests = {
-            index: Request(
-                f"sketch/{c.number}/{start}-{width}", c, AlongDirections(directions[start:])
-            )
-            for index, (c, start) in enumerate(zip(chosen, starts, strict=True))
-            if start < width
-        }
-        yield from centres.order(larger(size))
-        rows += [np.empty((0, len(differences.outputs)))] * (size - len(rows))
-        measured = yield from differences.measure(list(requests.values()), "sketch")
-        for index, slopes in zip(requests, measured, strict=True):
-            rows[index] = np.vstack([rows[index], slopes])
-        whole = [index for index, row in enumerate(rows) if not np.isnan(row).any()]
-        if len(whole) < max(2, size / 2):
-            yield from give_up("successes")
-        table = np.array([rows[index] for index in whole])
-        differences.slopes = np.maximum(np.sqrt(np.mean(table**2, axis=(0, 1))), 1e-300)
+        size = larger(size)
+        sketch = yield from sketcher.measure(size, min(size + 1, view.dim), larger(size))
+        table = sketch.slopes
         found = [
             clear_rank(view.patch, table[:, :, column], error)
             for column, error in enumerate(differences.error)
         ]
-        ranks, gaps = [rank for rank, _ in found], [gap for _, gap in found]
         lasts = np.linalg.svd(table.transpose(2, 0, 1), compute_uv=False)[:, -1]
         chances = lasts > ABOVE_NOISE * differences.error
         sure = (
@@ -90,4 +101,4 @@ def grow_sketch(
             for (rank, gap), chance in zip(found, chances, strict=True)
         )
         if size == largest or all(sure):
-            return Sketch([chosen[index] for index in whole], directions, table, ranks, gaps)
+            return replace(sketch, ranks=[k for k, _ in found], gaps=[gap for _, gap in found])

@@ -92,11 +92,8 @@ class Projected:
         return self.link.draws(self.features.of(points), rng)
 
 
-@stored("blend")
 @dataclass(frozen=True)
-class Blend:
-    """A convex combination of surrogates."""
-
+class _Combination:
     members: tuple[Surrogate, ...]
     weights: Vector
 
@@ -106,19 +103,41 @@ class Blend:
     def gradients(self, points: Matrix) -> Matrix:
         return np.tensordot(self.weights, [member.gradients(points) for member in self.members], 1)
 
+
+@stored("blend")
+@dataclass(frozen=True)
+class Blend(_Combination):
+    """A convex combination of surrogates."""
+
     def variances(self, points: Matrix) -> Vector:
         return np.asarray(self.weights @ [member.variances(points) for member in self.members])
 
     def draws(self, points: Matrix, rng: Generator) -> Matrix:
         """Members are fitted to the same runs, so their doubts do not average out."""
-        parts = [member.draws(points, rng) for member in self.members]
-        count = max(part.shape[1] for part in parts)
-        deviations = [
-            np.sqrt(weight)
-            * (part - part.mean(axis=1, keepdims=True))[:, rng.permutation(count) % part.shape[1]]
-            for weight, part in zip(self.weights, parts, strict=True)
-        ]
-        return np.asarray(self.values(points)[:, None] + np.sum(deviations, axis=0))
+        return _joint_draws(self, np.sqrt(self.weights), points, rng)
+
+
+@stored("sum")
+@dataclass(frozen=True)
+class Sum(_Combination):
+    """Any linear combination of surrogates whose errors are independent."""
+
+    def variances(self, points: Matrix) -> Vector:
+        return np.asarray(self.weights**2 @ [member.variances(points) for member in self.members])
+
+    def draws(self, points: Matrix, rng: Generator) -> Matrix:
+        return _joint_draws(self, self.weights, points, rng)
+
+
+def _joint_draws(whole: _Combination, factors: Vector, points: Matrix, rng: Generator) -> Matrix:
+    parts = [member.draws(points, rng) for member in whole.members]
+    count = max(part.shape[1] for part in parts)
+    deviations = [
+        factor
+        * (part - part.mean(axis=1, keepdims=True))[:, rng.permutation(count) % part.shape[1]]
+        for factor, part in zip(factors, parts, strict=True)
+    ]
+    return np.asarray(whole.values(points)[:, None] + np.sum(deviations, axis=0))
 
 
 @stored("exponential")

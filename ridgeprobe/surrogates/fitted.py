@@ -19,6 +19,7 @@ from ridgeprobe.base.suffixes import check_suffix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.domain import Domain, as_points
 from ridgeprobe.problem.spec import AnyDomain
+from ridgeprobe.surrogates.curves import CurveDiagnostics, CurvePredictor
 from ridgeprobe.surrogates.predictor import Predictor, Unmappable, explain_unmappable
 from ridgeprobe.surrogates.summary import Error, Summary
 from ridgeprobe.surrogates.surrogate import CACHE_NUMBERS, in_blocks
@@ -36,18 +37,24 @@ class Diagnostics:
     failed: Matrix
     held_out: Vector
     predicted: Vector
+    curves: CurveDiagnostics | None = None
 
 
 class Fitted:
     """All of a model but its analysis and report, which are built on this.
 
     Points are (n, d) arrays in the user's units, or one point of shape (d,). Frames, dicts and
-    records are matched to the inputs by name. A choice is given by its level.
+    records are matched to the inputs by name. A choice is given by its level. For a curve,
+    each point's value, std and gradient has one more axis, of its ``size``.
     """
 
-    def __init__(self, summary: Summary, predictor: Predictor, evidence: Diagnostics) -> None:
+    def __init__(
+        self, summary: Summary, predictor: Predictor | CurvePredictor, evidence: Diagnostics
+    ) -> None:
         self.summary, self._predictor, self._diagnostics = summary, predictor, evidence
         self._coding = summary.domain.coding
+        # Its id, if it was downloaded from a service.
+        self._id: str | None = None
 
     def _coded(self, coding: Coding | None = None) -> Self:
         """Return the model with another coding: by default, choices go by index, as over HTTP."""
@@ -72,6 +79,11 @@ class Fitted:
     def error(self) -> Error | None:
         """The error on runs that the fit did not see, or None if there were too few."""
         return self.summary.error
+
+    @property
+    def size(self) -> int | None:
+        """How many entries a curve or a field has; None for a scalar."""
+        return self.summary.curve.size if self.summary.curve else None
 
     @cached_property
     def directions(self) -> Matrix:
@@ -110,6 +122,27 @@ class Fitted:
     def reduce(self, points: ArrayLike) -> Matrix:
         """Return the reduced coordinates Âu, as (n, rank)."""
         return self._evaluate(lambda d, x: d.to_unit(x) @ self.directions[:, d.columns].T, points)
+
+    def _scores(self, points: Matrix) -> Matrix:
+        """Return (n, R) numbers that vary as the output does, but for one scale."""
+        if isinstance(self._predictor, CurvePredictor):
+            return self._evaluate(self._predictor.scores, points)
+        return self.predict(points)[:, None]
+
+    def _entry(self, entry: int | None) -> Self:
+        """Return the model of one entry of a curve, for searches and statistics."""
+        if not isinstance(predictor := self._predictor, CurvePredictor):
+            if entry is not None:
+                raise InvalidInput("entry: this output is one number: leave it out")
+            return self
+        if entry is None or not -(size := len(predictor.mean)) <= entry < size:
+            raise InvalidInput(
+                f"entry: name one of this curve's, from 0 to {len(predictor.mean) - 1}"
+            )
+        other = copy(self)
+        other._predictor = predictor.entry(entry)
+        other.summary = self.summary.model_copy(update={"curve": None})
+        return other
 
     def to_bytes(self) -> bytes:
         summary = np.frombuffer(self.summary.model_dump_json().encode(), np.uint8)

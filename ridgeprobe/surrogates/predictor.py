@@ -1,11 +1,12 @@
 """A fitted surrogate in the user's units, evaluated in blocks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ridgeprobe.base.archive import stored
-from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.base.arrays import Array, Matrix, Vector
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.domain import Domain, check_mappable, widen
 from ridgeprobe.surrogates import Features, Projected, Surrogate
@@ -60,9 +61,7 @@ class Predictor:
     def values(self, domain: Domain, points: Matrix) -> Vector:
         surrogate = self.student or self.surrogate
         if not isinstance(surrogate, Projected):
-            standard = in_blocks(
-                lambda rows: surrogate.values(_unit(domain, rows)), points, _rows(points)
-            )
+            standard = in_unit_blocks(surrogate.values, domain, points)
         else:
             # The projection is bound by memory and the link by calls, so their blocks differ.
             def project(rows: Matrix) -> Matrix:
@@ -95,6 +94,10 @@ class Predictor:
         return in_blocks(block, points, _rows(points))
 
 
+def in_unit_blocks(function: Callable[[Matrix], Array], domain: Domain, points: Matrix) -> Array:
+    return in_blocks(lambda rows: function(_unit(domain, rows)), points, _rows(points))
+
+
 class Unmappable(InvalidInput):
     """Some row has no usable unit coordinates; :func:`explain_unmappable` finds which."""
 
@@ -103,6 +106,14 @@ def explain_unmappable(domain: Domain, points: Matrix) -> InvalidInput:
     check_mappable(domain, points)
     row = int(np.abs(domain.to_unit(points)).max(axis=1).argmax())
     return InvalidInput(f"points: row {row} lies far outside the domain: check its units")
+
+
+def check_near(domain: Domain, points: Matrix) -> None:
+    """Refuse the points that a prediction would."""
+    try:
+        in_unit_blocks(lambda unit: unit[:, :0], domain, points)
+    except Unmappable:
+        raise explain_unmappable(domain, points) from None
 
 
 def _rows(points: Matrix) -> int:

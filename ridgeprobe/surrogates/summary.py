@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ridgeprobe.base.fields import Notice
+from ridgeprobe.base.fields import Notice, optional
+from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.space.space import Space
 from ridgeprobe.problem.spec import AnyDomain
@@ -39,7 +40,9 @@ class Stated(BaseModel):
 class Error(Stated):
     """Measured on runs that the fit did not see. It includes the simulator's own noise."""
 
-    nrmse: float = Field(description="RMSE over the output's standard deviation.")
+    nrmse: float = Field(
+        description="RMSE over the output's standard deviation. A curve's squares are summed first."
+    )
     rmse: float
     max: float
     relative: float | None = Field(
@@ -69,6 +72,7 @@ class Failures(Stated):
 
 class Summary(Stated):
     output: str
+    curve: Curve | None = optional("The output's size, axis and shape, unless it is a scalar.")
     final: bool
     runs_used: int
     domain: AnyDomain

@@ -31,7 +31,5 @@ def warp_sensitivity(points: Matrix, warps: Vector, warped: Matrix, slopes: Matr
     inside, rate = np.clip(points, -1, 1), 1 / (1 - warps**2) / np.arctanh(warps)
     beyond = slopes * (points - inside)
     return np.asarray(
-        inside * slopes / warps
-        + (warps - warped) * rate
-        + beyond / (warps * (1 + warps * inside))
+        inside * slopes / warps + (warps - warped) * rate + beyond / (warps * (1 + warps * inside))
     )

@@ -1,16 +1,22 @@
 """From a prediction's request body to its reply, in each of the formats."""
 
+import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import orjson
 
-from ridgeprobe.base import archive
-from ridgeprobe.base.arrays import Array
+from ridgeprobe.base import archive, limits
+from ridgeprobe.base.arrays import Array, Matrix
 from ridgeprobe.model import Model
 from ridgeprobe.problem.domain import as_points
+from ridgeprobe.surrogates.predictor import check_near
 from ridgeprobe_service.bodies import NPY, NPZ, parse
+from ridgeprobe_service.problems import TooLarge
 from ridgeprobe_service.schemas import PredictRequest
+
+BLOCK_NUMBERS = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -21,15 +27,23 @@ class Wanted:
     gradient: bool
 
 
+def _request(model: Model, body: bytes, wanted: Wanted) -> tuple[Matrix, bool, bool]:
+    if wanted.sent_as == NPY:
+        return as_points(model.domain, archive.read_npy(body)), wanted.std, wanted.gradient
+    request = parse(PredictRequest, body)
+    points = as_points(model.domain, request.points)
+    return points, wanted.std or request.std, wanted.gradient or request.gradient
+
+
 def answer(model: Model, body: bytes, wanted: Wanted) -> tuple[bytes, int]:
     """Return the reply's body, and how many points lie outside the domain."""
-    std, gradient = wanted.std, wanted.gradient
-    if wanted.sent_as == NPY:
-        points = as_points(model.domain, archive.read_npy(body))
-    else:
-        request = parse(PredictRequest, body)
-        points = as_points(model.domain, request.points)
-        std, gradient = std or request.std, gradient or request.gradient
+    points, std, gradient = _request(model, body, wanted)
+    each = (model.size or 0) * (1 + std + gradient * model.domain.dim)
+    if len(points) * each > limits.REPLY_NUMBERS:
+        raise TooLarge(
+            f"points: at {each} numbers each, a reply holds {limits.REPLY_NUMBERS // each} of "
+            f"them: send fewer, or ask for the values alone with `Accept: {NPY}`"
+        )
     fields: dict[str, Array] = {
         "values": model.predict(points),
         "outside": np.flatnonzero(model.outside(points)),
@@ -44,3 +58,21 @@ def answer(model: Model, body: bytes, wanted: Wanted) -> tuple[bytes, int]:
     if wanted.answer_as == NPZ:
         return archive.write_npz(fields), outside
     return orjson.dumps(fields, np.ndarray.tolist, orjson.OPT_SERIALIZE_NUMPY), outside
+
+
+def streamed(model: Model, body: bytes, wanted: Wanted) -> tuple[Iterator[bytes], int]:
+    """As :func:`answer`, for a curve's values as an ``.npy`` that is computed as it is sent."""
+    points, size = _request(model, body, wanted)[0], model.size or 1
+    if len(points) * size > limits.STREAMED_NUMBERS:
+        raise TooLarge(f"points: send {limits.STREAMED_NUMBERS // size} at most for this model")
+    # Whatever would be refused must be, before the reply begins.
+    check_near(model.domain, points)
+
+    def blocks() -> Iterator[bytes]:
+        described = {"descr": "<f8", "fortran_order": False, "shape": (len(points), size)}
+        np.lib.format.write_array_header_1_0(header := io.BytesIO(), described)
+        yield header.getvalue()
+        for start in range(0, len(points), rows := max(BLOCK_NUMBERS // size, 1)):
+            yield model.predict(points[start : start + rows]).astype("<f8", copy=False).tobytes()
+
+    return blocks(), int(model.outside(points).sum())

@@ -120,9 +120,13 @@ class PredictRequest(Record):
 
 
 class Prediction(Stated):
-    values: list[float]
-    std: list[float] | None = Field(None, description="Of f̂ about the noise-free f, on request.")
-    gradients: list[list[float]] | None = None
+    """For a curve, each point's value, std and gradient is a list over its entries."""
+
+    values: list[float] | list[list[float]]
+    std: list[float] | list[list[float]] | None = Field(
+        None, description="Of f̂ about the noise-free f, on request."
+    )
+    gradients: list[list[float]] | list[list[list[float]]] | None = None
     outside: list[int] = Field(description="The rows that lie beyond the domain.")
 
 

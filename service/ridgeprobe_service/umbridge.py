@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
+from ridgeprobe.base import limits
 from ridgeprobe.base.fields import Number, Points
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.model import Model
@@ -19,7 +20,7 @@ from ridgeprobe_service.server import NO_TELEMETRY
 from ridgeprobe_store.errors import NotFound
 
 # A request holds one point and one vector.
-BODY_BYTES = 1 << 22
+BODY_BYTES = 1 << 23
 # What most UM-Bridge clients ask for. The output's name is accepted too.
 NAME = "forward"
 SUPPORT = {"Evaluate": True, "Gradient": True, "ApplyJacobian": True, "ApplyHessian": False}
@@ -81,7 +82,7 @@ def _answer(model: Model, operation: str, body: bytes) -> dict[str, Any]:
     facts = {
         "ModelInfo": {"support": SUPPORT},
         "InputSizes": {"inputSizes": [dim]},
-        "OutputSizes": {"outputSizes": [1]},
+        "OutputSizes": {"outputSizes": [model.size or 1]},
     }
     if operation in facts:
         return facts[operation]  # type: ignore[return-value]
@@ -93,10 +94,12 @@ def _answer(model: Model, operation: str, body: bytes) -> dict[str, Any]:
         raise InvalidInput(f"input: give one vector of {dim} numbers")
     model = model._coded(model.domain.coding.numeric)
     if operation == "Evaluate":
-        return {"output": [model.predict(message.input).tolist()]}
+        return {"output": [model.predict(message.input).ravel().tolist()]}
     if message.inWrt or message.outWrt:
         raise InvalidInput("inWrt, outWrt: there is one input vector and one output: give 0")
-    gradient = model.gradient(message.input)
+    if (model.size or 1) * dim > limits.DENSE_NUMBERS:
+        raise Refusal("UnsupportedFeature", "this model's Jacobian is too large to form")
+    gradient = model.gradient(message.input).reshape(-1, dim)
     field, factor, matrix = (
         ("sens", message.sens, gradient.T)
         if operation == "Gradient"

@@ -48,7 +48,9 @@ def lease(
             return first
         if not (row.asking and row.waiting):
             return Batch(state_of(row), None, pack(job, []), None)
-        most = min(limits.BATCH_NUMBERS // row.inputs, limits.BATCH_POINTS)
+        # A batch's results should fit in one request too.
+        widest = max(row.inputs, 2 * spec.layout.width)
+        most = min(limits.BATCH_NUMBERS // widest, limits.BATCH_POINTS)
         waiting = (points.c.job == row.number) & _WAITING
         query = (
             select(points.c.id, points.c.block, points.c.attempts)
@@ -146,7 +148,7 @@ def lapse(job: OpenJob) -> None:
     spec = blobs.spec_of(job)
     failure = {
         "status": Status.FAILED.value,
-        "outputs": to_bytes(np.full(len(spec.outputs), np.nan)),
+        "outputs": to_bytes(np.full(spec.layout.width, np.nan)),
         "error": f"given up after its lease lapsed {spec.max_attempts} time(s)",
         **UNLEASED,
     }

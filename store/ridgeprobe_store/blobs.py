@@ -9,7 +9,8 @@ from ridgeprobe.problem.spec import Spec
 from ridgeprobe_store.rows import OpenJob
 from ridgeprobe_store.tables import blobs
 
-SPEC, STATE = "spec", "state"
+# `NOTICES` holds the warnings that stand whatever a step finds.
+SPEC, STATE, NOTICES = "spec", "state", "notices"
 PART_BYTES = 1 << 22
 CACHED_INPUTS = 500_000
 
@@ -33,7 +34,7 @@ def drop(job: OpenJob, name: str) -> None:
 
 
 @cached(
-    LRUCache(CACHED_INPUTS, getsizeof=lambda spec: spec.domain.dim + 100),
+    LRUCache(CACHED_INPUTS, getsizeof=lambda spec: spec.domain.dim + spec.layout.width + 100),
     key=lambda job: (job.row.id, job.row.budget),
     lock=Lock(),
 )

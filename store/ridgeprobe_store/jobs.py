@@ -15,6 +15,7 @@ from ridgeprobe_store.database import Database, in_lists
 from ridgeprobe_store.errors import Conflict
 from ridgeprobe_store.replies import Retry
 from ridgeprobe_store.rows import Account, JobRow, OpenJob
+from ridgeprobe_store.sources import Sources
 from ridgeprobe_store.tables import jobs
 from ridgeprobe_store.views import Job, JobEntry, entry_fields, notices_json
 
@@ -26,8 +27,15 @@ def create(
     retry: Retry | None = None,
     max_live: int | None = None,
 ) -> Job:
+    if retry and (spec.base or spec.runs_from):
+        # A retry must get its job even if the sources have gone since.
+        with account.database.read() as connection:
+            if reply := replies.recall(connection, retry):
+                return _created(account, JobEntry.model_validate_json(reply))
     observed = observations and read_observations(spec, observations)
-    spec, warnings = admit(spec, len(observed[0]) if observed else 0)
+    sources = Sources.of(account, spec)
+    spec, warnings = admit(spec, sources.count + (len(observed[0]) if observed else 0))
+    standing = [notice for each in sources.reused for notice in each.notices]
 
     def attempt(connection: Connection) -> JobEntry:
         if reply := replies.recall(connection, retry):
@@ -36,11 +44,17 @@ def create(
         now = connection.execute(select(account.database.now)).scalar_one()
         name, owner = secrets.token_hex(10), account.owner or ""
         row = JobRow(0, name, owner, spec.name, spec.domain.dim, spec.budget, now, now)
-        row.warnings = notices_json(warnings)
+        row.warnings = notices_json(standing + warnings)
         fields = {key: value for key, value in vars(row).items() if key != "number"}
         row.number = connection.execute(insert(jobs).returning(jobs.c.number), fields).scalar_one()
         job = OpenJob(connection, row, now)
         blobs.put(job, blobs.SPEC, spec.model_dump_json().encode())
+        for blob, data in sources.bases.items():
+            blobs.put(job, blob, data)
+        if standing:
+            blobs.put(job, blobs.NOTICES, notices_json(standing).encode())
+        for each in sources.reused:
+            results.add_observations(job, each.points, each.results)
         if observed:
             results.add_observations(job, *observed)
         job.save()
@@ -55,6 +69,10 @@ def create(
         # The same request, sent twice at once, has just committed.
         with account.database.write() as connection:
             entry = attempt(connection)
+    return _created(account, entry)
+
+
+def _created(account: Account, entry: JobEntry) -> Job:
     return Job(**dict(entry), spec=spec_of(account, entry.id).replace(budget=entry.budget))
 
 
@@ -115,6 +133,7 @@ def change(
 
 
 def extend(job: OpenJob, budget: int) -> None:
+    blobs.spec_of(job).replace(budget=budget).check_room(job.row.points - job.row.asked)
     job.row.steer(life.extend(job.row.life, budget, job.row.asked))
 
 

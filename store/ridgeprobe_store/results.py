@@ -124,8 +124,13 @@ def _warn(job: OpenJob, notice: Notice) -> None:
 
 
 def add_observations(job: OpenJob, observed: Matrix, results: Results) -> list[int]:
+    blobs.spec_of(job).check_room(job.row.points - job.row.asked + len(observed))
     ids = list(add(job, OBSERVED, Dense(observed)))
-    _record(job, ids, results, [None] * len(ids))
+    # Storing makes several copies of each result.
+    for start in range(0, len(ids), step := limits.BATCH_NUMBERS // results.values.shape[1]):
+        _record(
+            job, ids[(part := slice(start, start + step))], results[part], [None] * len(ids[part])
+        )
     if outside := int(blobs.spec_of(job).domain.outside(observed).sum()):
         _warn(job, outside_notice(outside))
     return ids

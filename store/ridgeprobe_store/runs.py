@@ -29,7 +29,8 @@ def page(
     """Return runs in order of id from ``start``, and the next page's ``start`` if there is one."""
     with account.reading(job_id) as job:
         spec, number = blobs.spec_of(job), job.row.number
-        width = job.row.inputs * (1 + spec.gradients * len(spec.outputs))
+        layout = spec.layout
+        width = job.row.inputs * (1 + spec.gradients * len(spec.outputs)) + layout.width
         limit = max(min(limit, PAGE_NUMBERS // width), 1)
         query = select(points).where(points.c.job == number, points.c.id >= start)
         if not include_open:
@@ -38,7 +39,7 @@ def page(
         rows, aside = found[:limit], defaultdict(list)
         span = replicates.c.point.between(start, rows[-1].id if rows else start)
         for kept in job.execute(select(replicates).filter_by(job=number).where(span)):
-            values = _listed(from_bytes(kept.outputs))
+            values = layout.nested(from_bytes(kept.outputs))
             aside[kept.point].append(Replicate(reason=kept.reason, values=values, error=kept.error))
         packed = pack(job, rows)
     purposes = {group.first: group.label.split("/")[0] for group in packed.groups}
@@ -48,7 +49,7 @@ def page(
             status=Status(row.status).name.lower(),
             purpose=purposes[row.block],
             point=point,
-            values=row.outputs and _listed(from_bytes(row.outputs)),
+            values=row.outputs and layout.nested(from_bytes(row.outputs)),
             error=row.error,
             gradients=row.gradients and _listed(from_bytes(row.gradients).reshape(-1, len(point))),
             replicates=aside[row.id],
@@ -59,8 +60,11 @@ def page(
 
 
 def snapshot(job: OpenJob) -> Runs:
-    row, outputs = job.row, len(blobs.spec_of(job).outputs)
+    row, layout = job.row, blobs.spec_of(job).layout
     firsts = select(blocks.c.first).filter_by(job=row.number).order_by(blocks.c.first)
     groups = [read_group(job, first)[0] for first in job.execute(firsts).scalars().all()]
     told = select(points).where(points.c.job == row.number, points.c.outputs.is_not(None))
-    return Runs.of(groups, outputs, {point.id: result_of(point) for point in job.execute(told)})
+    told = told.order_by(points.c.id)
+    if layout.curves:
+        told = told.execution_options(yield_per=max(PAGE_NUMBERS // layout.width, 1))
+    return Runs.of(groups, layout, ((point.id, result_of(point)) for point in job.execute(told)))

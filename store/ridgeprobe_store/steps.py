@@ -1,15 +1,18 @@
 """What a step reads under a claim, and the one transaction that commits it."""
 
+import json
 from dataclasses import dataclass
 
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.engine import life
 from ridgeprobe.engine.step import Decision
+from ridgeprobe.model import Model
 from ridgeprobe.problem.runs import Runs
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe_store import blobs, models, points, runs
 from ridgeprobe_store.claims import Claim
 from ridgeprobe_store.rows import Account, JobRow
+from ridgeprobe_store.sources import bases_of
 from ridgeprobe_store.views import notices_json
 
 MAX_TRIES = 4
@@ -21,12 +24,13 @@ class Turn:
     spec: Spec
     runs: Runs
     state: bytes | None
+    bases: dict[str, Model]
 
 
 def read(account: Account, claim: Claim) -> Turn:
     with account.reading(claim.job) as job:
         state = blobs.get(job, blobs.STATE) or None
-        return Turn(job.row, blobs.spec_of(job), runs.snapshot(job), state)
+        return Turn(job.row, blobs.spec_of(job), runs.snapshot(job), state, bases_of(job))
 
 
 def give_up_if_hopeless(account: Account, claim: Claim) -> Notice | None:
@@ -62,6 +66,7 @@ def commit(account: Account, claim: Claim, turn: Turn, decision: Decision) -> bo
             blobs.drop(job, blobs.STATE)
             blobs.put(job, blobs.STATE, decision.state)
         if decision.warnings is not None:
-            row.warnings = notices_json(decision.warnings)
+            standing = json.loads(blobs.get(job, blobs.NOTICES) or b"[]")
+            row.warnings = notices_json([*map(Notice.model_validate, standing), *decision.warnings])
         row.life = decision.applied(row.life, turn.row.changes)
         return True

@@ -44,7 +44,7 @@ class Job(JobEntry):
 
 class Replicate(Stated):
     reason: Literal["conflict", "requeued"]
-    values: list[float | None]
+    values: list[float | list[float] | None]
     error: str | None
 
 
@@ -53,7 +53,9 @@ class Run(Stated):
     status: Literal["waiting", "leased", "done", "failed"]
     purpose: str = Field(description="Why the point was asked for, or `observed`.")
     point: list[float]
-    values: list[float | None] | None = Field(description="One for each output, once told.")
+    values: list[float | list[float] | None] | None = Field(
+        description="One for each output, once told. A curve's is a list."
+    )
     error: str | None
     gradients: list[list[float | None]] | None
     replicates: list[Replicate] = Field(description="Results that are kept but not in use.")

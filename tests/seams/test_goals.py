@@ -26,7 +26,7 @@ def situation(domain, fields, runs, budget):
     spec = Spec(domain=domain, budget=budget, seed=0, **fields)
     points = domain.from_unit(domain.draw(np.random.default_rng(0), runs))
     results = {id_: Result(point[:1] + 2 * point[1]) for id_, point in enumerate(points)}
-    view = JobView(spec, Runs.of([Group(CHECK, 0, Dense(points))], 1, results))
+    view = JobView(spec, Runs.of([Group(CHECK, 0, Dense(points))], spec.layout, results.items()))
     now = Situation.of(view, search(view, None).findings)
     return goal_of(spec), now, fit_outputs(now, {}, {}, False, QUICK)
 

@@ -25,7 +25,7 @@ def searched(kind, domain, f=jobs.ridge, budget=400, finish_after=None):
     spec, groups, results = STRATEGIES[kind].admit(spec).replace(budget=budget), [], {}
     while True:
         finishing = finish_after is not None and len(results) > finish_after
-        view = JobView(spec, Runs.of(groups, 1, results), finishing)
+        view = JobView(spec, Runs.of(groups, spec.layout, sorted(results.items())), finishing)
         if not (found := search(view, None)).phase:
             assert not found.asks
             return view, found.findings

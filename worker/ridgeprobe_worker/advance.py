@@ -67,7 +67,9 @@ class Worker:
             log.error("job_failed", job=claim.job, cause=error.message)
             return
         started, turn = time.monotonic(), _PATIENTLY(steps.read, self._account, claim)
-        decision = step(turn.spec, turn.runs, turn.state, turn.row.finishing, self._config)
+        decision = step(
+            turn.spec, turn.runs, turn.state, turn.row.finishing, self._config, turn.bases
+        )
         if _leads_nowhere(turn, decision):
             raise RuntimeError("the strategy neither asked, waited nor ended")
         committed = _PATIENTLY(steps.commit, self._account, claim, turn, decision)

@@ -50,6 +50,8 @@ def demo(
         "learn inputs.csv --budget 300 --output lift --output drag --dakota --command ./driver",
         "learn inputs.csv --budget 300 --umbridge http://localhost:4242",
         "learn inputs.csv --budget 300 --constraint 'steel + resin = 1' --python mix:strength",
+        "learn inputs.csv --budget 200 --curve T=300 --axis time=0..6 --python solver:history",
+        "learn inputs.csv --budget 40 --base COARSE_JOB --python solver:fine",
         "learn job.toml --python mix:strength",
     )
 )
@@ -66,6 +68,10 @@ def learn(
     slots: o.Slots = 1,
     timeout: o.Timeout = None,
     outputs: o.Outputs = None,
+    curves: o.Curves = None,
+    axis: o.Axis = None,
+    runs_from: o.RunsFrom = None,
+    base: o.Base = None,
     save: o.Save = None,
     report: o.Report = None,
     name: o.Name = None,
@@ -106,7 +112,8 @@ def learn(
         umbridge, umbridge_model, umbridge_config, timeout, dakota_format,
     )  # fmt: skip
     fields = job_options(
-        budget=budget, outputs=outputs, name=name, tolerance=tolerance, rank=rank, noise=noise,
+        outputs=stating.outputs_of(outputs, curves, axis),
+        budget=budget, name=name, tolerance=tolerance, rank=rank, noise=noise,
         strategy=strategy, gradients=gradients, seed=seed,
         failure_values=failure_values, no_failure_values=no_failure_values,
     )  # fmt: skip
@@ -116,6 +123,7 @@ def learn(
         simulating.started(flags, data) as simulator,
         connecting.connected(server, data, working=True) as client,
     ):
+        fields |= stating.sources_of(client, fields.get("outputs"), runs_from, base)
         job = client.run(simulator, workers=slots, resume=not fresh, **fields)
         printing.show_job(job, json, save, report)
 
@@ -163,12 +171,19 @@ def evaluate(
     epilog=o.examples(
         "fit runs.csv --output drag --ignore lift --report drag.html",
         "fit runs.xlsx --output Pmax --bounds inputs.csv --gradients 'd*'",
+        "fit wide.csv --output 'T=t0..t299'",
         "fit plain.txt --input 1..7 --output 8",
     )
 )
 def fit(
     runs: o.Table,
-    outputs: Annotated[Columns, Option("--output", help="By default, the last column.")] = None,
+    outputs: Annotated[
+        Columns,
+        Option(
+            "--output",
+            help="By default, the last column. A curve is NAME=COLUMNS, or NAME=COLUMNS:33x33.",
+        ),
+    ] = None,
     inputs: Annotated[Columns, Option("--input", help="By default, the other numbers.")] = None,
     ignore: Annotated[Columns, Option(help="Columns to leave out, such as other outputs.")] = None,
     gradients: Annotated[Columns, Option(help="Gradient columns, in the inputs' order.")] = None,
@@ -187,6 +202,8 @@ def fit(
     correlations: o.Correlations = None,
     constraints: o.Constraints = None,
     groups: o.Groups = False,
+    runs_from: o.RunsFrom = None,
+    base: o.Base = None,
     save: o.Save = None,
     report: o.Report = None,
     name: o.Name = None,
@@ -234,6 +251,7 @@ def fit(
     )
     printing.check_writable(save, report)
     with connecting.connected(server, data, working=True) as client:
+        fields |= stating.sources_of(client, fields["outputs"], runs_from, base)
         job = client.create(budget=0, **fields)
         with showing(job):
             status = job.wait()

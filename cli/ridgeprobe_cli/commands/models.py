@@ -31,6 +31,8 @@ def predict(
     """Predict at each row of a table, in its order."""
     import numpy as np
 
+    from ridgeprobe.base import limits
+    from ridgeprobe.base.layout import Layout
     from ridgeprobe.problem.spreadsheet import gradient_name
     from ridgeprobe_cli import connecting, printing
     from ridgeprobe_cli.tables.points import read_points
@@ -40,20 +42,29 @@ def predict(
         raise InvalidInput(f"-o: that would overwrite {points}: name another file")
     model = connecting.find_model(source, output, server, data)
     rows, name = read_points(points, Reading(decimal, sheet), model.domain), model.summary.output
-    found, header = {"values": model.predict(rows)}, [name]
+    if (
+        len(rows) * (model.size or 0) * (1 + std + gradient * model.domain.dim)
+        > limits.DENSE_NUMBERS
+    ):
+        raise InvalidInput(f"that is over {limits.DENSE_NUMBERS} numbers: predict at fewer points")
+    layout = Layout([name], [(model.size,) if model.size else ()])
+    found, header = {"values": model.predict(rows)}, layout.columns()
     if std:
         found["std"] = model.std(rows)
-        header.append(f"{name}_std")
+        header += layout.columns([f"{name}_std"])
     if gradient:
         found["gradients"] = model.gradient(rows)
-        header += [gradient_name(name, label) for label in model.domain.labels]
+        header += [gradient_name(y, x) for y in layout.columns() for x in model.domain.labels]
     if len(outside := np.flatnonzero(model.outside(rows))):
         untested = f"{len(outside)} points lie outside the domain, where the model is untested"
         echo(f"warning: {untested}; the first is point {outside[0] + 1}.", err=True)
     if json:
         echo(printing.as_json({k: v.tolist() for k, v in (found | {"outside": outside}).items()}))
-    if file or not json:
-        printing.show_rows([header, *np.column_stack([*found.values()]).tolist()], file)
+    table = np.hstack([part.reshape(len(rows), -1) for part in found.values()])
+    if file and file.suffix.lower() == ".npy":
+        np.save(file, table)
+    elif file or not json:
+        printing.show_rows([header, *table.tolist()], file)
 
 
 @app.command(epilog=o.examples("export JOB -o drag.npz --output drag"))

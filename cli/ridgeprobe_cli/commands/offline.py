@@ -19,6 +19,10 @@ def create(
     constraints: o.Constraints = None,
     groups: o.Groups = False,
     outputs: o.Outputs = None,
+    curves: o.Curves = None,
+    axis: o.Axis = None,
+    runs_from: o.RunsFrom = None,
+    base: o.Base = None,
     parallelism: Annotated[int | None, Option(help="How many runs you can make at once.")] = None,
     name: o.Name = None,
     tolerance: o.Tolerance = None,
@@ -41,13 +45,15 @@ def create(
 
     check_budget(bounds, budget)
     fields = job_options(
-        outputs=outputs, parallelism=parallelism, name=name, tolerance=tolerance, rank=rank,
+        outputs=stating.outputs_of(outputs, curves, axis),
+        parallelism=parallelism, name=name, tolerance=tolerance, rank=rank,
         noise=noise, strategy=strategy, gradients=gradients, seed=seed, budget=budget,
         failure_values=failure_values, no_failure_values=no_failure_values,
     )  # fmt: skip
     ties = stating.Ties(correlations, constraints, groups)
     fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
     with connecting.connected(server, data) as client:
+        fields |= stating.sources_of(client, fields.get("outputs"), runs_from, base)
         status = client.create(**fields).status()
     for warning in status["warnings"]:
         echo(printing.printable(f"warning: {warning['message']}"), err=True)

@@ -41,7 +41,7 @@ class Told:
 
 def write_points(path: Path, spec: Spec, points: Iterable[tuple[int, Sequence[float]]]) -> None:
     names = RunColumns.of(spec)
-    blanks = [None] * (len(spec.outputs) + len(names.gradients))
+    blanks = [None] * (len(names.outputs) + len(names.gradients))
     header = [names.id, *names.inputs, *names.outputs, *names.gradients]
     write_rows(path, [header, *([id_, *point, *blanks] for id_, point in points)])
 

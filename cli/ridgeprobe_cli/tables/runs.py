@@ -20,6 +20,7 @@ from ridgeprobe.problem.space.shorthand import inputs_of
 from ridgeprobe.problem.space.space import Space
 from ridgeprobe.problem.spec import AnyDomain
 from ridgeprobe.problem.spreadsheet import gradient_name
+from ridgeprobe_cli.tables.curves import select_outputs
 from ridgeprobe_cli.tables.names import fold
 from ridgeprobe_cli.tables.numbers import is_failure, is_number, is_unreadable, text_of
 from ridgeprobe_cli.tables.outcomes import NOTE_NAME, TROUBLE, is_verdict, read_outcomes
@@ -61,8 +62,12 @@ def _fields(table: Table, choice: Choice, bounds: AnyDomain | None) -> dict[str,
     slopes, ignored = select(table, choice.gradients), select(table, choice.ignored)
     chosen = select(table, choice.inputs)
     left = sorted(set(range(table.width)) - {*slopes, *ignored})
-    outputs = select(table, choice.outputs) or _last_result(table, left, chosen, bounds)
-    left = [column for column in (chosen or left) if column in left and column not in outputs]
+    stated = select_outputs(table, choice.outputs) or [
+        (None, [column]) for column in _last_result(table, left, chosen, bounds)
+    ]
+    outputs = [column for _, columns in stated for column in columns]
+    free = set(left) - set(outputs)
+    left = [column for column in (chosen or left) if column in free]
     choices = select(table, choice.choices)
     if bounds:
         inputs = input_columns(table, bounds, left)
@@ -115,7 +120,8 @@ def _fields(table: Table, choice: Choice, bounds: AnyDomain | None) -> dict[str,
     log.warning("Outputs: %s", table.listed(outputs))
     if not slopes and sum(map(table.has_numbers, table.unused())) - len(ignored) > len(inputs) > 1:
         table.remarks.append("if some columns hold gradients, name them with --gradients")
-    fields = {"domain": domain, "outputs": output_names, "gradients": bool(slopes)}
+    named = [curve or _names(table, columns, "y")[0] for curve, columns in stated]
+    fields = {"domain": domain, "outputs": named, "gradients": bool(slopes)}
     return fields | {"observations": observations}
 
 

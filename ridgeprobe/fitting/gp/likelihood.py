@@ -1,5 +1,6 @@
 """A Gaussian process's marginal likelihood, and the search for its hyperparameters' mode."""
 
+from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
@@ -67,15 +68,7 @@ class MarginalLikelihood:
         return float(cost), self.prior.pull_back(kernel, by) + raw
 
     def minimised(self, start: Vector, evaluations: int) -> Vector:
-        """Search, and again from the result while that gains: one long step can stall L-BFGS."""
-        # Bounds far out in the prior's tails keep a line search from overflowing.
-        search = partial(minimize, self, jac=True, method="L-BFGS-B", bounds=Bounds(-7, 7))
-        cost, gain = np.inf, np.inf
-        while evaluations > 0 and gain > 1:
-            found = search(start, options={"maxfun": evaluations, "maxcor": 30, "ftol": 1e-6})
-            start, cost, gain = found.x, found.fun, cost - found.fun
-            evaluations -= found.nfev
-        return start
+        return minimised(self, start, evaluations)
 
     def solve(self, raw: Vector) -> tuple[GaussianProcess, Matrix, Vector]:
         """Return the posterior, with the readings' Cholesky factor and K⁻¹y."""
@@ -88,6 +81,25 @@ class MarginalLikelihood:
         spread = stencil.spread(weights)
         process = GaussianProcess(kernel, warped, spread, stencil.runs, noises[0], float(warp[0]))
         return process, factor, weights
+
+
+def minimised(
+    objective: Callable[[Vector], tuple[float, Vector]],
+    start: Vector,
+    evaluations: int,
+    unit: float = 1,
+) -> Vector:
+    """Search, and again from the result while that gains: one long step can stall L-BFGS."""
+    # Bounds far out in the prior's tails keep a line search from overflowing.
+    search = partial(
+        minimize, objective, jac=True, method="L-BFGS-B", bounds=Bounds(-7 * unit, 7 * unit)
+    )
+    cost, gain = np.inf, np.inf
+    while evaluations > 0 and gain > 1:
+        found = search(start, options={"maxfun": evaluations, "maxcor": 30, "ftol": 1e-6})
+        start, cost, gain = found.x, found.fun, cost - found.fun
+        evaluations -= found.nfev
+    return start
 
 
 def inverse(factor: Matrix) -> Matrix:

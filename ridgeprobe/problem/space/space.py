@@ -14,8 +14,9 @@ from pydantic_core import ArgsKwargs
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
 from ridgeprobe.base.containers import Axis
-from ridgeprobe.base.fields import first_repeat
+from ridgeprobe.base.fields import first_repeat, optional
 from ridgeprobe.base.levels import Coding
+from ridgeprobe.problem.frame import Frame
 from ridgeprobe.problem.space.coordinates import Coordinates
 from ridgeprobe.problem.space.shorthand import spelt_out
 from ridgeprobe.problem.space.statement import (
@@ -25,7 +26,6 @@ from ridgeprobe.problem.space.statement import (
     Correlation,
     Input,
     Part,
-    optional,
 )
 
 if TYPE_CHECKING:
@@ -178,6 +178,14 @@ class Space(Part):
     @cached_property
     def _farthest(self) -> Matrix:
         return self.axes.spans(self.joint.marginals.ends(0))
+
+    @property
+    def frame(self) -> Frame:
+        axes, levels = self.axes, np.full(len(self.free), -1)
+        for own in axes.choices.values():
+            levels[own] = np.arange(len(own))
+        logs = np.isin(np.arange(len(levels)), axes.logs)
+        return Frame(self.free, logs, levels, axes.centres, axes.scales)
 
     def to_unit(self, points: Matrix) -> Matrix:
         return self.axes.to_unit(points)

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, Strict, model_validator
 from pydantic.dataclasses import dataclass
 
 from ridgeprobe.base import limits
-from ridgeprobe.base.fields import Bound, Flag, Name, Number, first_repeat, plain
+from ridgeprobe.base.fields import Bound, Flag, Name, Number, first_repeat, optional, plain
 from ridgeprobe.base.levels import level_text
 
 CONFIG = ConfigDict(extra="forbid", hide_input_in_errors=True)
@@ -33,11 +33,6 @@ PARAMETERS = ("mean", "std", "lower", "mode", "upper", "value", "levels", "weigh
 POSITIVE = ("lognormal", "weibull", "gamma", "exponential")
 # Beyond these ratios of deviation to mean, a family's own parameters lose their digits.
 NARROWEST, WIDEST = 1e-12, 100.0
-
-
-def optional(description: str | None = None) -> Any:
-    """A field that JSON leaves out unless it is set."""
-    return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
 class Part:

@@ -3,13 +3,13 @@
 from typing import Annotated
 
 from fastapi import Query, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from ridgeprobe.analysis.indices import Sobol
 from ridgeprobe.analysis.search import Extremes
-from ridgeprobe.analysis.statistics import Distribution
+from ridgeprobe.analysis.statistics import CurveDistribution, Distribution
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.model import Model
 from ridgeprobe_service import bodies, predictions
@@ -33,6 +33,7 @@ INLINE_POINTS = 8
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 Seed = Annotated[int, Query(ge=0, lt=2**32)]
 Samples = Annotated[int | None, Query(ge=64, le=1_000_000)]
+Entry = Annotated[int | None, Query(description="Which entry of a curve, counted from 0.")]
 _FLAG = TypeAdapter(bool)
 
 
@@ -80,7 +81,11 @@ async def predict(request: Request) -> Response:
         sent_as, answer_as, _flag(request, "std"), _flag(request, "gradient")
     )
     body = await request.body()
-    if len(body) <= SMALL_BYTES and _most_points(body, sent_as, cached.model) <= INLINE_POINTS:
+    if (curve := cached.model.size) and answer_as == NPY:
+        blocks, outside = await run_in_threadpool(predictions.streamed, cached.model, body, wanted)
+        return StreamingResponse(blocks, 200, {"Ridgeprobe-Outside": str(outside)}, NPY)
+    few = len(body) <= SMALL_BYTES and _most_points(body, sent_as, cached.model) <= INLINE_POINTS
+    if few and not curve:
         reply, outside = predictions.answer(cached.model, body, wanted)
     elif len(body) <= THREAD_JSON_BYTES or JSON not in (sent_as, answer_as):
         reply, outside = await run_in_threadpool(predictions.answer, cached.model, body, wanted)
@@ -135,18 +140,21 @@ async def sobol(model: str, call: Call, samples: Samples = None, seed: Seed = 0)
 
 @router.get("/distribution")
 async def distribution(
-    model: str, call: Call, samples: Samples = None, seed: Seed = 0
-) -> Distribution:
-    """Describe the surrogate's values, under its domain's distribution."""
+    model: str, call: Call, samples: Samples = None, seed: Seed = 0, entry: Entry = None
+) -> Distribution | CurveDistribution:
+    """Describe the surrogate's values, under its domain's distribution: a curve's by entry."""
     cached = await call.model(model)
     count = _samples(samples, 65_536, 1, cached.model)
-    return await call.parts.model_cache.aside(Model.distribution, cached, count, seed)
+    found: Distribution | CurveDistribution = await call.parts.model_cache.aside(
+        Model.distribution, cached, count, seed, entry
+    )
+    return found
 
 
 @router.get("/extremes")
-async def extremes(model: str, call: Call, seed: Seed = 0) -> Extremes:
+async def extremes(model: str, call: Call, seed: Seed = 0, entry: Entry = None) -> Extremes:
     """Search the domain for the surrogate's least and greatest values."""
-    return await call.parts.model_cache.aside(Model.extremes, await call.model(model), seed)
+    return await call.parts.model_cache.aside(Model.extremes, await call.model(model), seed, entry)
 
 
 @router.post("/preimage")

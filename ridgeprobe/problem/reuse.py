@@ -1,0 +1,137 @@
+"""Carry one job's runs over to another, matching inputs, levels and outputs by name."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgeprobe.base import limits
+from ridgeprobe.base.arrays import Matrix
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.errors import InvalidInput
+from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.results import Results
+from ridgeprobe.problem.runs import Runs
+from ridgeprobe.problem.spec import Spec
+from ridgeprobe.problem.view import JobView
+
+
+@dataclass(frozen=True)
+class Reused:
+    """Observations for the new job, and what had to be assumed to make them."""
+
+    points: Matrix
+    results: Results
+    notices: list[Notice]
+
+
+def reuse(spec: Spec, source: Spec, runs: Runs, name: str) -> Reused:
+    """Return the finished ``runs`` of the job ``name``, as ``spec`` would have them."""
+    domain, view, ids = spec.domain, JobView(source, runs), np.flatnonzero(~runs.open)
+    if not set(domain.labels) & set(source.domain.labels):
+        raise InvalidInput(f"runs_from: {name} has none of these inputs: give them the same names")
+    if len(ids) * max(domain.dim, source.domain.dim) > limits.DENSE_NUMBERS:
+        raise InvalidInput(f"runs_from: {name} has over {limits.DENSE_NUMBERS} numbers in its runs")
+    given = view.points(ids)
+    points = carried(domain, source.domain, given)
+    usable = np.isfinite(points).all(axis=1) & ~domain.undefined(points)
+    notes = list(_notes(spec, source, given, points))
+    if not usable.all():
+        notes.append(f"{(~usable).sum()} were left out, for a level or a value that this job lacks")
+    ids, points = ids[usable], points[usable]
+    message = f"Of the runs from {name}: {'. '.join(notes)}."
+    notices = [Notice(code="runs_adapted", message=message)] if notes else []
+    return Reused(points, _results(spec, view, ids, name), notices)
+
+
+def carried(domain: Domain, source: Domain, given: Matrix) -> Matrix:
+    """An input that the ``source`` lacks is put at its middle, and an unknown level is NaN."""
+    points = np.tile(domain.from_unit(np.zeros((1, len(domain.free)))), (len(given), 1))
+    places = {label: place for place, label in enumerate(source.labels)}
+    for own, label in enumerate(domain.labels):
+        if (place := places.get(label)) is None:
+            continue
+        ours, theirs = domain.coding.levels.get(own), source.coding.levels.get(place)
+        if ours is None and theirs is None:
+            points[:, own] = given[:, place]
+            continue
+        values = [theirs[int(x)] if theirs else x for x in given[:, place]]
+        known = {level: index for index, level in enumerate(ours or ())}
+        points[:, own] = [known.get(x, np.nan) if ours or isinstance(x, str) else x for x in values]
+    return points
+
+
+def _notes(spec: Spec, source: Spec, given: Matrix, points: Matrix) -> Iterator[str]:
+    domain, theirs = spec.domain, set(source.domain.labels)
+    if len(points) and (
+        added := [n for n, label in enumerate(domain.labels) if label not in theirs]
+    ):
+        middle = domain.coding.decode(domain.from_unit(np.zeros((1, len(domain.free)))))[0].tolist()
+        assumed = _some([f"{domain.labels[n]} = {middle[n]!r}" for n in added])
+        yield (
+            f"they lack some inputs, and are taken to have had {assumed}. If they did not, add "
+            "them as observations instead"
+        )
+    varied = {source.domain.labels[n] for n in np.flatnonzero((given != given[:1]).any(axis=0))}
+    if dropped := sorted(varied - set(domain.labels)):
+        yield f"they also varied {_some(dropped)}, whose effect will look like noise"
+    if missing := [name for name in spec.names if name not in source.names]:
+        yield f"they have no values of {_some(missing)}"
+
+
+def _results(spec: Spec, view: JobView, ids: Matrix, name: str) -> Results:
+    source, runs, layout = view.spec, view.runs, spec.layout
+    shared = {n: source.names.index(y) for n, y in enumerate(spec.names) if y in source.names}
+    if not shared:
+        raise InvalidInput(
+            f"runs_from: {name} has none of these outputs; it has {_some(source.names)}"
+        )
+    values = np.full((len(ids), layout.width), np.nan)
+    for own, other in shared.items():
+        ours, theirs = spec.curve(own), source.curve(other)
+        if layout.size(own) != source.layout.size(other) or (
+            ours and theirs and ours.axis and theirs.axis and ours.axis.values != theirs.axis.values
+        ):
+            raise InvalidInput(f"runs_from: {spec.names[own]!r} has another size or axis in {name}")
+        good = ~np.isnan(view.values[ids, other])
+        told = runs.curves.get(other, runs.values[:, [other]])
+        values[good, layout.slices[own]] = told[ids[good]]
+    if not (spec.gradients and runs.gradients):
+        return Results(values, None)
+    gradients = np.full((len(ids), len(spec.names), spec.domain.dim), np.nan)
+    places = {label: place for place, label in enumerate(source.domain.labels)}
+    inputs = [(n, places[x]) for n, x in enumerate(spec.domain.labels) if x in places]
+    into, out_of = (
+        np.ix_(*pair)
+        for pair in zip(np.array([*shared.items()]).T, np.array(inputs).T, strict=True)
+    )
+    for row, id_ in enumerate(ids.tolist()):
+        if id_ in runs.gradients:
+            gradients[row][into] = runs.gradients[id_][out_of]
+    return Results(values, gradients)
+
+
+def check_base(spec: Spec, name: str, domain: Domain, size: int | None) -> None:
+    """Refuse, as the base of the output ``name``, a model on this ``domain`` and of this size."""
+    ours, curve = spec.domain, spec.curve(spec.names.index(name))
+    if size != (curve and curve.size):
+        found, wanted = (
+            f"{n} entries" if n else "one number" for n in (size, curve and curve.size)
+        )
+        raise InvalidInput(f"base: that model gives {found}, and {name!r} is {wanted}")
+    places = {label: place for place, label in enumerate(ours.labels)}
+    for place in np.unique(domain.free).tolist():
+        if (own := places.get(label := domain.labels[place])) is None:
+            raise InvalidInput(f"base: that model needs the input {label!r}, which this job lacks")
+        levels, theirs = ours.coding.levels.get(own), domain.coding.levels.get(place)
+        if bool(levels) != bool(theirs) or not set(levels or ()) <= set(theirs or ()):
+            raise InvalidInput(f"base: that model does not know every level of {label!r}")
+    ends = carried(domain, ours, ours.from_unit(ours.spans))
+    if domain.undefined(ends).any():
+        raise InvalidInput(
+            "base: that model has an input on a log scale that can be 0 or less here"
+        )
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:8]) + f" and {len(items) - 8} more" * (len(items) > 8)

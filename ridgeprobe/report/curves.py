@@ -1,0 +1,163 @@
+"""What a report shows of a curve, or as images of a field."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ridgeprobe.analysis.indices import indices_of, spaced_entries
+from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.report.style import (
+    BAND,
+    BLUE,
+    GREY,
+    ORANGE,
+    RED,
+    Offer,
+    label,
+    leading,
+    legend_above,
+)
+from ridgeprobe.surrogates.curves import CurveDiagnostics, CurvePredictor
+from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
+
+SHOWN_MODES, SHOWN_INPUTS, SAMPLES = 4, 6, 512
+CASES = ("a good case", "the median", "the worst")
+
+
+def _parts(model: Fitted, diagnostics: Diagnostics) -> tuple[CurvePredictor, CurveDiagnostics]:
+    assert isinstance(model._predictor, CurvePredictor) and diagnostics.curves
+    return model._predictor, diagnostics.curves
+
+
+def abscissa(axes: Axes, model: Fitted) -> Vector:
+    axis = model.summary.curve and model.summary.curve.axis
+    axes.set(xlabel=label(axis.name) if axis else "entry", ylabel=label(model.summary.output))
+    return np.array(axis.values) if axis else np.arange(model.size or 1)
+
+
+def _images(axes: Axes, model: Fitted, rows: Matrix, titles: list[str], colours: str) -> None:
+    """Draw fields side by side on one scale. Of one in three dimensions, draw the middle slice."""
+    shape = model.summary.curve and model.summary.curve.shape
+    assert shape
+    fields = rows.reshape(len(rows), -1, *shape[-2:])
+    fields, across = fields[:, fields.shape[1] // 2], 2 if len(rows) == 4 else min(len(rows), 3)
+    low, high = fields.min(), fields.max()
+    if colours == "RdBu_r":
+        low, high = -max(-low, high), max(-low, high)
+    axes.set_axis_off()
+    down = -(-len(rows) // across)
+    for place, (field, title) in enumerate(zip(fields, titles, strict=True)):
+        corner = (place % across / across, 1 - (place // across + 1) / down)
+        inset = axes.inset_axes((*corner, 0.95 / across, 0.85 / down), xticks=[], yticks=[])
+        aspect = "equal" if max(field.shape) < 4 * min(field.shape) else "auto"
+        image = inset.imshow(field, colours, vmin=low, vmax=high, aspect=aspect)  # type: ignore[arg-type]
+        inset.set_title(title, fontsize="small")
+    axes.figure.colorbar(image, ax=axes, shrink=0.85)
+
+
+def _is_field(model: Fitted) -> bool:
+    return bool(model.summary.curve and model.summary.curve.shape)
+
+
+def _runs(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
+    predictor, found = _parts(model, diagnostics)
+    if _is_field(model):
+        rows = np.vstack([predictor.mean, found.runs[:5]])
+        _images(axes, model, rows, ["mean", *["a run"] * (len(rows) - 1)], "viridis")
+        return
+    axes.plot(along := abscissa(axes, model), found.runs.T, color=GREY, lw=0.6, alpha=0.5)
+    axes.plot(along, predictor.mean, color=BLUE, lw=2)
+
+
+def _held_out(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
+    found = _parts(model, diagnostics)[1]
+    if _is_field(model):
+        titles = [*CASES, *["predicted"] * 3]
+        _images(axes, model, np.vstack([found.held_out, found.predicted]), titles, "viridis")
+        return
+    along, cases = (
+        abscissa(axes, model),
+        zip(found.held_out, found.predicted, found.std, strict=True),
+    )
+    for (actual, mean, std), name, colour in zip(cases, CASES, (BLUE, ORANGE, RED), strict=True):
+        axes.fill_between(
+            along, mean - BAND * std, mean + BAND * std, color=colour, alpha=0.2, lw=0
+        )
+        axes.plot(along, mean, color=colour, lw=1, ls="--")
+        axes.plot(along, actual, color=colour, lw=1.3, label=name)
+    legend_above(axes, 3)
+
+
+def _error(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
+    found = _parts(model, diagnostics)[1]
+    if _is_field(model):
+        _images(axes, model, found.rmse[None], ["held-out RMSE"], "magma")
+        return
+    axes.plot(along := abscissa(axes, model), found.spread, color=GREY, label="standard deviation")
+    axes.plot(along, found.rmse, color=RED, label="held-out RMSE")
+    axes.set_ylim(0, None)
+    legend_above(axes)
+
+
+def _modes(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
+    predictor, found = _parts(model, diagnostics)
+    rows = predictor.basis[:SHOWN_MODES]
+    names = [f"mode {n + 1}: {share:.0%}" for n, share in enumerate(found.shares[:SHOWN_MODES])]
+    if _is_field(model):
+        _images(axes, model, rows, names, "RdBu_r")
+        return
+    axes.plot(abscissa(axes, model), rows.T, lw=1.3, label=names if len(rows) > 1 else names[0])
+    axes.set_ylabel("weight")
+    legend_above(axes)
+
+
+def _where(axes: Axes, model: Fitted, _: Diagnostics) -> None:
+    inputs = leading(model.sensitivity, min(SHOWN_INPUTS, int(np.sum(model.sensitivity > 0))))
+    entries = np.arange(model.size or 0) if _is_field(model) else spaced_entries(model, 600)
+    sets, rng = list(inputs[:, None]), np.random.default_rng(0)
+    totals = np.clip(indices_of(model, sets, SAMPLES, rng, entries)[0][1, :, 1:], 0, 1)
+    names = [label(model.domain.labels[index]) for index in inputs]
+    if _is_field(model):
+        _images(axes, model, totals, names, "Blues")
+        return
+    for name, row in zip(names, totals, strict=True):
+        axes.plot(abscissa(axes, model)[entries], row, lw=1.3, label=f"\u200b{name}")
+    axes.set(ylabel="total Sobol index", ylim=(0, None))
+    legend_above(axes, 3)
+
+
+def offers(model: Fitted, diagnostics: Diagnostics) -> list[Offer]:
+    if not (found := diagnostics.curves):
+        return []
+    lines = not _is_field(model)
+    return [
+        (True, "Runs", "Some of the runs, and the mean of all.", _runs),
+        (
+            len(found.held_out),
+            "Predicted against held-out runs",
+            "Three runs that the fit did not see"
+            + (
+                ", and dashed its predictions, with 95% bands."
+                if lines
+                else ", above its predictions."
+            ),
+            _held_out,
+        ),
+        (
+            len(found.rmse),
+            "Error along the axis" if lines else "Error over the field",
+            "It includes whatever the modes cannot express. The band is wide where this is.",
+            _error,
+        ),
+        (
+            model.rank,
+            "Leading modes",
+            "Principal components, with their shares of the variance.",
+            _modes,
+        ),
+        (
+            model.rank,
+            "Which inputs matter where",
+            "The leading inputs' total Sobol indices: their shares of each entry's variance.",
+            _where,
+        ),
+    ]
