@@ -22,7 +22,7 @@ def learn(f, domain, budget, **options):
 
 
 def nrmse(predicted, true):
-    return float(np.sqrt(np.mean((predicted - true) ** 2)) / np.std(true))
+    return float(np.sqrt(np.mean((predicted - true) ** 2)) / np.sqrt(np.var(true, axis=0).mean()))
 
 
 class Ledger:

@@ -62,29 +62,32 @@ def airfoil() -> Problem:
     return Problem("airfoil", lower, upper, f)
 
 
-def darcy(correlation_length: float = 0.3, sigma: float = 1.0) -> Problem:
+def darcy(
+    correlation_length: float = 0.3, sigma: float = 1.0, cells: int = 32, field: bool = False
+) -> Problem:
     """Mean pressure on the right edge for -div(a grad u) = 1 on the unit square (d = 100).
 
     u = 0 on the other three edges and the right edge is impermeable. log(a) is a 100-term
     Karhunen-Loeve expansion of a separable exponential covariance, whose coefficients
-    (unit variance when uniform in the box) are the inputs. Solved with scikit-fem.
+    (unit variance when uniform in the box) are the inputs. Solved with scikit-fem, on
+    ``cells`` a side. With ``field``, ``f`` returns the pressure at every node.
     """
     import skfem
     from skfem.helpers import dot, grad
 
-    d, cells = 100, 32
+    d, fine = 100, 32
     nodes = np.linspace(0.0, 1.0, cells + 1)
     mesh = skfem.MeshQuad.init_tensor(nodes, nodes)
     basis = skfem.Basis(mesh, skfem.ElementQuad1(), intorder=2)
 
     # Products of 1-D modes with fixed signs and a stable order: unlike a direct 2-D
     # eigendecomposition, which has repeated eigenvalues, this is the same on any LAPACK.
-    mid = (nodes[1:] + nodes[:-1]) / 2
+    mid = (np.arange(fine) + 0.5) / fine
     values, vectors = np.linalg.eigh(np.exp(-np.abs(mid[:, None] - mid) / correlation_length))
     modes_1d = vectors * np.sign(vectors[0]) * np.sqrt(values)
     order = np.argsort(-np.outer(values, values).ravel(), kind="stable")[:d]
-    kx, ky = np.divmod(order, cells)
-    ix, iy = (mesh.p[:, mesh.t].mean(axis=1) * cells).astype(int)
+    kx, ky = np.divmod(order, fine)
+    ix, iy = (mesh.p[:, mesh.t].mean(axis=1) * fine).astype(int)
     modes = sigma * modes_1d[ix][:, kx] * modes_1d[iy][:, ky]
 
     stiffness = skfem.BilinearForm(lambda u, v, w: w["a"] * dot(grad(u), grad(v)))
@@ -98,7 +101,7 @@ def darcy(correlation_length: float = 0.3, sigma: float = 1.0) -> Problem:
     def run(x: np.ndarray) -> float:
         a = np.repeat(np.exp(modes @ x)[:, None], points, axis=1)
         u = skfem.solve(*skfem.condense(stiffness.assemble(basis, a=a), source, D=fixed))
-        return float(edge_mean @ u)
+        return u if field else float(edge_mean @ u)
 
     bound = np.full(d, np.sqrt(3.0))
     return Problem("darcy", -bound, bound, rowwise(run))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ridgeprobe.base.arrays import Matrix
+from ridgeprobe.fitting.data import CONSTANT_ULPS
 from ridgeprobe.fitting.dataset import Dataset
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.rank import principal
@@ -43,11 +44,13 @@ class Entries:
         self._entries, self._dataset, self._less = entries, dataset, less
         self.size, count = entries.shape[1], len(dataset.ids)
         self.mean, self.scale = np.zeros(self.size), 1.0
-        means, spans = zip(
-            *((b.mean(0), np.ptp(b, axis=0).max()) for _, b in self._blocks()), strict=True
-        )
-        self.mean, self.scale = np.concatenate(means), float(max(spans)) or 1.0
+        ends = np.hstack([[b.min(0), b.mean(0), b.max(0)] for _, b in self._blocks()])
+        self.mean, self.scale = ends[1], float(np.max(ends[2] - ends[0]))
         self._turn: Matrix | None = None
+        if self.scale <= CONSTANT_ULPS * np.spacing(np.abs(ends).max()):
+            self.scale, self.table = 1.0, np.zeros((count, 1))
+            self._turn = np.zeros((1, count))
+            return
         if self.size <= count:
             self.table = np.hstack([block for _, block in self._blocks()])
             return

@@ -31,6 +31,15 @@ def test_the_bracket(alone, tmp_path):
     assert "Output by weave" in (tmp_path / "sag.html").read_text()
 
 
+def test_the_line_flows(served, tmp_path):
+    printed = served.program("sh", EXAMPLES / "line_flows" / "run.sh")
+    error, claimed = map(
+        float, re.search(r"error ([\d.e-]+), claimed ([\d.e-]+)", printed).groups()
+    )
+    assert error < 0.02 and error / 3 < claimed < 3 * error
+    assert "Which inputs matter where" in (tmp_path / "flows.html").read_text()
+
+
 def test_the_spaces_pages_example(alone, service):
     page = (ROOT / "docs/spaces.md").read_text().replace("http://127.0.0.1:8000", service.url)
     python = re.search(r"```python\n(.*?)```", page, re.S)[1]

@@ -9,6 +9,7 @@ from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.fitter import CrossFit
 from ridgeprobe.fitting.gp.fitter import fit_gp
+from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood
 from ridgeprobe.fitting.selection import Selection
 from ridgeprobe.surrogates import Constant
 
@@ -52,3 +53,13 @@ def test_a_final_fit_that_strays_from_its_folds_gives_way_to_them(whole, used):
     empty = Selection(data, np.arange(4).reshape(2, 2), np.arange(4), 0, FULL)
     final = empty.trying({"fit": fitter}, FULL, {}).finish(data.points)
     assert final.values(data.points) == pytest.approx([used] * 4)
+
+
+def test_the_likelihoods_gradient_holds_for_runs_beyond_the_span():
+    rng = np.random.default_rng(0)
+    points = rng.normal(0, 0.8, (25, 3))
+    likelihood = MarginalLikelihood(Data.plain(points, points.sum(axis=1)).standardised(), FULL.gp)
+    start = likelihood.prior.start(noise=1)
+    for raw in (start + 0.01, start + rng.normal(0, 0.4, len(start))):
+        changes = [likelihood(raw + h)[0] - likelihood(raw - h)[0] for h in 1e-5 * np.eye(len(raw))]
+        assert likelihood(raw)[1] == pytest.approx(np.divide(changes, 2e-5), abs=1e-4)

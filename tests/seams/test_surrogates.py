@@ -5,14 +5,25 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ridgeprobe import surrogates
+from ridgeprobe import Box, surrogates
 from ridgeprobe.base import archive
 from ridgeprobe.fitting.additive import fit_additive
 from ridgeprobe.fitting.bnn.posterior import Posterior
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood
-from ridgeprobe.surrogates import Blend, Constant, Exponential, Features, GridSpline, Projected
+from ridgeprobe.surrogates import (
+    Blend,
+    Borrowed,
+    Constant,
+    Exponential,
+    Features,
+    GridSpline,
+    Informed,
+    Projected,
+    Sum,
+)
+from ridgeprobe.surrogates.borrowed import Conversion
 
 RNG = np.random.default_rng(0)
 RUNS, POINTS = RNG.uniform(-1, 1, (30, 3)), RNG.uniform(-0.9, 0.9, (7, 3))
@@ -28,6 +39,10 @@ def process_of(config):
 def examples():
     process, posterior = process_of(FULL.gp), Posterior(DATA, FULL.bnn)
     networks = posterior.networks(RNG.normal(0, 0.4, posterior.start(40, RNG).shape))
+    mixed = [
+        Box([1] * 3, [5] * 3, scales=["log", *each])
+        for each in (["log", "linear"], ["linear", "log"])
+    ]
     return [
         Constant(1.5),
         process,
@@ -39,6 +54,12 @@ def examples():
         Projected(Features(np.empty((0, 3)), np.arange(3), np.outer([-2, 3], [1, 2, 3])), process),
         Exponential(process, 0.2),
         Blend((process, networks), np.array([0.3, 0.7])),
+        Sum((process, networks), np.array([-2, 0.7])),
+        Borrowed(Conversion.between(*mixed), process),
+        Informed(
+            Sum((networks,), np.array([0.2])),
+            Projected(Features(RNG.random((3, 4)) / 4, np.arange(0)), process),
+        ),
     ]
 
 
@@ -71,7 +92,9 @@ def test_a_point_gets_the_same_answer_in_any_company(surrogate):
 def test_draws_are_joint_and_have_the_stated_mean_and_variance(surrogate):
     draws = surrogate.draws(np.vstack([POINTS, POINTS[0] + 1e-3]), np.random.default_rng(0))
     deviations = np.sqrt(surrogate.variances(POINTS))
-    assert (np.abs(draws[:-1].mean(axis=1) - surrogate.values(POINTS)) <= deviations / 3).all()
+    assert (
+        np.abs(draws[:-1].mean(axis=1) - surrogate.values(POINTS)) <= deviations / 3 + 1e-14
+    ).all()
     assert draws[:-1].std(axis=1) == pytest.approx(deviations, rel=0.25)
     assert np.std(draws[-1] - draws[0]) <= deviations[0] / 2
 

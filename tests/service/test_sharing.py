@@ -53,6 +53,15 @@ def test_every_job_and_model_route_is_private_to_its_owner(shared):
     ]
 
 
+def test_a_job_builds_only_on_its_owners_runs_and_models(shared):
+    ours, theirs = (shared.client(shared.keys[owner]["key"]) for owner in ("aero", "thermal"))
+    status = jobs.serve(ours.create(**jobs.QUICK))
+    for source in ({"runs_from": [status.id]}, {"base": status.models}):
+        with pytest.raises(ServiceError, match=f"{min(source)}: there is no"):
+            theirs.create(jobs.BOX, 20, **source)
+        ours.create(jobs.BOX, 20, **source).cancel()
+
+
 def test_the_operator_can_keep_a_key_from_the_metrics(shared):
     replies = [shared.http.get("/metrics", headers=bearer(shared, o)) for o in ("thermal", "aero")]
     assert [reply.status_code for reply in replies] == [200, 403]

@@ -8,6 +8,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ridgeprobe_store import broker
 from tests.support import jobs
 from tests.support.servers import family, send, until
@@ -91,13 +93,20 @@ class Audit:
 
 
 def _evaluate(client, audit, stop, seed):
+    ramp = np.linspace(1, 2, 500)
     while not stop.is_set():
-        job = client.create(**jobs.QUICK | {"seed": seed + len(audit.jobs)})
+        # The first evaluator's jobs have a curve too.
+        curves = [] if seed else [{"name": "curve", "size": 500}]
+        job = client.create(**jobs.QUICK | {"seed": seed + len(audit.jobs)}, outputs=["y", *curves])
         audit.jobs.append(job)
         while not (audit.over or (batch := job.ask(3, lease_seconds=600, wait=2)).ended):
             if batch.id:
-                job.tell(batch.ids, values := jobs.ridge(batch.points))
-                for id_, value in zip(batch.ids.tolist(), values.tolist(), strict=True):
+                values = [
+                    [y, (y * ramp).tolist()][: 1 + len(curves)]
+                    for y in jobs.ridge(batch.points).tolist()
+                ]
+                job.tell(batch.ids, values)
+                for id_, value in zip(batch.ids.tolist(), values, strict=True):
                     audit.acknowledged[job.id, id_] = value
                 time.sleep(0.02)
 
@@ -132,13 +141,13 @@ def storm(deployment, seed, rounds, evaluators=3):
         stored = {}
         for job in audit.jobs:
             assert (status := job.status())["state"] == "done", status["error"]
-            jobs.assert_learnt(job.model())
+            jobs.assert_learnt(job.model("y"))
             runs = list(job.runs(include_open=True))
             assert len(runs) <= status["budget"]
             stored |= {(job.id, run["id"]): run["values"] for run in runs}
             # A step that was committed twice would have asked for its points twice.
             audit.repeated_steps += len({tuple(run["point"]) for run in runs}) < len(runs)
-    audit.lost = sum(stored.get(key) != [value] for key, value in audit.acknowledged.items())
+    audit.lost = sum(stored.get(key) != value for key, value in audit.acknowledged.items())
     commits = Counter(
         (event["job"], event["fence"]) for event in deployment.events("step_committed")
     )

@@ -30,3 +30,14 @@ def assert_learnt(model):
     assert model.rank == 1
     assert abs(model.directions[0] @ WEIGHTS) > 0.9999
     assert np.sqrt(np.mean((model.predict(points) - ridge(points)) ** 2)) < 0.01
+
+
+TIMES = np.linspace(0, 2, 30)
+WAVE = {"name": "T", "size": 30, "axis": {"name": "time", "values": TIMES.tolist()}}
+PLANE = np.linalg.qr(np.column_stack([WEIGHTS, np.cos(np.arange(DIM))]))[0].T
+
+
+def wave(points):
+    """A curve whose height and frequency each follow one direction."""
+    height, frequency = np.moveaxis(points @ PLANE.T, -1, 0)[..., None]
+    return np.exp(height / 3) * np.sin((2 + frequency / 2) * TIMES)

@@ -64,8 +64,10 @@ class SharedLikelihood:
         self._dim = dim = self._inputs.shape[1]
         self._prior, self._count = Prior(gp, dim), min(directions, dim)
         self._scores, sizes = components.scores(table), components.sizes / components.sizes[0]
-        self._bands = np.split(np.arange(len(sizes)), np.searchsorted(-sizes, -np.array(config.bands)))
-        self._weights = sizes ** config.emphasis
+        self._bands = np.split(
+            np.arange(len(sizes)), np.searchsorted(-sizes, -np.array(config.bands))
+        )
+        self._weights = sizes**config.emphasis
         # The learnt directions combine the inputs themselves, or else a ridge's directions.
         self._free = self._inputs if len(bounded.directions) else points[:, bounded.columns]
 
@@ -167,7 +169,7 @@ class SharedLikelihood:
         return float(cost), gradient
 
     def solve(self, raw: Vector) -> Modes:
-        """Return the posterior of the table's columns. Each component takes its likeliest kernel."""
+        """Return the columns' posterior. Each component takes the likeliest band's kernel."""
         (own, shared, entries), bounded = self._split(raw), self._bounded
         directions = np.zeros((self._count, self._points.shape[1]))
         if len(bounded.directions):

@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+
+from benchmarks.running import learn, nrmse
+from ridgeprobe import Box, Curve, Input, InvalidInput, Learner, Space, load
+from ridgeprobe.surrogates.borrowed import Conversion
+
+RNG = np.random.default_rng(0)
+
+
+def rough(x):
+    return np.sin(4 * x[:, 0]) * np.cos(3 * x[:, 1]) + x[:, 2]
+
+
+@pytest.fixture(scope="module")
+def source():
+    return learn(rough, Box([0] * 3, [1] * 3, names=list("abc")), 70, seed=0)[0]
+
+
+def codes(learner):
+    return {warning.code for warning in learner.warnings}
+
+
+def test_runs_carry_over_by_name_to_narrower_bounds(source):
+    narrow = Box([0.2] * 3, [0.8] * 3, names=list("cab"))
+    learner, tests = Learner(narrow, 0, runs_from=[source]), RNG.uniform(0.2, 0.8, (200, 3))
+    assert nrmse(learner.model.predict(tests), rough(tests[:, [1, 2, 0]])) < 0.05
+    assert "outside_domain" in codes(learner) and "runs_adapted" not in codes(learner)
+
+
+def test_with_wider_bounds_the_old_runs_make_no_claim_for_the_rest(source):
+    learner = Learner(Box([0] * 3, [2] * 3, names=list("abc")), 0, runs_from=source)
+    assert learner.model.error.over == "runs"
+
+
+def test_an_added_or_dropped_input_is_said_for_as_long_as_the_job_lives(source):
+    learner = Learner(Box([0, 0, 4], [1, 1, 6], names=list("abd")), 0, runs_from=[source])
+    assert learner.done
+    (message,) = (w.message for w in learner.warnings if w.code == "runs_adapted")
+    assert "d = 5.0" in message and "also varied c" in message
+
+
+def test_levels_are_matched_by_name():
+    first = Learner(
+        Space({"t": (0, 1), "m": ["steel", "wood", "foam"]}),
+        0,
+        observations={
+            "points": [[0.1, "steel"], [0.2, "wood"], [0.3, "foam"]],
+            "values": [1, 2, 3],
+        },
+    )
+    second = Learner(Space({"m": ["foam", "steel"], "t": (0, 1)}), 0, runs_from=[first])
+    runs = second._runs()
+    assert (runs.groups[0].block.points.tolist(), runs.values.tolist()) == (
+        [[1, 0.1], [0, 0.3]],
+        [[1], [3]],
+    )
+    assert "1 were left out" in second.warnings[0].message
+
+
+@pytest.mark.parametrize(
+    ("names", "outputs", "cause"),
+    [
+        ("xyz", ["y"], "none of these inputs"),
+        ("abc", ["z"], "none of these outputs"),
+        ("abc", [Curve(name="y", size=3)], "another size"),
+    ],
+)
+def test_runs_that_do_not_fit_are_refused(source, names, outputs, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        Learner(Box([0] * 3, [1] * 3, names=list(names)), 9, outputs=outputs, runs_from=[source])
+
+
+def test_a_base_helps_where_it_can_and_the_model_stands_alone(source):
+    domain, tests = Box([0] * 3, [1] * 3, names=list("cab")), RNG.random((300, 3))
+
+    def fine(x):
+        return 5 - 2 * rough(x[:, [1, 2, 0]]) + x[:, 1] / 3
+
+    useless = learn(lambda x: np.sin(9 * x[:, 0]), domain, 40, seed=0)[0].model
+    alone, helped, misled = (
+        learn(fine, domain, 16, seed=0, base=b)[0].model for b in (None, source.model, useless)
+    )
+    errors = [
+        nrmse(load(m.to_bytes()).predict(tests), fine(tests)) for m in (alone, helped, misled)
+    ]
+    assert errors[1] < 0.3 * errors[0] and errors[2] < 1.3 * errors[0]
+    assert "cheaper simulator" in helped.report()
+
+
+def test_a_curve_builds_on_a_curve():
+    domain, along, tests = Box([0] * 3, [1] * 3), np.linspace(0, 1, 25), RNG.random((200, 3))
+
+    def coarse(x):
+        return np.sin(5 * x[:, :1] * along + 4 * x[:, 1:2]) + x[:, 2:]
+
+    def fine(x):
+        return 1.5 * coarse(x) + along * x[:, :1] / 5
+
+    curve = {"outputs": [Curve(name="y", size=25)], "seed": 0}
+    base = learn(coarse, domain, 90, **curve)[0].model
+    alone, helped = (
+        load(learn(fine, domain, 16, base=b, **curve)[0].model.to_bytes()) for b in (None, base)
+    )
+    assert nrmse(helped.predict(tests), fine(tests)) < 0.3 * nrmse(
+        alone.predict(tests), fine(tests)
+    )
+    assert np.mean(np.abs(helped.predict(tests) - fine(tests)) < 1.96 * helped.std(tests)) > 0.85
+    with pytest.raises(InvalidInput, match="gives 25 entries, and 'y' is one number"):
+        Learner(domain, 9, base=base)
+
+
+def test_a_base_needs_every_input_that_it_varies(source):
+    with pytest.raises(InvalidInput, match="needs the input 'c'"):
+        Learner(Box([0] * 2, [1] * 2, names=list("ab")), 9, base=source.model)
+
+
+def test_a_conversion_is_one_domains_coordinates_of_the_others_points():
+    load_ = Input("lognormal", mean=2, std=1)
+    own = Space({"m": ["b", "a"], "x": load_, "n": range(1, 5), "z": 3.0, "k": ["q"], "w": (1, 2)})
+    other = Space({"z": (1, 9), "x": load_, "m": ["a", "c", "b"], "n": (0, 9), "k": ["p", "q"]})
+    for ours in own.charts:
+        points = ours.coding.decode(ours.from_unit(unit := ours.draw(RNG, 20)))
+        for theirs in other.charts:
+            expected = theirs.to_unit(theirs.coding.encode({n: points[n] for n in theirs.labels}))
+            assert Conversion.between(ours, theirs).of(unit)[0] == pytest.approx(expected)
