@@ -40,8 +40,9 @@ def test_the_line_flows(served, tmp_path):
     assert "Which inputs matter where" in (tmp_path / "flows.html").read_text()
 
 
-def test_the_spaces_pages_example(alone, service):
-    page = (ROOT / "docs/spaces.md").read_text().replace("http://127.0.0.1:8000", service.url)
+@pytest.mark.parametrize("name", ["spaces", "curves"])
+def test_a_pages_first_example(alone, service, name):
+    page = (ROOT / f"docs/{name}.md").read_text().replace("http://127.0.0.1:8000", service.url)
     python = re.search(r"```python\n(.*?)```", page, re.S)[1]
     assert float(alone.program("python", "-c", f"{python}print(model.error.nrmse)")) < 0.05
 
