@@ -77,6 +77,27 @@ Base = Annotated[
         help="The id of a cheaper simulator's job or model, to build on; repeatable.",
     ),
 ]
+Above = Annotated[
+    str | None,
+    Option(metavar="[OUTPUT=]X", help="Find the probability that the output is above X."),
+]
+Below = Annotated[str | None, Option(metavar="[OUTPUT=]X", help="The same, that it is below X.")]
+Minimize = Annotated[
+    str | None, Option(metavar="OUTPUT", help="Find the run with its least value.")
+]
+Maximize = Annotated[str | None, Option(metavar="OUTPUT", help="The same, with its greatest.")]
+SubjectTo = Annotated[
+    list[str] | None, Option(metavar="LIMIT", help="Such as 'lift >= 0.9'; repeatable.")
+]
+Match = Annotated[
+    list[Path] | None,
+    Option(
+        exists=True, dir_okay=False, help="Find the inputs that explain a table of measurements."
+    ),
+]
+MatchStd = Annotated[
+    float | None, Option(help="The measurements' standard deviation, if the table has no `std`.")
+]
 Name = Annotated[str | None, Option(help="A name for the job.")]
 Tolerance = Annotated[float | None, Option(help="Stop once RMSE ÷ standard deviation is below it.")]
 Rank = Annotated[int | None, Option(help="The number of directions, if you know it.")]

@@ -52,6 +52,7 @@ def job_fields(status: Mapping[str, Any]) -> str:
         ("state", f"{status['state']} ({status['phase']})" if live else status["state"]),
         ("runs", ", ".join([f"{runs['done']} done", *counts])),
         ("budget", f"{status['budget'] or ''}{unspent}"),
+        ("answer", status.get("answer") or ""),
         *(("warning", warning["message"]) for warning in status["warnings"]),
         ("error", status["error"]["message"] if status["error"] else ""),
     ]
@@ -117,9 +118,15 @@ def show_job(
             path.write_text(model.report(), encoding="utf-8")
     if json:
         summaries = {name: model.summary.model_dump(mode="json") for name, model in models.items()}
-        echo(as_json(status | {"summaries": summaries}))
+        whole = {"answer_in_full": job.answer().model_dump()} if status.get("answer") else {}
+        echo(as_json(status | {"summaries": summaries} | whole))
         return
-    echo("\n\n".join([job_fields(status), *map(model_fields, models.values())]))
+    parts = list(map(model_fields, models.values()))
+    if status.get("answer"):
+        from ridgeprobe_cli.answers import described
+
+        parts = [described(job.answer(), job._signature().inputs)]
+    echo("\n\n".join([job_fields(status | {"answer": None}), *parts]))
     if written:
         echo(f"\nWrote {', '.join(map(str, written))}.")
 

@@ -41,8 +41,8 @@ def optional(description: str | None = None) -> Any:
 
 def plain(value: Any) -> Any:
     """Turn NumPy arrays and scalars, however nested, into Python lists and numbers."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
+    if isinstance(value, np.ndarray | np.generic) or hasattr(value, "to_numpy"):
+        return np.asarray(value).tolist()
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

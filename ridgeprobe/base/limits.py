@@ -6,6 +6,8 @@ OUTPUTS = 64
 ENTRIES, RESULT_NUMBERS = 200_000, 80_000_000
 # Numbers in one reply of predicted curves, and in one that is streamed as it is computed.
 REPLY_NUMBERS, STREAMED_NUMBERS = 10_000_000, 2_000_000_000
+# The inputs of a calibration, whose answer lists a thousand points or more.
+CALIBRATED = 2_000
 # The jobs that a new one may take runs from.
 SOURCES = 32
 BUDGET = 2_000_000

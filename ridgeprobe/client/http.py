@@ -2,10 +2,10 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 import orjson
@@ -15,17 +15,26 @@ from ridgeprobe.base.archive import read_reply, write_npy
 from ridgeprobe.base.arrays import Vector
 from ridgeprobe.base.layout import Layout
 from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download, model_id
+from ridgeprobe.client.questions import limit_of, measurements
 from ridgeprobe.client.replies import Plan, Prediction, Status
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import Function, Simulator
-from ridgeprobe.client.transport import Json, Transport, encode, route
+from ridgeprobe.client.transport import Json, Transport, encode, log, route
 from ridgeprobe.errors import InvalidInput, JobFailed
 
 if TYPE_CHECKING:
     from ridgeprobe.model import Model
+    from ridgeprobe.problem.answers import (
+        Answer,
+        CalibrationAnswer,
+        OptimumAnswer,
+        ProbabilityAnswer,
+    )
     from ridgeprobe.problem.spec import AnyDomain
 
 PREDICT_BYTES = 1 << 26
+# Warnings that bear on an answer, and not just on the models that come with it.
+ANSWER_WARNINGS = ("not_settled", "infeasible", "data_conflict", "failures_near_limit")
 Runnable = Callable[[Vector], Any] | Simulator
 
 
@@ -75,6 +84,73 @@ class Client:
         )
         models = {output: job.model(output) for output in job._signature().outputs}
         return models if len(models) > 1 else models.popitem()[1]
+
+    def probability(
+        self,
+        simulator: Runnable,
+        domain: "AnyDomain | Json",
+        budget: int,
+        *,
+        above: float | None = None,
+        below: float | None = None,
+        output: str | None = None,
+        **options: Any,
+    ) -> "ProbabilityAnswer":
+        """Find how likely the output is to lie ``above``, or ``below``, a threshold.
+
+        Here and in the next two, ``options`` are those of :meth:`learn`.
+        """
+        goal = {"kind": "probability", "output": output, "above": above, "below": below}
+        return cast("ProbabilityAnswer", self._answer(simulator, domain, budget, goal, options))
+
+    def optimum(
+        self,
+        simulator: Runnable,
+        domain: "AnyDomain | Json",
+        budget: int,
+        *,
+        minimize: str | None = None,
+        maximize: str | None = None,
+        subject_to: str | Sequence[str | Json] = (),
+        **options: Any,
+    ) -> "OptimumAnswer":
+        """Find an output's least or greatest value, within limits as ``lift >= 0.9``."""
+        limits = list(map(limit_of, [subject_to] if isinstance(subject_to, str) else subject_to))
+        goal = {"kind": "optimum", "minimize": minimize, "maximize": maximize, "subject_to": limits}
+        return cast("OptimumAnswer", self._answer(simulator, domain, budget, goal, options))
+
+    def calibration(
+        self,
+        simulator: Runnable,
+        domain: "AnyDomain | Json",
+        budget: int,
+        *,
+        data: Any,
+        std: Any,
+        **options: Any,
+    ) -> "CalibrationAnswer":
+        """Find the inputs that explain ``data``, measured with deviations ``std``. NaN is a gap."""
+        if "outputs" not in options:
+            named = data if isinstance(data, Mapping) else {"y": data}
+            sizes = {name: np.size(values) for name, values in named.items()}
+            options["outputs"] = [{"name": y, "size": n} if n > 1 else y for y, n in sizes.items()]
+        names = Layout.of(orjson.loads(encode(options["outputs"]))).names
+        goal = {"kind": "calibration", "data": measurements(data, std, names)}
+        return cast("CalibrationAnswer", self._answer(simulator, domain, budget, goal, options))
+
+    def _answer(
+        self,
+        simulator: Runnable,
+        domain: "AnyDomain | Json",
+        budget: int,
+        goal: Json,
+        options: Json,
+    ) -> "Answer":
+        job = self.run(simulator, domain, budget, goal=goal, **options)
+        for warning in job.status().warnings:
+            if warning.code in ANSWER_WARNINGS:
+                log.warning("warning: %s", warning.message)
+        return job.answer()
 
     def run(
         self,

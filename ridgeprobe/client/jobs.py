@@ -16,6 +16,7 @@ from ridgeprobe.errors import InvalidInput, JobFailed, ServiceError
 
 if TYPE_CHECKING:
     from ridgeprobe.model import Model
+    from ridgeprobe.problem.answers import Answer
 
 NPY, NPZ = "application/x-npy", "application/x-npz"
 # More results than this go in several requests.
@@ -170,8 +171,18 @@ class RemoteJob:
     def finish(self) -> Status:
         return Status(self._call("POST", "finish"))
 
-    def extend(self, budget: int) -> Status:
-        return Status(self._call("POST", "extend", body={"budget": budget}))
+    def extend(self, budget: int | None = None, goal: Json | None = None) -> Status:
+        """Set the total budget, or another goal, and carry on from every run."""
+        body = {"budget": budget} | ({"goal": goal} if goal else {})
+        return Status(self._call("POST", "extend", body=body))
+
+    def answer(self) -> "Answer":
+        """Return the latest answer to the job's goal."""
+        from ridgeprobe.problem.answers import ANSWER
+
+        return ANSWER.validate_python(self._call("GET", "answer"))._decoded(
+            self._signature().coding
+        )
 
     def cancel(self) -> Status:
         return Status(self._call("POST", "cancel"))

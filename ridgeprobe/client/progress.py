@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Column
 
 from ridgeprobe.client.jobs import RemoteJob
 from ridgeprobe.errors import ServiceError
@@ -22,7 +23,10 @@ def showing(job: RemoteJob) -> Iterator[None]:
         return
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     bar = Progress(
-        "runs", *columns, TextColumn("{task.description}", markup=False), console=console
+        "runs",
+        *columns,
+        TextColumn("{task.description}", markup=False, table_column=Column(ratio=1)),
+        console=console,
     )
     task = bar.add_task("starting", total=None)
 
@@ -36,7 +40,8 @@ def showing(job: RemoteJob) -> Iterator[None]:
                 completed=runs["done"] + runs["failed"] - runs["observed"],
                 total=status["budget"],
                 description=(doing or status["state"])
-                + (f", {runs['failed']} failed" if runs["failed"] else ""),
+                + (f", {runs['failed']} failed" if runs["failed"] else "")
+                + (f". {status['answer']}" if status.get("answer") else ""),
             )
 
     def follow() -> None:

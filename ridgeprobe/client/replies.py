@@ -49,6 +49,7 @@ class Status(Reply):
     budget: int
     runs: Counts
     models: dict[str, str]
+    answer: str | None
     warnings: list[Notice]
     error: Notice | None
     created_at: str

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from ridgeprobe.base.arrays import Indices, Matrix
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.fitting.failures import Region
 from ridgeprobe.problem.blocks import Dense
 from ridgeprobe.problem.domain import Domain
-from ridgeprobe.problem.runs import CHECK, SPREAD, Ask
+from ridgeprobe.problem.runs import AIMED, CHECK, SPREAD, Ask
 from ridgeprobe.surrogates import Surrogate
 
 CANDIDATE_NUMBERS = 4_000_000
@@ -34,7 +34,7 @@ def without_repeats(asks: list[Ask], untried: Matrix | None) -> list[Ask]:
         return asks
     spare, fresh = dict.fromkeys(map(tuple, untried.tolist())), []
     for label, block in asks:
-        if label in (CHECK, SPREAD):
+        if label in (CHECK, SPREAD, AIMED):
             points = []
             for point in map(tuple, block.expand(np.arange(len(block))).tolist()):
                 points.append(point if point in spare else next(iter(spare)))
@@ -106,4 +106,18 @@ def _most_informative(draws: Matrix, count: int) -> Indices:
         picks[turn] = pick = gains.argmax()
         column = covariance @ deviations[pick]
         covariance -= np.outer(column, column) / (column @ deviations[pick] + noise)
+    return picks
+
+
+def most_telling(covariance: Matrix, weights: Vector, count: int) -> Indices:
+    """Pick the points whose runs take the most off the others' ``weights``, by their variance."""
+    scales, picks = np.sqrt(covariance.diagonal()), np.empty(min(count, len(weights)), np.intp)
+    left = covariance / np.outer(scales, scales)
+    for turn in range(len(picks)):
+        # Where the variance is down to rounding, the matrix is no longer positive.
+        np.clip(left, -1, 1, out=left)
+        gains = weights @ left**2 / np.maximum(left.diagonal(), 1e-6)
+        gains[picks[:turn]] = -np.inf
+        picks[turn] = pick = gains.argmax()
+        left -= np.outer(left[pick], left[pick]) / (max(left[pick, pick], 0) + 1e-6)
     return picks

@@ -11,13 +11,15 @@ from ridgeprobe.base.containers import as_ids, check_aligned
 from ridgeprobe.base.fields import Notice, plain, validated
 from ridgeprobe.engine import life
 from ridgeprobe.engine.life import Life
-from ridgeprobe.engine.plans import admit
+from ridgeprobe.engine.plans import admit, extended
 from ridgeprobe.engine.step import step
 from ridgeprobe.errors import InvalidInput, JobFailed
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.model import Model
+from ridgeprobe.problem.answers import Answer
 from ridgeprobe.problem.blocks import Block, Dense
 from ridgeprobe.problem.domain import as_points, check_mappable
+from ridgeprobe.problem.questions import no_answer
 from ridgeprobe.problem.results import (
     Receipt,
     Result,
@@ -70,6 +72,7 @@ class Learner:
         self._life = Life(self._spec.budget)
         self._state: bytes | None = None
         self._models: dict[str, Model] = {}
+        self._answer: Answer | None = None
         for each in (each for each in reused if len(each.points)):
             self._record(self._add(OBSERVED, Dense(each.points)).tolist(), each.results)
         if given:
@@ -93,6 +96,14 @@ class Learner:
         if (model := self.models.get(self._spec.names[0])) is None:
             raise JobFailed("there is no model yet: tell more results, or call finish()")
         return model
+
+    @property
+    def answer(self) -> Answer:
+        """The latest answer to the job's goal."""
+        self._advance()
+        if self._answer is None:
+            raise JobFailed(no_answer(self._spec.goal.kind if self._spec.goal else None))
+        return self._answer._decoded(self._spec.domain.coding)
 
     def ask(self, max_points: int | None = None) -> tuple[Indices, Matrix]:
         """Return ids and (n, d) points. There are none while the job waits, or once it is done."""
@@ -134,12 +145,12 @@ class Learner:
         self._life = life.finish(self._life)
         return self.model
 
-    def extend(self, budget: int) -> None:
-        """Set the total budget and carry on, reusing every run."""
-        budget = validated(Extension, {"budget": budget}).budget
-        self._spec.replace(budget=budget).check_room(self._observed)
-        self._life = life.extend(self._life, budget, len(self._waiting) - self._observed)
-        self._spec = self._spec.replace(budget=budget)
+    def extend(self, budget: int | None = None, goal: Any = None) -> None:
+        """Set the total budget, or another goal, and carry on, reusing every run."""
+        extension = validated(Extension, {"budget": budget, "goal": plain(goal)})
+        spec = extended(self._spec, extension, self._observed)
+        self._life = life.extend(self._life, spec.budget, len(self._waiting) - self._observed)
+        self._spec, self._answer = spec, self._answer if spec.goal == self._spec.goal else None
 
     @property
     def _observed(self) -> int:
@@ -186,5 +197,6 @@ class Learner:
             self._state = decision.state
         self._life = decision.applied(self._life, self._life.changes)
         self._models |= {model.summary.output: model for model in decision.models}
+        self._answer = decision.answer or self._answer
         if decision.warnings is not None:
             self.warnings = self._standing + decision.warnings

@@ -10,8 +10,9 @@ from ridgeprobe.base.fields import Dimension, Notice, Number, Rank, Record
 from ridgeprobe.design import rounds
 from ridgeprobe.engine.patch import Patch
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.problem.scores import Scores
 from ridgeprobe.problem.space.space import Space
-from ridgeprobe.problem.spec import LowRank, Spec
+from ridgeprobe.problem.spec import Extension, LowRank, Spec
 from ridgeprobe.strategies import STRATEGIES, costs, scheme
 from ridgeprobe.subspace.theory import paper_bounds
 from ridgeprobe.surrogates.summary import Stated
@@ -100,12 +101,33 @@ def plan(request: PlanRequest) -> Plan:
     )
 
 
+def extended(spec: Spec, extension: Extension, observations: int) -> Spec:
+    """Return the spec with a new budget or goal, or refuse them."""
+    spec = spec.replace(**{name: value for name, value in extension if value is not None})
+    spec.check_room(observations)
+    if extension.goal:
+        try:
+            extension.goal.check(spec.layout)
+        except ValueError as error:
+            raise InvalidInput(str(error)) from None
+        _check_goal(spec)
+    return spec
+
+
+def _check_goal(spec: Spec) -> None:
+    if spec.goal and spec.goal.kind == "calibration" and spec.domain.dim > limits.CALIBRATED:
+        raise InvalidInput(f"goal: a calibration takes {limits.CALIBRATED} inputs at most")
+    if spec.goal and spec.goal.kind in ("probability", "calibration"):
+        Scores(spec.domain).check()
+
+
 def admit(spec: Spec, observations: int) -> tuple[Spec, list[Notice]]:
     """Refuse a job that cannot work; else fill in its strategy's options and warn of doubts."""
     dim, rank = spec.free_inputs, spec.largest_rank
     if not spec.budget and not observations:
         raise InvalidInput("budget: with 0 there is nothing to fit: raise it, or add observations")
     spec.check_room(observations)
+    _check_goal(spec)
     seen = spec
     if isinstance(space := spec.domain, Space):
         # A chart is one model's, and may not suit this job's runs.
@@ -116,7 +138,7 @@ def admit(spec: Spec, observations: int) -> tuple[Spec, list[Notice]]:
     needed = costs.anchor_runs(dim, 1 if spec.layout.curves else rank or 1)
     enough = costs.link_runs(1) if spec.gradients else min(needed, limits.BUDGET)
     if (runs := spec.budget + observations) < enough and not (
-        spec.strategy.kind == "low_rank" or spec.base
+        spec.strategy.kind == "low_rank" or spec.base or spec.goal
     ):
         message = (
             f"{runs} runs are few for {dim} inputs: unless only a handful of inputs matter, expect "

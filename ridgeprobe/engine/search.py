@@ -8,7 +8,7 @@ import numpy as np
 from ridgeprobe.base.arrays import Indices
 from ridgeprobe.engine.channels import by_output, in_channels
 from ridgeprobe.engine.patch import NO_STEPS, Patch
-from ridgeprobe.problem.runs import AGAIN, CHECK, GRID, OBSERVED, PAD, SPREAD, Ask
+from ridgeprobe.problem.runs import AGAIN, AIMED, CHECK, GRID, OBSERVED, PAD, SPREAD, Ask
 from ridgeprobe.problem.space.space import Space
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.problem.view import JobView
@@ -86,7 +86,7 @@ def _search(view: JobView, saved: Findings | None, grids: bool) -> Search:
 
 def _with_terms(view: JobView, findings: Findings) -> Findings:
     """Settle the budget that the search runs under, and how much of it was spent before."""
-    later, own = view.runs.ids(CHECK, SPREAD, AGAIN), _searched(view)
+    later, own = view.runs.ids(CHECK, SPREAD, AGAIN, AIMED), _searched(view)
     if (
         view.spec.budget > findings.budget
         and findings.strategy == "regression"
@@ -101,7 +101,7 @@ def _with_terms(view: JobView, findings: Findings) -> Findings:
 
 def _searched(view: JobView) -> Indices:
     """Return the ids of the points that the search asked for."""
-    others = view.runs.ids(CHECK, SPREAD, AGAIN, PAD, GRID, OBSERVED)
+    others = view.runs.ids(CHECK, SPREAD, AGAIN, AIMED, PAD, GRID, OBSERVED)
     return np.setdiff1d(np.arange(len(view.values)), others)
 
 

@@ -4,9 +4,11 @@ A job has two stages. Its strategy looks for a subspace by differences. Its goal
 fits with rounds of runs.
 """
 
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -23,15 +25,17 @@ from ridgeprobe.fitting.outputs import Outcome, Situation, fit_outputs
 from ridgeprobe.fitting.warm import Warm
 from ridgeprobe.goals import goal_of
 from ridgeprobe.goals.accuracy import uniform_runs
-from ridgeprobe.goals.goal import Round
+from ridgeprobe.goals.goal import Progress
 from ridgeprobe.model import Model
-from ridgeprobe.problem.blocks import Dense
+from ridgeprobe.problem.answers import Answer
+from ridgeprobe.problem.questions import as_json
 from ridgeprobe.problem.results import outside_notice
-from ridgeprobe.problem.runs import AGAIN, CHECK, OBSERVED, SPREAD, Ask, Runs
+from ridgeprobe.problem.runs import OBSERVED, Ask, Runs
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.findings import Findings
-from ridgeprobe.surrogates.summary import FEW_HELD_OUT, CurvePoint
+from ridgeprobe.surrogates.fitted import Told
+from ridgeprobe.surrogates.summary import CurvePoint
 
 STATE_VERSION = 2
 # Just under the most that glibc's allocator will learn to keep.
@@ -54,6 +58,7 @@ class Decision:
     slack: int = 0
     done: bool = False
     error: Notice | None = None
+    answer: Answer | None = None
 
     def applied(self, life: Life, seen: int) -> Life:
         """Return the job's life after this decision, whose step saw ``seen`` changes."""
@@ -72,6 +77,9 @@ class Memory:
     phase: str = "starting"
     slack: int = 0
     warm: dict[str, Warm] = field(default_factory=dict)
+    # A digest of the goal, and its own state.
+    question: int = 0
+    pursuit: Any = None
 
     def decision(self) -> Decision:
         return Decision(archive.dump("state", STATE_VERSION, self), self.phase, slack=self.slack)
@@ -109,66 +117,70 @@ def step(
         )
 
 
+class _Fits:
+    """Fits every output on request, and keeps the latest outcomes."""
+
+    def __init__(self, now: Situation, memory: Memory, config: FitConfig) -> None:
+        self._now, self._memory, self._config = now, memory, config
+        self.outcomes: list[Outcome] | None = None
+
+    def __call__(self, final: bool) -> list[Outcome]:
+        curves = {
+            name: [CurvePoint(runs=runs, nrmse=nrmse) for runs, nrmse in curve]
+            for name, curve in self._memory.curves.items()
+        }
+        self.outcomes = fit_outputs(self._now, curves, self._memory.warm, final, self._config)
+        return self.outcomes
+
+
 def _pursue_goal(now: Situation, memory: Memory, config: FitConfig) -> Decision:
-    view, goal = now.view, goal_of(now.view.spec)
+    view, question = now.view, zlib.crc32(as_json(now.view.spec.goal))
+    if question != memory.question:
+        memory = replace(memory, question=question, pursuit=None)
     if not now.left or _asked_in_vain(view):
         memory = replace(memory, slack=0)
     if not view.finishing and view.runs.open.sum() > memory.slack:
         return memory.decision()
-    extended, nothing = view.spec.budget > memory.budget, np.isnan(view.values).all()
-    broken = view.runs.asked >= HOPELESS and _asked_in_vain(view) and not extended
+    now = replace(now, extended=view.spec.budget > memory.budget)
+    nothing = np.isnan(view.values).all()
+    broken = view.runs.asked >= HOPELESS and _asked_in_vain(view) and not now.extended
     if broken if now.left else nothing:
         return _failure(view, memory)
     if nothing:
         count = in_full_slots(PILOT, view.spec.parallelism, now.left)
-        return _asking(now, memory, Round(uniform_runs(now, count, now.round_rng()), "pilot"))
-    if now.left and len(view.runs.ids(CHECK, SPREAD)) + now.observed <= FEW_HELD_OUT:
-        return _asking(now, memory, goal.next_round(now, []))
-
-    curves = {
-        name: [CurvePoint(runs=runs, nrmse=nrmse) for runs, nrmse in curve]
-        for name, curve in memory.curves.items()
-    }
-    if not (outcomes := fit_outputs(now, curves, memory.warm, not now.left, config)):
+        return _asking(now, memory, Progress(uniform_runs(now, count, now.round_rng()), "pilot"))
+    fits = _Fits(now, memory, config)
+    progress = goal_of(view.spec).advance(now, fits, memory.pursuit, config)
+    if fits.outcomes is None and not progress.asks:
+        fits(True)
+    if fits.outcomes == []:
         return _failure(view, memory)
-    wanting = outcomes if extended else goal.unsettled(now, outcomes)
-    if now.left and not wanting and not _repeats(now, outcomes):
-        # The interim fit says that the job may end. Only a full one may end it.
-        outcomes = fit_outputs(now, curves, memory.warm, True, config)
-        wanting = goal.unsettled(now, outcomes)
+    outcomes = fits.outcomes or []
     summaries = [outcome.model.summary for outcome in outcomes]
     learnt = {s.output: tuple((p.runs, p.nrmse) for p in s.learning_curve) for s in summaries}
     warm = {o.model.summary.output: o.fit.warm for o in outcomes if o.fit.warm}
-    memory = replace(memory, curves=memory.curves | learnt, warm=memory.warm | warm)
-    # An error that leaves suspect values out is no reason to stop until they are repeated.
-    repeats = _repeats(now, wanting or outcomes)
-    if now.left and wanting:
-        following = goal.next_round(replace(now, queued=len(repeats)), wanting)
-        decision = _asking(now, memory, Round(repeats + following.asks, following.phase))
-    elif repeats:
-        decision = _asking(now, memory, Round(repeats, "repeats"))
+    memory = replace(
+        memory, curves=memory.curves | learnt, warm=memory.warm | warm, pursuit=progress.state
+    )
+    if progress.asks:
+        decision = _asking(now, memory, progress)
     else:
         ended = replace(memory, budget=view.spec.budget, phase="ended", slack=0)
         decision = replace(ended.decision(), done=True)
-    models = [Model._of(outcome.model, final=decision.done) for outcome in outcomes]
-    return replace(decision, models=models, warnings=_warnings(now, outcomes))
+    if not (outcomes or progress.answer):
+        return decision
+    told = Told.of(view.spec, progress.answer, progress.shown, progress.warnings)
+    models = [Model._of(outcome.model, decision.done, told) for outcome in outcomes]
+    warnings = _warnings(now, outcomes) + progress.warnings
+    return replace(decision, models=models, warnings=warnings, answer=progress.answer)
 
 
-def _asking(now: Situation, memory: Memory, round_: Round) -> Decision:
-    view, round_ = now.view, replace(round_, asks=without_repeats(round_.asks, now.untried))
-    asked = sum(len(block) for _, block in round_.asks)
+def _asking(now: Situation, memory: Memory, progress: Progress) -> Decision:
+    view, asks = now.view, without_repeats(progress.asks, now.untried)
+    asked = sum(len(block) for _, block in asks)
     slack = max(int(STRAGGLERS * asked), int(asked > PILOT)) if view.left > asked else 0
-    memory = replace(memory, budget=view.spec.budget, phase=round_.phase, slack=slack)
-    return replace(memory.decision(), asks=round_.asks)
-
-
-def _repeats(now: Situation, outcomes: list[Outcome]) -> list[Ask]:
-    """Ask again for each suspect value that the budget allows."""
-    view, suspects = now.view, {id_ for outcome in outcomes for id_ in outcome.dataset.suspects}
-    fresh = np.array(sorted(i for i in suspects if f"{AGAIN}/{i}" not in view.runs.by_label), int)
-    fresh = fresh[~view.domain.outside(view.points(fresh))][: now.left]
-    points = zip(fresh, view.points(fresh), strict=True)
-    return [(f"{AGAIN}/{id_}", Dense(point[None])) for id_, point in points]
+    memory = replace(memory, budget=view.spec.budget, phase=progress.phase, slack=slack)
+    return replace(memory.decision(), asks=asks)
 
 
 def _asked_in_vain(view: JobView) -> bool:
@@ -190,7 +202,7 @@ def _failure(view: JobView, memory: Memory) -> Decision:
 
 def _warnings(now: Situation, outcomes: list[Outcome]) -> list[Notice]:
     spec, found = now.view.spec, dict(now.findings.notices)
-    if missing := set(spec.names) - {spec.names[outcome.output] for outcome in outcomes}:
+    if outcomes and (missing := set(spec.names) - {spec.names[o.output] for o in outcomes}):
         found["output_failed"] = f"{min(missing)!r} failed in every run, and has no model."
     if now.view.left and not now.left:
         cause = "a fit can use no more runs" if now.untried is None else "no point is left to run"
@@ -204,5 +216,4 @@ def _warnings(now: Situation, outcomes: list[Outcome]) -> list[Notice]:
         if summary.failures.region:
             message = f"Runs of {summary.output!r} fail {summary.failures.region}."
             warnings.append(Notice(code="failure_region", message=message))
-        warnings += goal_of(spec).warnings(now, outcome)
     return warnings

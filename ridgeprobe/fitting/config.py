@@ -202,6 +202,32 @@ class SharedConfig:
 
 
 @dataclass(frozen=True)
+class WorkingConfig:
+    """The quick fits that steer a goal."""
+
+    # A process that is a plane or a bowl if the runs allow, with few hyperparameters to find.
+    plain: GPConfig = GPConfig(
+        variance=LogNormal(-4, 4),
+        relevance_spread=0.3,
+        additive_spread=0.5,
+        degrees=3,
+        input_warp_spread=0,
+        wavy_inputs=0,
+    )
+    # The runs that they see: those nearest the limit state, the best run, or the data.
+    rows: int = 450
+    # A search starts warm, with this many evaluations, until the runs have grown by this factor.
+    evaluations: int = 20
+    cold_growth: float = 1.5
+    # The oldest forecast that judges a fit has this share of the newest one's weight.
+    oldest_weight: float = 0.3
+    # The belief that a band needs no scaling counts as this many runs, and a miss as this many
+    # deviations at most.
+    trusted_runs: float = 4
+    wildest: float = 10
+
+
+@dataclass(frozen=True)
 class FitConfig:
     gp: GPConfig = GPConfig()
     # Where runs are few for how rough the simulator is, a process with few parameters does best.
@@ -220,6 +246,7 @@ class FitConfig:
     selection: SelectionConfig = SelectionConfig()
     distil: DistilConfig = DistilConfig()
     shared: SharedConfig = SharedConfig()
+    working: WorkingConfig = WorkingConfig()
     # An interim model only guides the next round, so its searches are this share as long.
     interim_effort: float = 0.4
     # A fit starts from the last one, with this effort, if at most the share `few_new` of its runs

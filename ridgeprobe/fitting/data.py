@@ -21,7 +21,8 @@ class Data:
     """(n, d) ``points`` in unit coordinates, and ``values`` as (y − offset) / scale.
 
     ``graded`` lists the runs with a whole gradient, one a row of ``gradients``. ``spans`` is the
-    (2, d) range of the coordinates, unless that is [-1, 1].
+    (2, d) range of the coordinates, unless that is [-1, 1]. ``reach`` holds values beside the runs'
+    that a warp of the output must be able to take.
     """
 
     points: Matrix
@@ -32,6 +33,7 @@ class Data:
     offset: float = 0.0
     scale: float = 1.0
     spans: Matrix | None = None
+    reach: tuple[float, ...] = ()
 
     @classmethod
     def plain(cls, points: Matrix, values: Vector) -> "Data":
@@ -118,7 +120,10 @@ class Stencil:
         self.points = np.vstack([data.points, centres + moves, centres - moves])
         self.owners = np.concatenate([np.arange(len(data)), slopes.runs])
         self._levels, self._slopes = data.values[self.owners], slopes.values
-        highest, lowest = max(data.values.max(), 0.1), min(data.values.min(), -0.1)
+        highest, lowest = (
+            max(data.values.max(), 0.1, *data.reach),
+            min(data.values.min(), -0.1, *data.reach),
+        )
         self._warp_range = float(-WARP_MARGIN / highest), float(-WARP_MARGIN / lowest)
 
     def read(self, values: Array) -> Array:

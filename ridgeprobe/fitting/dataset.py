@@ -13,7 +13,7 @@ from ridgeprobe.fitting.evenness import Unevenness
 from ridgeprobe.fitting.pool import Pool
 from ridgeprobe.fitting.scouting import find_outliers, is_smoother_in_logarithm
 from ridgeprobe.problem.domain import of_levels
-from ridgeprobe.problem.runs import AGAIN, CENTRE, GRID
+from ridgeprobe.problem.runs import AGAIN, AIMED, CENTRE, GRID
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.findings import Findings, Slopes
 from ridgeprobe.surrogates.summary import FEW_HELD_OUT
@@ -75,14 +75,15 @@ def gather(
     averaging = coo_array((1 / counts[places], (places, np.arange(len(rows))))).tocsr()
     means = values[first] + averaging @ (values - values[first][places])
     data = replace(Data.plain(averaging @ pool.unit[rows], means), spans=view.domain.spans)
-    data = _with_derivatives(
+    data = with_derivatives(
         view, findings, output, data, dict(zip(ids.tolist(), places, strict=True))
     )
     eligible, uneven = np.unique(places[pool.sampled[rows]]), None
     if len(eligible) < FEW_HELD_OUT:
-        # Centres carry differences, and grid nodes a link, that no fold could unsee.
+        # Centres carry differences, and grid nodes a link, that no fold could unsee. Runs that
+        # a goal aimed gather where the fit is best.
         eligible, uneven = (
-            np.unique(places[~np.isin(ids, view.runs.ids(CENTRE, GRID))]),
+            np.unique(places[~np.isin(ids, view.runs.ids(CENTRE, GRID, AIMED))]),
             pool.uneven,
         )
     # No held-out run can speak for a level that has no run.
@@ -130,7 +131,7 @@ def _apply_repeats(
     return confirmed, outliers
 
 
-def _with_derivatives(
+def with_derivatives(
     view: JobView, findings: Findings, output: int, data: Data, rows: dict[int, int]
 ) -> Data:
     """Attach the strategy's slopes and gradients, and the client's own gradients, to their rows."""

@@ -22,7 +22,7 @@ from ridgeprobe.fitting.publish import publish
 from ridgeprobe.fitting.structure import probe_points
 from ridgeprobe.fitting.together import fit_together
 from ridgeprobe.fitting.warm import Warm
-from ridgeprobe.problem.runs import CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
+from ridgeprobe.problem.runs import AIMED, CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
 from ridgeprobe.problem.spec import AnyDomain, Spec
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.findings import Findings, Ridge
@@ -37,7 +37,8 @@ class Situation:
     """A job once its strategy is done. ``queued`` points have already been asked in this step.
 
     Where no input can vary smoothly, ``untried`` holds points that have not been asked yet.
-    ``bases`` maps an output's name to the model that it may build on.
+    ``bases`` maps an output's name to the model that it may build on. ``extended`` says that
+    the budget has grown since the last round.
     """
 
     view: JobView
@@ -48,6 +49,7 @@ class Situation:
     queued: int = 0
     untried: Matrix | None = None
     bases: Mapping[str, Fitted] = field(default_factory=dict)
+    extended: bool = False
 
     @classmethod
     def of(
@@ -67,7 +69,7 @@ class Situation:
     @property
     def have(self) -> int:
         """How many points a fit could use, once all have their results."""
-        return len(self.view.runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID)) + self.observed
+        return len(self.view.runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID, AIMED)) + self.observed
 
     @property
     def left(self) -> int:
@@ -117,7 +119,7 @@ def fit_outputs(
         if dataset is None:
             continue
         view, finding, curve = own.view, own.findings.outputs[output], curves.get(name, [])
-        ridge, whole = finding.ridge or _ridge_from_gradients(view.spec, dataset.data, output), None
+        ridge, whole = ridge_of(own, output, dataset.data), None
         if ridge and not final and not curve:
             # A link's first few runs say too little to hold against the subspace.
             ridge = replace(ridge, binding=True)
@@ -155,7 +157,7 @@ def _together(
     if len(outputs) <= config.shared.alone or spec.gradients:
         return {}
     chart = _chart(now, outputs[0], config)
-    own = {n: _in_chart(now, n, chart) for n in outputs}
+    own = {n: in_chart(now, n, chart) for n in outputs}
     found = {n: gather(each.view, each.pool, each.findings, n, config) for n, each in own.items()}
     datasets = {n: dataset for n, dataset in found.items() if dataset}
     findings = {n: each.findings.outputs[n] for n, each in own.items()}
@@ -168,7 +170,7 @@ def _gathered(now: Situation, output: int, config: FitConfig) -> tuple[Situation
     if output in now.view.runs.curves:
         view = with_leading_score(now.view, output)
         now = replace(now, view=view, pool=replace(now.pool, values=view.values[now.pool.ids]))
-    own = _in_chart(now, output, _chart(now, output, config))
+    own = in_chart(now, output, _chart(now, output, config))
     return own, gather(own.view, own.pool, own.findings, output, config)
 
 
@@ -182,7 +184,7 @@ def _chart(now: Situation, output: int, config: FitConfig) -> AnyDomain:
     return view.spec.domain.charts[0]
 
 
-def _in_chart(now: Situation, output: int, chart: AnyDomain) -> Situation:
+def in_chart(now: Situation, output: int, chart: AnyDomain) -> Situation:
     view, pool, outputs = now.view, now.pool, list(now.findings.outputs)
     charted = replace(view, spec=view.spec.replace(domain=chart))
     if chart is not view.domain.charts[0]:
@@ -191,6 +193,10 @@ def _in_chart(now: Situation, output: int, chart: AnyDomain) -> Situation:
     return replace(
         now, view=charted, findings=replace(now.findings, outputs=tuple(outputs)), pool=pool
     )
+
+
+def ridge_of(now: Situation, output: int, data: Data) -> Ridge | None:
+    return now.findings.outputs[output].ridge or _ridge_from_gradients(now.view.spec, data, output)
 
 
 def _ridge_from_gradients(spec: Spec, data: Data, output: int) -> Ridge | None:

@@ -10,7 +10,7 @@ from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Indices, Mask, Matrix
 from ridgeprobe.fitting.evenness import Unevenness, find_unevenness
 from ridgeprobe.problem.domain import of_levels
-from ridgeprobe.problem.runs import CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
+from ridgeprobe.problem.runs import AIMED, CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.surrogates.gaussian_process import half_squared_distances
 
@@ -48,7 +48,7 @@ class Pool:
     @classmethod
     def of(cls, view: JobView) -> "Pool":
         runs, domain = view.runs, view.domain
-        ids = np.sort(runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID, OBSERVED))
+        ids = np.sort(runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID, AIMED, OBSERVED))
         ids = ids[~runs.open[ids]]
         if len(ids) > (most := most_runs(domain.dim)):
             ids = np.sort(view.rng("thinning").permutation(ids)[:most])

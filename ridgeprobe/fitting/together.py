@@ -47,7 +47,7 @@ def fit_together(
     scales = [Scale.of(datasets[output]) for output in outputs]
     values = np.column_stack([scale.data.values for scale in scales])
     table = Table(first, values - values.mean(axis=0), len(outputs), folds, seed, config)
-    found, ridge = table.fit(_joint([findings[output].ridge for output in outputs]))
+    found, ridge = table.fit(joint_ridge([findings[output].ridge for output in outputs]))
     fits = {}
     for column, (output, scale) in enumerate(zip(outputs, scales, strict=True)):
         head = partial(_head, column=column, means=values.mean(axis=0))
@@ -72,7 +72,7 @@ def _head(modes: Modes, column: int, means: Matrix) -> Surrogate:
     return replace(modes, offset=means).head(np.eye(len(means))[column])
 
 
-def _joint(ridges: list[Ridge | None]) -> Ridge | None:
+def joint_ridge(ridges: list[Ridge | None]) -> Ridge | None:
     if not (found := [ridge for ridge in ridges if ridge]):
         return None
     strengths, directions = principal(np.vstack([ridge.basis for ridge in found]))

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -10,9 +12,11 @@ from numpy.random import Generator
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.design import levels, placement, rounds
+from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.outputs import Outcome, Situation
-from ridgeprobe.goals.goal import Round
-from ridgeprobe.problem.runs import CHECK, SPREAD, Ask
+from ridgeprobe.goals.goal import Fits, Progress
+from ridgeprobe.problem.blocks import Dense
+from ridgeprobe.problem.runs import AGAIN, CHECK, SPREAD, Ask
 from ridgeprobe.subspace.findings import Ridge
 from ridgeprobe.surrogates.summary import FEW_HELD_OUT
 
@@ -28,19 +32,35 @@ REPEAT_SHARE = 0.02
 
 
 class Accuracy:
-    def unsettled(self, now: Situation, outcomes: Sequence[Outcome]) -> list[Outcome]:
+    def advance(self, now: Situation, fits: Fits, state: Any, config: FitConfig) -> Progress:
+        if now.left and len(now.view.runs.ids(CHECK, SPREAD)) + now.observed <= FEW_HELD_OUT:
+            return self._next_round(now, [])
+        outcomes = fits(not now.left)
+        wanting = outcomes if now.extended else self._unsettled(now, outcomes)
+        if now.left and not wanting and not _repeats(now, outcomes):
+            # The interim fit says that the job may end. Only a full one may end it.
+            wanting = self._unsettled(now, outcomes := fits(True))
+        # An error that leaves suspect values out is no reason to stop until they are repeated.
+        repeats = _repeats(now, wanting or outcomes)
+        if now.left and wanting:
+            following = self._next_round(replace(now, queued=len(repeats)), wanting)
+            return replace(following, asks=repeats + following.asks)
+        warnings = [notice for outcome in outcomes for notice in self._warnings(now, outcome)]
+        return Progress(repeats, "repeats", warnings=warnings)
+
+    def _unsettled(self, now: Situation, outcomes: Sequence[Outcome]) -> list[Outcome]:
         spec = now.view.spec
         if levels.lacking(now.view):
             return list(outcomes)
         return [o for o in outcomes if not _satisfied(o, spec.of(spec.tolerance, o.output))]
 
-    def next_round(self, now: Situation, outcomes: Sequence[Outcome]) -> Round:
+    def _next_round(self, now: Situation, outcomes: Sequence[Outcome]) -> Progress:
         ridges = [o.fit.ridge for o in outcomes] or [f.ridge for f in now.findings.outputs]
         if not outcomes and any(ridges):
             ridges = [ridge for ridge in ridges if ridge]
         count, rng = _round_size(now, outcomes, ridges), now.round_rng()
         if not outcomes and not any(ridges):
-            return Round(
+            return Progress(
                 levels.with_every_level(now.view, uniform_runs(now, count, rng)), "regression"
             )
         shares = [len(part) for part in np.array_split(np.arange(count), len(ridges))]
@@ -50,11 +70,11 @@ class Accuracy:
                 asks += _for_link(now, ridge, share, rng)
             else:
                 asks += _for_regression(now, outcomes[index], share, rng)
-        return Round(
+        return Progress(
             levels.with_every_level(now.view, asks), "link" if all(ridges) else "regression"
         )
 
-    def warnings(self, now: Situation, outcome: Outcome) -> list[Notice]:
+    def _warnings(self, now: Situation, outcome: Outcome) -> list[Notice]:
         spec, summary = now.view.spec, outcome.model.summary
         tolerance = spec.of(spec.tolerance, outcome.output)
         error = summary.error
@@ -68,6 +88,15 @@ class Accuracy:
             f"{summary.output!r} did not reach its tolerance of {tolerance:g}: extend the job."
         )
         return [Notice(code="tolerance_not_met", message=message)]
+
+
+def _repeats(now: Situation, outcomes: list[Outcome]) -> list[Ask]:
+    """Ask again for each suspect value that the budget allows."""
+    view, suspects = now.view, {id_ for outcome in outcomes for id_ in outcome.dataset.suspects}
+    fresh = np.array(sorted(i for i in suspects if f"{AGAIN}/{i}" not in view.runs.by_label), int)
+    fresh = fresh[~view.domain.outside(view.points(fresh))][: now.left]
+    points = zip(fresh, view.points(fresh), strict=True)
+    return [(f"{AGAIN}/{id_}", Dense(point[None])) for id_, point in points]
 
 
 def _satisfied(outcome: Outcome, tolerance: float | None) -> bool:

@@ -71,6 +71,10 @@ class Domain(Protocol):
         """This domain in each system of unit coordinates that a fit may use, its own first."""
 
     @property
+    def linear_constraints(self) -> tuple[Matrix, Matrix]:
+        """Rows that act on unit points, and the (2, rows) ranges that they must lie in."""
+
+    @property
     def frame(self) -> Frame:
         """:meth:`to_unit` as data, for a file or a program that has to do without the domain."""
 
@@ -173,6 +177,10 @@ class Continuous:
     @property
     def ties(self) -> list[Indices]:
         return []
+
+    @property
+    def linear_constraints(self: Domain) -> tuple[Matrix, Matrix]:
+        return np.empty((0, len(self.free))), np.empty((2, 0))
 
     @property
     def charts(self) -> list[Self]:

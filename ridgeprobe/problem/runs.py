@@ -17,6 +17,8 @@ OBSERVED = "observed"
 # The other kinds of label whose runs a fit uses: points from the domain's distribution; points
 # placed by design; uniform points that filled idle slots; repeats; centres; grid nodes.
 CHECK, SPREAD, PAD, AGAIN, CENTRE, GRID = "check", "spread", "pad", "again", "centre", "grid"
+# Points placed to answer a question. Fits use them, but no stated error rests on them.
+AIMED = "goal"
 # Failures whose messages start alike for this long are of one kind.
 CAUSE_LETTERS = 20
 # Points to ask for, under a label.

@@ -24,6 +24,7 @@ from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.ball import Ball
 from ridgeprobe.problem.box import Box
 from ridgeprobe.problem.curve import Curve
+from ridgeprobe.problem.questions import Question
 from ridgeprobe.problem.space.space import Space
 
 AnyDomain: TypeAlias = Annotated[Box | Ball | Space, Field(discriminator="kind")]
@@ -90,6 +91,7 @@ class Spec(Record):
         default_factory=lambda: secrets.randbits(31)
     )
     strategy: Annotated[Plain | LowRank, Field(discriminator="kind")] = Plain()
+    goal: Question | None = optional("A question for the runs to settle, in place of accuracy.")
     runs_from: Annotated[list[Name], Field(max_length=limits.SOURCES)] | None = optional(
         "Jobs whose runs are copied in as observations. Inputs and outputs are matched by name."
     )
@@ -113,6 +115,8 @@ class Spec(Record):
             raise ValueError(f"outputs: they may hold {limits.ENTRIES} numbers in all: thin them")
         if self.gradients and self.layout.curves:
             raise ValueError("gradients: a job with a curve takes none: leave them out")
+        if self.goal:
+            self.goal.check(self.layout)
         if job := first_repeat(self.runs_from or ()):
             raise ValueError(f"runs_from: {job!r} appears twice")
         return self
@@ -155,4 +159,11 @@ class Spec(Record):
 
 
 class Extension(Record):
-    budget: Budget = Field(description="The new total, not an increment.")
+    budget: Budget | None = Field(None, description="The new total, not an increment.")
+    goal: Question | None = optional("Another question, or `accuracy`, in place of the job's own.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.budget is None and self.goal is None:
+            raise ValueError("budget: give the new total, a `goal`, or both")
+        return self

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ridgeprobe.report import curves, spaces
+from ridgeprobe.report import answers, curves, spaces
 from ridgeprobe.report.style import (
     BAND,
     BLUE,
@@ -166,6 +166,7 @@ def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
     scalar = 0 if model.size else rank
     discrete = np.unique(domain.free[domain.discrete])
     offered: list[Offer] = [
+        *answers.offers(model, diagnostics),
         *curves.offers(model, diagnostics),
         (
             rank and domain.ties and domain.dim <= SHAPLEY_INPUTS,

@@ -29,6 +29,8 @@ def render(model: Fitted, diagnostics: Diagnostics) -> str:
     ]
     return _TEMPLATES.get_template("page.html").render(
         model=model.summary,
+        answer=model.answer,
+        told=diagnostics.told,
         labels=model.domain.labels,
         verdict=verdict(model.summary),
         pictures=pictures,

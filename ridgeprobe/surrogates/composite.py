@@ -31,11 +31,13 @@ class Features:
     """A linear map: the projections on the (k, d) ``directions``, then the inputs ``columns``.
 
     Where there are ``spans``, each of those inputs is mapped from its own to [-1, 1].
+    Where there are ``centres``, they are taken off the projections.
     """
 
     directions: Matrix
     columns: Indices
     spans: Matrix | None = None
+    centres: Vector | None = None
 
     @classmethod
     def along(cls, directions: Matrix) -> "Features":
@@ -49,6 +51,8 @@ class Features:
 
     def of(self, points: Matrix) -> Matrix:
         found = self.moves(points)
+        if self.centres is not None:
+            found[:, : len(self.directions)] -= self.centres
         if self.spans is not None:
             found[:, len(self.directions) :] -= self.spans.sum(axis=0) / np.ptp(self.spans, axis=0)
         return found

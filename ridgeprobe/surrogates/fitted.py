@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -14,17 +14,42 @@ from pydantic import ValidationError
 
 from ridgeprobe.base import archive
 from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
+from ridgeprobe.base.fields import Notice
 from ridgeprobe.base.levels import Coding
 from ridgeprobe.base.suffixes import check_suffix
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.problem.answers import ANSWER, Answer
 from ridgeprobe.problem.domain import Domain, as_points
-from ridgeprobe.problem.spec import AnyDomain
+from ridgeprobe.problem.questions import as_json
+from ridgeprobe.problem.spec import AnyDomain, Spec
 from ridgeprobe.surrogates.curves import CurveDiagnostics, CurvePredictor
 from ridgeprobe.surrogates.predictor import Predictor, Unmappable, explain_unmappable
 from ridgeprobe.surrogates.summary import Error, Summary
 from ridgeprobe.surrogates.surrogate import CACHE_NUMBERS, in_blocks
 
 FORMAT_VERSION = 2
+
+
+@archive.stored("told")
+@dataclass(frozen=True)
+class Told:
+    """What a report says of the job: its name, and its ``goal``, ``answer`` and ``warnings`` as
+    JSON, with the arrays that are ``shown`` of the answer.
+    """
+
+    name: str | None
+    goal: Array
+    answer: Array
+    warnings: tuple[str, ...]
+    shown: dict[str, Array]
+
+    @classmethod
+    def of(
+        cls, spec: Spec, answer: Answer | None, shown: dict[str, Array], warnings: list[Notice]
+    ) -> "Told":
+        texts = as_json(spec.goal), ANSWER.dump_json(answer) if answer else b""
+        goal, said = (np.frombuffer(text, np.uint8) for text in texts)
+        return cls(spec.name, goal, said, tuple(warning.message for warning in warnings), shown)
 
 
 @archive.stored("evidence")
@@ -38,6 +63,7 @@ class Diagnostics:
     held_out: Vector
     predicted: Vector
     curves: CurveDiagnostics | None = None
+    told: Told | None = None
 
 
 class Fitted:
@@ -84,6 +110,14 @@ class Fitted:
     def size(self) -> int | None:
         """How many entries a curve or a field has; None for a scalar."""
         return self.summary.curve.size if self.summary.curve else None
+
+    @property
+    def answer(self) -> Answer | None:
+        """The answer of the job that made this model, if it had a goal."""
+        told = self._diagnostics.told
+        if not (told and told.answer.size):
+            return None
+        return ANSWER.validate_json(told.answer.tobytes())._decoded(self._coding)
 
     @cached_property
     def directions(self) -> Matrix:
@@ -166,9 +200,9 @@ class Fitted:
         return model
 
     @classmethod
-    def _of(cls, fitted: "Fitted", final: bool) -> Self:
+    def _of(cls, fitted: "Fitted", final: bool, told: Told) -> Self:
         summary = fitted.summary.model_copy(update={"final": final})
-        return cls(summary, fitted._predictor, fitted._diagnostics)
+        return cls(summary, fitted._predictor, replace(fitted._diagnostics, told=told))
 
 
 def _middle(domain: Domain) -> Matrix:

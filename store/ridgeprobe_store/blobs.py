@@ -10,7 +10,7 @@ from ridgeprobe_store.rows import OpenJob
 from ridgeprobe_store.tables import blobs
 
 # `NOTICES` holds the warnings that stand whatever a step finds.
-SPEC, STATE, NOTICES = "spec", "state", "notices"
+SPEC, STATE, NOTICES, ANSWER = "spec", "state", "notices", "answer"
 PART_BYTES = 1 << 22
 CACHED_INPUTS = 500_000
 
@@ -21,6 +21,11 @@ def put(job: OpenJob, name: str, data: bytes) -> None:
         job.execute(
             insert(blobs), {"job": job.row.number, "name": name, "part": part, "data": piece}
         )
+
+
+def replace(job: OpenJob, name: str, data: bytes) -> None:
+    drop(job, name)
+    put(job, name, data)
 
 
 def get(job: OpenJob, name: str) -> bytes:
@@ -35,9 +40,9 @@ def drop(job: OpenJob, name: str) -> None:
 
 @cached(
     LRUCache(CACHED_INPUTS, getsizeof=lambda spec: spec.domain.dim + spec.layout.width + 100),
-    key=lambda job: (job.row.id, job.row.budget),
+    key=lambda job: (job.row.id, job.row.budget, job.row.edition),
     lock=Lock(),
 )
 def spec_of(job: OpenJob) -> Spec:
-    """Return the job's spec. Only its budget ever changes, and the row holds that."""
+    """Return the job's spec. Its row holds the budget, and marks changes of the goal."""
     return Spec.model_validate_json(get(job, SPEC)).replace(budget=job.row.budget)

@@ -7,12 +7,13 @@ from sqlalchemy import Connection, delete, func, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from ridgeprobe.engine import life
-from ridgeprobe.engine.plans import admit
+from ridgeprobe.engine.plans import admit, extended
+from ridgeprobe.problem.questions import Question, no_answer
 from ridgeprobe.problem.results import Observations, read_observations
-from ridgeprobe.problem.spec import Spec
+from ridgeprobe.problem.spec import Extension, Spec
 from ridgeprobe_store import batches, blobs, replies, results
 from ridgeprobe_store.database import Database, in_lists
-from ridgeprobe_store.errors import Conflict
+from ridgeprobe_store.errors import Conflict, NotFound
 from ridgeprobe_store.replies import Retry
 from ridgeprobe_store.rows import Account, JobRow, OpenJob
 from ridgeprobe_store.sources import Sources
@@ -132,9 +133,24 @@ def change(
         return _view(job)
 
 
-def extend(job: OpenJob, budget: int) -> None:
-    blobs.spec_of(job).replace(budget=budget).check_room(job.row.points - job.row.asked)
-    job.row.steer(life.extend(job.row.life, budget, job.row.asked))
+def extend(job: OpenJob, budget: int | None, goal: Question | None = None) -> None:
+    row, before = job.row, blobs.spec_of(job)
+    spec = extended(before, Extension(budget=budget, goal=goal), row.points - row.asked)
+    row.steer(life.extend(row.life, spec.budget, row.asked))
+    if spec.goal != before.goal:
+        blobs.replace(job, blobs.SPEC, spec.model_dump_json().encode())
+        blobs.drop(job, blobs.ANSWER)
+        # A transaction that fails may have cached a spec under its edition, so none is used twice.
+        row.edition, row.answer = secrets.randbits(31), None
+
+
+def answer_of(account: Account, job_id: str) -> bytes:
+    """Return the JSON of the latest answer."""
+    with account.reading(job_id) as job:
+        if not (answer := blobs.get(job, blobs.ANSWER)):
+            goal = blobs.spec_of(job).goal
+            raise NotFound(no_answer(goal.kind if goal else None))
+        return answer
 
 
 def finish(job: OpenJob) -> None:

@@ -43,6 +43,9 @@ class JobRow:
     models: str = "{}"
     warnings: str = "[]"
     error: str | None = None
+    # The latest answer in a sentence, and a number that changes whenever the goal does.
+    answer: str | None = None
+    edition: int = 0
     # Points that count against the budget; all points by status; batches handed out.
     asked: int = 0
     waiting: int = 0

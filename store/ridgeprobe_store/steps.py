@@ -53,6 +53,11 @@ def give_up_if_hopeless(account: Account, claim: Claim) -> Notice | None:
 def commit(account: Account, claim: Claim, turn: Turn, decision: Decision) -> bool:
     """Store the decision, unless the claim has been superseded; return whether it was stored."""
     prepared = [models.Prepared.of(model) for model in decision.models]
+    answer = (
+        decision.answer.model_copy(update={"job": claim.job}).model_dump_json().encode()
+        if decision.answer
+        else b""
+    )
     with account.locked(claim.job) as job:
         row = job.row
         if row.fence != claim.fence:
@@ -63,8 +68,10 @@ def commit(account: Account, claim: Claim, turn: Turn, decision: Decision) -> bo
         for model in prepared:
             models.add(job, model)
         if life.keeps_state(row.life):
-            blobs.drop(job, blobs.STATE)
-            blobs.put(job, blobs.STATE, decision.state)
+            blobs.replace(job, blobs.STATE, decision.state)
+        if decision.answer:
+            row.answer = decision.answer.text
+            blobs.replace(job, blobs.ANSWER, answer)
         if decision.warnings is not None:
             standing = json.loads(blobs.get(job, blobs.NOTICES) or b"[]")
             row.warnings = notices_json([*map(Notice.model_validate, standing), *decision.warnings])

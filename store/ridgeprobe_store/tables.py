@@ -46,6 +46,8 @@ jobs = Table(
     Column("name", Text),
     Column("error", Text),
     Column("cause", Text),
+    Column("answer", Text),
+    Column("edition", Integer, nullable=False, server_default="0"),
     *_required(Text, "owner", "state", "phase", "models", "warnings"),
     *_required(Integer, "inputs", "budget", "asked", "slack", "tries"),
     *_required(Integer, "waiting", "leased", "done", "failed"),

@@ -32,6 +32,7 @@ class JobEntry(Stated):
     budget: int
     runs: Counts
     models: dict[str, str] = Field(description="Each output's latest model.")
+    answer: str | None = Field(None, description="The latest answer to its goal, in a sentence.")
     warnings: list[Notice]
     error: Notice | None
     created_at: datetime

@@ -32,6 +32,12 @@ def broken_calls(old, new):
 def broken_fields(old, new, place=""):
     """Yield what an OpenAPI document has lost, or has changed in more than its prose."""
     if isinstance(old, dict) and isinstance(new, dict):
+        # A type may have become one of several.
+        if (choices := new.get("anyOf") or new.get("oneOf")) and not {"anyOf", "oneOf"} & set(old):
+            rest = {key: part for key, part in new.items() if key not in ("anyOf", "oneOf")}
+            new = min(
+                (rest | each for each in choices), key=lambda n: len([*broken_fields(old, n)])
+            )
         prose = () if place.endswith("/properties") else ("description", "summary", "examples")
         for key in old.keys() - {*prose, "info"}:
             yield from broken_fields(old[key], new.get(key), f"{place}/{key}")

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer, echo
+from typer import Argument, BadParameter, Option, Typer, echo
 
+from ridgeprobe.errors import InvalidInput
 from ridgeprobe_cli import options as o
 
 app = Typer()
@@ -70,19 +71,71 @@ def finish(job: o.Job, server: o.Server = None, data: o.Data = None, json: o.Jso
     printing.exit_if_failed(ended)
 
 
-@app.command(epilog=o.examples("extend JOB --budget 600", "evaluate JOB --python solver:drag"))
+@app.command(
+    epilog=o.examples(
+        "extend JOB --budget 600",
+        "extend JOB --budget 400 --above 250",
+        "evaluate JOB --python solver:drag",
+    )
+)
 def extend(
     job: o.Job,
-    budget: Annotated[int, Option(min=0, help="The new total.")],
+    budget: Annotated[int | None, Option(min=0, help="The new total.")] = None,
+    above: o.Above = None,
+    below: o.Below = None,
+    minimize: o.Minimize = None,
+    maximize: o.Maximize = None,
+    subject_to: o.SubjectTo = None,
+    match: o.Match = None,
+    match_std: o.MatchStd = None,
+    accuracy: Annotated[
+        bool, Option("--accuracy", help="Drop the goal, for an accurate model.")
+    ] = False,
+    decimal: o.Decimal = None,
     server: o.Server = None,
     data: o.Data = None,
     json: o.Json = False,
 ) -> None:
-    """Set a job's budget, so that it carries on from the runs it has."""
-    from ridgeprobe_cli import connecting, printing
+    """Set a job's budget, or ask it another question. It carries on from the runs it has."""
+    from ridgeprobe_cli import asking, connecting, printing
+    from ridgeprobe_cli.tables.table import Reading
 
+    question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std)
+    if budget is None and not (accuracy or any(vars(question).values())):
+        raise BadParameter("give it, a question, or both", param_hint="--budget")
     with connecting.connected(server, data) as client:
-        printing.show_status(client.job(job).extend(budget), json)
+        goal = question.goal((remote := client.job(job))._signature(), Reading(decimal))
+        printing.show_status(
+            remote.extend(budget, goal or ({"kind": "accuracy"} if accuracy else None)), json
+        )
+
+
+@app.command(epilog=o.examples("answer JOB", "answer JOB -o posterior.csv"))
+def answer(
+    job: o.Job,
+    file: Annotated[
+        Path | None, Option("-o", "--to", dir_okay=False, help="Write its points to this table.")
+    ] = None,
+    server: o.Server = None,
+    data: o.Data = None,
+    json: o.Json = False,
+) -> None:
+    """Print the latest answer to a job's question."""
+    from ridgeprobe.client.http import ANSWER_WARNINGS
+    from ridgeprobe.problem.questions import no_answer
+    from ridgeprobe_cli import answers, connecting, file_exchange, printing
+
+    with connecting.connected(server, data, working=True) as client:
+        status = (remote := client.job(job)).wait(["learning"])
+        if not status.answer:
+            raise InvalidInput(no_answer(status.spec.get("goal", {}).get("kind")))
+        found, inputs = remote.answer(), remote._signature().inputs
+        if file:
+            file_exchange.check_spent(remote, file, file_exchange.spec_of(status))
+            printing.show_rows([inputs, *answers.points_of(found)], file)
+    echo(found.model_dump_json(indent=2) if json else answers.described(found, inputs))
+    for warning in (w for w in status.warnings if w.code in ANSWER_WARNINGS):
+        echo(printing.printable(f"warning: {warning.message}"), err=True)
 
 
 @app.command(epilog=o.examples("requeue JOB 17 18 19", "requeue JOB --failed"))

@@ -52,6 +52,10 @@ def demo(
         "learn inputs.csv --budget 300 --constraint 'steel + resin = 1' --python mix:strength",
         "learn inputs.csv --budget 200 --curve T=300 --axis time=0..6 --python solver:history",
         "learn inputs.csv --budget 40 --base COARSE_JOB --python solver:fine",
+        "learn inputs.csv --budget 200 --above 250 --python solver:stress",
+        "learn inputs.csv --budget 120 --output drag --output lift --minimize drag "
+        "--subject-to 'lift >= 0.9' --command ./solve",
+        "learn inputs.csv --budget 150 --curve T=300 --match data.csv --python solver:history",
         "learn job.toml --python mix:strength",
     )
 )
@@ -70,6 +74,13 @@ def learn(
     outputs: o.Outputs = None,
     curves: o.Curves = None,
     axis: o.Axis = None,
+    above: o.Above = None,
+    below: o.Below = None,
+    minimize: o.Minimize = None,
+    maximize: o.Maximize = None,
+    subject_to: o.SubjectTo = None,
+    match: o.Match = None,
+    match_std: o.MatchStd = None,
     runs_from: o.RunsFrom = None,
     base: o.Base = None,
     save: o.Save = None,
@@ -98,11 +109,11 @@ def learn(
     data: o.Data = None,
     json: o.Json = False,
 ) -> None:
-    """Run a simulator and learn a model of it.
+    """Run a simulator, and learn a model of it or answer a question.
 
     After an interruption, the same command carries on with the same job.
     """
-    from ridgeprobe_cli import connecting, printing, simulating, stating
+    from ridgeprobe_cli import asking, connecting, printing, simulating, stating
     from ridgeprobe_cli.tables.table import Reading
 
     check_budget(bounds, budget)
@@ -119,6 +130,8 @@ def learn(
     )  # fmt: skip
     ties = stating.Ties(correlations, constraints, groups)
     fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
+    question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std)
+    fields = asking.with_goal(fields, question, Reading(decimal))
     with (
         simulating.started(flags, data) as simulator,
         connecting.connected(server, data, working=True) as client,

@@ -21,6 +21,13 @@ def create(
     outputs: o.Outputs = None,
     curves: o.Curves = None,
     axis: o.Axis = None,
+    above: o.Above = None,
+    below: o.Below = None,
+    minimize: o.Minimize = None,
+    maximize: o.Maximize = None,
+    subject_to: o.SubjectTo = None,
+    match: o.Match = None,
+    match_std: o.MatchStd = None,
     runs_from: o.RunsFrom = None,
     base: o.Base = None,
     parallelism: Annotated[int | None, Option(help="How many runs you can make at once.")] = None,
@@ -40,7 +47,7 @@ def create(
     json: o.Json = False,
 ) -> None:
     """Create a job for `evaluate`, or `ask` and `tell`, and print its id."""
-    from ridgeprobe_cli import connecting, printing, stating
+    from ridgeprobe_cli import asking, connecting, printing, stating
     from ridgeprobe_cli.tables.table import Reading
 
     check_budget(bounds, budget)
@@ -52,6 +59,8 @@ def create(
     )  # fmt: skip
     ties = stating.Ties(correlations, constraints, groups)
     fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
+    question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std)
+    fields = asking.with_goal(fields, question, Reading(decimal))
     with connecting.connected(server, data) as client:
         fields |= stating.sources_of(client, fields.get("outputs"), runs_from, base)
         status = client.create(**fields).status()

@@ -177,6 +177,9 @@ class SharedLikelihood:
         else:
             directions[:, bounded.columns] = entries * self._spreads(own)
         features = replace(bounded, directions=np.vstack([directions, bounded.directions]))
+        if bounded.centres is not None:
+            shifts = entries * self._spreads(own) @ bounded.centres
+            features = replace(features, centres=np.append(shifts, bounded.centres))
         sizes, axes = self._components.sizes, self._components.axes
         every, fits, costs = np.arange(len(sizes)), [], []
         for values in shared[[len(band) > 0 for band in self._bands]]:

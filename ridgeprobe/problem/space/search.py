@@ -25,6 +25,16 @@ def _rows(axes: Coordinates, tie: Constrained) -> tuple[Matrix, Matrix]:
     return rows / lengths[:, None], _inset(ranges, (rows != 0) @ ~polytope.whole)
 
 
+def unit_constraints(axes: Coordinates, joint: Joint) -> tuple[Matrix, Matrix]:
+    blocks, ranges = [np.empty((0, len(axes.free)))], [np.empty((2, 0))]
+    for tie in joint.constrained:
+        rows, limits = _rows(axes, tie)
+        blocks.append(np.zeros((len(rows), len(axes.free))))
+        blocks[-1][:, np.searchsorted(axes.free, tie.inputs)] = rows
+        ranges.append(limits)
+    return np.vstack(blocks), np.hstack(ranges)
+
+
 def _inset(ranges: Matrix, loose: Vector | bool = True) -> Matrix:
     return np.asarray(
         ranges + np.outer([INSET, -INSET], loose * (np.diff(ranges, axis=0) > 4 * INSET))

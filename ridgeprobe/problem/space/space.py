@@ -240,6 +240,12 @@ class Space(Part):
             gradients[:, own] = (effects - np.mean(effects, axis=0)).T * axes.scales[own]
         return gradients
 
+    @property
+    def linear_constraints(self) -> tuple[Matrix, Matrix]:
+        from ridgeprobe.problem.space.search import unit_constraints
+
+        return unit_constraints(self.axes, self.joint)
+
     def confine(self, unit: Matrix) -> Matrix:
         from ridgeprobe.problem.space.search import confined
 

@@ -9,6 +9,7 @@ from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 
 from ridgeprobe.engine.plans import Plan, PlanRequest, plan
+from ridgeprobe.problem.answers import Answer
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe_service import bodies
 from ridgeprobe_service.context import Call, Cursor, IdempotencyKey
@@ -74,6 +75,12 @@ def list_models(job: str, call: Call) -> ModelList:
     return ModelList(models=models.of_job(call.account, job))
 
 
+@router.get("/jobs/{job}/answer", response_model=Answer)
+def get_answer(job: str, call: Call) -> Response:
+    """Return the latest answer to the job's goal. With no goal, or no answer yet, it is a 404."""
+    return Response(jobs.answer_of(call.account, job), media_type=bodies.JSON)
+
+
 def _steer(call: Call, job: str, event: str, action: Callable[[OpenJob], None]) -> Job:
     changed = jobs.change(call.account, job, action, call.parts.settings.max_live_jobs)
     call.parts.sweeper.nudge()
@@ -89,8 +96,10 @@ def finish_job(job: str, call: Call) -> Job:
 
 @router.post("/jobs/{job}/extend")
 def extend_job(job: str, body: ExtendRequest, call: Call) -> Job:
-    """In any state: set the total budget and carry on, reusing every run."""
-    return _steer(call, job, "job_extended", partial(jobs.extend, budget=body.budget))
+    """In any state: set the total budget, or another goal, and carry on, reusing every run."""
+    return _steer(
+        call, job, "job_extended", partial(jobs.extend, budget=body.budget, goal=body.goal)
+    )
 
 
 @router.post("/jobs/{job}/requeue")

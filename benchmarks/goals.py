@@ -1,0 +1,182 @@
+"""Each goal against its peers, which are run live."""
+
+import time
+from functools import partial
+
+import numpy as np
+from scipy import optimize, special
+from threadpoolctl import threadpool_limits
+
+from benchmarks import peers, questions
+from benchmarks.running import Ledger, markdown, seeded_parser
+from ridgeprobe import Curve, Learner
+from ridgeprobe.problem.scores import Scores
+
+
+def ours(case, seed, **options):
+    """Return the answer, and the median and the total seconds of the rounds before the last."""
+    learner, spans = Learner(case.domain, case.budget, seed=seed, **options), []
+    while True:
+        start = time.process_time()
+        if learner.done:
+            return learner.answer, {"runs": learner.answer.runs, "round": max(spans), "each": (sum(spans) + time.process_time() - start) / learner.answer.runs}
+        spans.append(time.process_time() - start)
+        ids, points = learner.ask()
+        learner.tell(ids, case.f(points))
+
+
+def _in_scores(case, count):
+    space = Scores(case.domain)
+
+    def f(scores):
+        count.append(len(scores := np.atleast_2d(scores)))
+        return case.f(space.points(scores)[0])
+
+    return space.dim, f
+
+
+def form(case):
+    dim, f = _in_scores(case, count := [])
+    limit = {"type": "eq", "fun": f}
+    found = optimize.minimize(lambda z: z @ z, np.full(dim, 0.01), jac=lambda z: 2 * z, constraints=limit, options={"ftol": 1e-4})
+    return special.ndtr(-np.linalg.norm(found.x)), sum(count)
+
+
+def subset_sampling(case, seed):
+    """OpenTURNS' own, with 2,000 runs a level."""
+    import openturns as ot
+
+    dim, f = _in_scores(case, count := [])
+    ot.RandomGenerator.SetSeed(seed)
+    function = ot.PythonFunction(dim, 1, func_sample=lambda z: f(np.array(z))[:, None])
+    output = ot.CompositeRandomVector(function, ot.RandomVector(ot.Normal(dim)))
+    sampler = ot.SubsetSampling(ot.ThresholdEvent(output, ot.Less(), 0))
+    sampler.setMaximumOuterSampling(20)
+    sampler.setBlockSize(100)
+    sampler.run()
+    return sampler.getResult().getProbabilityEstimate(), sum(count)
+
+
+def probability(make, seed):
+    answer, cost = ours(case := make(), seed, goal={"kind": "probability", "below": 0})
+    (first, runs), (subset, more) = form(case), subset_sampling(case, seed)
+    held = bool(answer.interval[0] <= case.truth <= answer.interval[1])
+    ratios = {"ours": answer.probability, "form": first, "subset": subset}
+    return {n: p / case.truth for n, p in ratios.items()} | cost | {"held": held, "form_runs": runs, "subset_runs": more, "truth": case.truth}
+
+
+def _best(case, values):
+    return float(np.min(values[(values[:, 1:] >= case.limits).all(axis=1), 0], initial=np.inf))
+
+
+def scipy_optimum(case, method):
+    seen = {}
+
+    def f(unit):
+        if unit.tobytes() not in seen:
+            if len(seen) == case.budget:
+                raise StopIteration
+            seen[unit.tobytes()] = case.f(case.domain.from_unit(unit[None]))[0]
+        return seen[unit.tobytes()]
+
+    limits = optimize.NonlinearConstraint(lambda unit: f(unit)[1:], case.limits, np.inf)
+    try:
+        optimize.minimize(lambda unit: f(unit)[0], np.zeros(case.domain.dim), method=method, bounds=optimize.Bounds(-1, 1), constraints=limits)
+    except StopIteration:
+        pass
+    return _best(case, np.array(list(seen.values())))
+
+
+def botorch_optimum(case, seed):
+    """Constrained log expected improvement, one run at a time after 20 random ones."""
+    import torch
+    from botorch.acquisition.analytic import LogConstrainedExpectedImprovement
+    from botorch.fit import fit_gpytorch_mll
+    from botorch.models import SingleTaskGP
+    from botorch.optim import optimize_acqf
+    from gpytorch.mlls import ExactMarginalLogLikelihood
+
+    torch.set_num_threads(1)
+    torch.manual_seed(seed)
+    start, bounds = time.process_time(), torch.tensor([[0.0], [1.0]]).repeat(1, case.domain.dim).double()
+    shares = np.random.default_rng(seed).random((20, case.domain.dim))
+    values, limits = case.f(case.domain.from_unit(2 * shares - 1)), {n: (x, None) for n, x in enumerate(case.limits, 1)}
+    while len(shares) < case.budget:
+        model = SingleTaskGP(torch.tensor(shares), torch.tensor(values))
+        fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+        best = min(_best(case, values), values[:, 0].max())
+        improvement = LogConstrainedExpectedImprovement(model, best, 0, limits, maximize=False)
+        shares = np.vstack([shares, optimize_acqf(improvement, bounds, 1, 4, 256)[0].numpy()])
+        values = np.vstack([values, case.f(case.domain.from_unit(2 * shares[-1:] - 1))])
+    return {"botorch": _best(case, values), "botorch_each": (time.process_time() - start) / case.budget}
+
+
+def optimum(make, seed):
+    names = [f"y{n}" for n in range(1 + len((case := make()).limits))]
+    limits = [{"output": y, "lower": x} for y, x in zip(names[1:], case.limits, strict=True)]
+    answer, cost = ours(case, seed, outputs=names, parallelism=4, goal={"kind": "optimum", "minimize": "y0", "subject_to": limits})
+    found = {"ours": answer.values["y0"] if answer.feasible else np.inf, "truth": case.truth} | cost
+    found |= {method: scipy_optimum(case, method) for method in ("cobyqa", "slsqp")}
+    return found | (peers.fit(botorch_optimum, case, seed) if not seed and case.budget <= 120 else {})
+
+
+def exact_posterior(case, data, start):
+    """Sample the simulator's own posterior, by chains whose steps suit its mode."""
+    (dim, f), rng = _in_scores(case, []), np.random.default_rng(0)
+
+    def residuals(scores):
+        return np.hstack([(f(scores) - data) / case.truth, np.atleast_2d(scores)])
+
+    mode = optimize.least_squares(lambda scores: residuals(scores)[0], start)
+    root = np.linalg.cholesky(np.linalg.inv(mode.jac.T @ mode.jac)).T
+    scores = np.tile(mode.x, (300, 1))
+    costs = np.sum(residuals(scores) ** 2, axis=1) / 2
+    for _ in range(40 * dim):
+        trial = scores + rng.normal(size=scores.shape) @ root * rng.uniform(0.1, 2) / dim**0.5
+        taken = (new := np.sum(residuals(trial) ** 2, axis=1) / 2) < costs + rng.exponential(size=300)
+        scores[taken], costs[taken] = trial[taken], new[taken]
+    return Scores(case.domain).points(scores)[0]
+
+
+def posterior(make, seed):
+    (dim, f), rng = _in_scores(case := make(), []), np.random.default_rng(seed)
+    clean = f(start := 0.7 * rng.normal(size=dim))[0]
+    data = clean + case.truth * rng.normal(size=len(clean))
+    goal = {"kind": "calibration", "data": {"y": {"values": data, "std": case.truth}}}
+    answer, cost = ours(case, seed, outputs=[Curve(name="y", size=len(data))], goal=goal)
+    exact = exact_posterior(case, data, start)
+    widths = answer.std / exact.std(axis=0)
+    return cost | {"shift": np.max(np.abs(answer.mean - exact.mean(0)) / exact.std(0)), "narrowest": widths.min(), "widest": widths.max()}
+
+
+TABLES = {
+    probability: (questions.PROBABILITIES, "truth ours runs held form form_runs subset subset_runs round"),
+    optimum: (questions.OPTIMA, "truth ours runs cobyqa slsqp botorch each botorch_each"),
+    posterior: (questions.POSTERIORS, "runs shift narrowest widest round"),
+}
+
+
+def _span(rows, name):
+    values = [row[name] for row in rows if name in row]
+    if name == "held":
+        return f"{sum(values)} of {len(values)}"
+    ends = (f"{end(values):.{5 if min(values) > 10 else 3}g}" for end in (min, max) if values)
+    return " to ".join(dict.fromkeys(ends)) or "–"
+
+
+def main():
+    arguments = seeded_parser(__doc__, seeds=3).parse_args()
+    ledger = Ledger("goals", arguments.resume)
+    threadpool_limits(1)
+    for seed in range(arguments.seeds):
+        for measure, (cases, _) in TABLES.items():
+            for make in cases:
+                ledger.measure({"problem": make.__name__, "seed": seed}, partial(measure, make, seed))
+    for cases, names in TABLES.values():
+        groups = {make.__name__: [row for row in ledger.rows if row["problem"] == make.__name__] for make in cases}
+        lines = [[case, *(_span(rows, name) for name in names.split())] for case, rows in groups.items()]
+        print(markdown(["problem", *names.split()], lines), end="\n\n")
+
+
+if __name__ == "__main__":
+    main()

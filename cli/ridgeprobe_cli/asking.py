@@ -1,0 +1,65 @@
+"""A job's goal, as options state it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ridgeprobe.client.exchange import NUMBER, to_float
+from ridgeprobe.client.questions import limit_of
+from ridgeprobe.client.signature import Signature
+from ridgeprobe.errors import InvalidInput
+from ridgeprobe_cli.tables.measurements import read_measurements
+from ridgeprobe_cli.tables.table import Reading
+
+
+@dataclass(frozen=True)
+class Flags:
+    above: str | None
+    below: str | None
+    minimize: str | None
+    maximize: str | None
+    subject_to: Sequence[str] | None
+    match: Sequence[Path] | None
+    match_std: float | None
+
+    def goal(self, signature: Signature, reading: Reading) -> dict[str, Any] | None:
+        chosen = [self.above, self.below, self.minimize, self.maximize, self.match or None]
+        if sum(each is not None for each in chosen) > 1:
+            raise InvalidInput("give one of --above, --below, --minimize, --maximize and --match")
+        if self.subject_to and not (self.minimize or self.maximize):
+            raise InvalidInput("--subject-to needs --minimize or --maximize")
+        if self.match_std is not None and not self.match:
+            raise InvalidInput("--match-std needs --match")
+        if self.match:
+            data: dict[str, Any] = {}
+            for path in self.match:
+                found = read_measurements(path, reading, signature, self.match_std)
+                if both := set(found) & set(data):
+                    raise InvalidInput(f"--match: two files have data of {min(both)!r}: keep one")
+                data |= found
+            return {"kind": "calibration", "data": data}
+        if self.minimize or self.maximize:
+            side = {"minimize": self.minimize} if self.minimize else {"maximize": self.maximize}
+            return {
+                "kind": "optimum",
+                **side,
+                "subject_to": list(map(limit_of, self.subject_to or ())),
+            }
+        if (text := self.above or self.below) is None:
+            return None
+        side_name, (name, _, number) = "above" if self.above else "below", text.rpartition("=")
+        if not re.fullmatch(NUMBER, number.strip()):
+            raise InvalidInput(f"--{side_name}: write a number, or OUTPUT=NUMBER, not {text!r}")
+        named = {"output": name.strip()} if name else {}
+        return {"kind": "probability", **named, side_name: to_float(number.strip())}
+
+
+def with_goal(fields: dict[str, Any], flags: Flags, reading: Reading) -> dict[str, Any]:
+
+    outputs = [
+        y if isinstance(y, str | dict) else y.model_dump() for y in fields.get("outputs") or ()
+    ]
+    goal = flags.goal(Signature.of({"domain": {"dim": 1}, "outputs": outputs}), reading)
+    return fields | {"goal": goal} if goal else fields

@@ -1,0 +1,39 @@
+"""Three questions of PYPOWER's AC power flow on the IEEE 9-bus case."""
+
+import numpy as np
+from pypower.api import case9, ppoption, runpf
+from pypower.idx_brch import PF, PT
+from pypower.idx_bus import PD, VM
+from pypower.idx_gen import PG
+
+LOADED = [4, 6, 8]
+
+
+def _solve(loads=(90, 100, 125), outputs=(163, 85)):
+    case = case9()
+    case["bus"], case["gen"] = case["bus"].astype(float), case["gen"].astype(float)
+    case["bus"][LOADED, PD], case["gen"][1:, PG] = loads, outputs
+    result, converged = runpf(case, ppoption(VERBOSE=0, OUT_ALL=0))
+    if not converged:
+        raise RuntimeError("the power flow did not converge")
+    return result
+
+
+def lowest_voltage(loads):
+    return _solve(loads)["bus"][:, VM].min()
+
+
+def dispatch(outputs):
+    """Return the losses in MW, and what the first generator must then supply."""
+    result = _solve(outputs=outputs)
+    return {"losses": result["branch"][:, [PF, PT]].sum(), "slack": result["gen"][0, PG]}
+
+
+def flows(loads):
+    return _solve(loads)["branch"][:, PF]
+
+
+if __name__ == "__main__":
+    # Meters on the nine lines, good to 1 MW, at loads of 75, 120 and 140 MW.
+    readings = flows([75, 120, 140]) + np.random.default_rng(0).normal(size=9)
+    print("flow,std", *(f"{reading:.2f},1" for reading in readings), sep="\n")

@@ -1,0 +1,139 @@
+"""Sequential Monte Carlo in normal scores: down to a rare level, or from a prior to a posterior."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+from scipy import optimize
+
+from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.problem.scores import Scores
+
+# Each level of subset simulation keeps this share; each temperature, this effective share.
+KEPT, EFFECTIVE = 0.2, 0.5
+ACCEPTED, MOST_TEMPERATURES = 0.35, 80
+
+
+def effective_count(logs: Vector) -> float:
+    weights = np.exp(logs - logs.max())
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+class Particles:
+    """Equally weighted ``scores``, with the ``values`` that ``f`` has at their points."""
+
+    def __init__(
+        self, space: Scores, f: Callable[[Matrix], Vector], count: int, rng: Generator
+    ) -> None:
+        self._space, self._rng, self._step = space, rng, 0.7
+        self.scores, self._logs = np.empty((0, space.dim)), np.empty(0)
+        drawn = 0
+        while not len(self._logs) or effective_count(self._logs) < count / 2:
+            fresh = rng.standard_normal((count, space.dim))
+            valid, drawn = np.isfinite(logs := space.points(fresh)[1]), drawn + count
+            self.scores, self._logs = (
+                np.vstack([self.scores, fresh[valid]]),
+                np.append(self._logs, logs[valid]),
+            )
+        # The logarithm of the mean weight, which turns weights into probabilities.
+        self.mass = float(np.logaddexp.reduce(self._logs) - np.log(drawn))
+        self.values = np.zeros(len(self._logs))
+        self.resample(self._logs, count)
+        self._f, self.values = f, f(space.points(self.scores)[0])
+
+    def resample(self, logs: Vector, count: int | None = None) -> None:
+        """Resample systematically, by the weights with these logarithms."""
+        ends, count = np.cumsum(np.exp(logs - logs.max())), count or len(logs)
+        rows = np.searchsorted(ends, (np.arange(count) + self._rng.random()) * (ends[-1] / count))
+        rows = np.minimum(rows, len(ends) - 1)
+        self.scores, self._logs, self.values = (
+            self.scores[rows],
+            self._logs[rows],
+            self.values[rows],
+        )
+
+    def move(self, density: Callable[[Vector], Vector], steps: int) -> None:
+        """Keep the prior times exp(``density`` of the values), by Crank-Nicolson steps.
+
+        They are about a normal that is the prior's, but along axes where the particles are far
+        narrower. So directions that the values say nothing of mix at once, and keep their prior.
+        """
+        rng, (count, dim) = self._rng, self.scores.shape
+        axes, widths, middle = np.empty((0, dim)), np.empty(0), np.empty(0)
+        # Among few distinct particles, some axes are narrow by chance.
+        if dim <= (distinct := len(np.unique(self.scores[:, 0]))) / 8:
+            variances, turn = np.linalg.eigh(np.atleast_2d(np.cov(self.scores.T)))
+            narrow = variances < 0.5 * (1 - np.sqrt(2 * dim / distinct)) ** 2
+            axes, widths = turn.T[narrow], np.sqrt(np.maximum(variances[narrow], 1e-20))
+            middle = axes @ self.scores.mean(axis=0)
+
+        def excess(scores: Matrix) -> Vector:
+            along = scores @ axes.T
+            return np.asarray(np.sum(((along - middle) / widths) ** 2 - along**2, axis=1) / 2)
+
+        for _ in range(steps):
+            lengths = np.minimum(self._step * rng.uniform(0.3, 1.7, (count, 1)), 1)
+            noise, centre = rng.standard_normal((count, dim)), middle @ axes
+            noise += noise @ axes.T * (widths - 1) @ axes
+            trial = centre + np.sqrt(1 - lengths**2) * (self.scores - centre) + lengths * noise
+            points, logs = self._space.points(trial)
+            gain = logs + excess(trial) + density(values := self._f(points))
+            gain -= self._logs + excess(self.scores) + density(self.values)
+            taken = np.log(rng.random(count)) < gain
+            self.scores[taken], self._logs[taken], self.values[taken] = (
+                trial[taken],
+                logs[taken],
+                values[taken],
+            )
+            self._step = float(np.clip(self._step * np.exp(2 * (taken.mean() - ACCEPTED)), 1e-6, 2))
+
+    def descend(self, steps: int, least: float) -> tuple[float, float]:
+        """Subset simulation (Au and Beck, 2001), to values above 0 or a chance of ``least``.
+
+        Return the probability reached, and the variance of its logarithm.
+        """
+        probability, variance = 1.0, 0.0
+        while probability > least:
+            level = min(float(np.quantile(self.values, 1 - KEPT)), 0)
+            share = float(np.mean(self.values >= level))
+            if share == 1 and level < 0:
+                return 0.0, variance
+            # Chains make the particles worth about a third as many independent ones.
+            probability, variance = (
+                probability * share,
+                variance + 3 * (1 / share - 1) / len(self.values),
+            )
+            self.resample(_above(level, self.values))
+            self.move(partial(_above, level), steps)
+            if level == 0:
+                return probability, variance
+        return 0.0, variance
+
+    def temper(
+        self, density: Callable[[float, Matrix], Vector], start: float, end: float, steps: int
+    ) -> None:
+        """Follow ``density(power, values)``, a log likelihood, as its power rises to ``end``."""
+        for turn in range(MOST_TEMPERATURES + 1):
+            if start >= end:
+                return
+            spare = partial(self._spare, density, start, density(start, self.values))
+            power, whole = end, np.log(end - start)
+            if turn < MOST_TEMPERATURES and spare(whole) < 0 < spare(-250):
+                power = start + float(np.exp(optimize.brentq(spare, -250, whole, xtol=0.05)))
+            self.resample(density(power, self.values) - density(start, self.values))
+            self.move(partial(density, start := power), steps)
+
+    def _spare(
+        self,
+        density: Callable[[float, Matrix], Vector],
+        start: float,
+        before: Vector,
+        exponent: float,
+    ) -> float:
+        logs = density(start + np.exp(exponent), self.values) - before
+        return effective_count(logs) - EFFECTIVE * len(logs)
+
+
+def _above(level: float, values: Vector) -> Vector:
+    return np.where(values >= level, 0, -np.inf)

@@ -1,0 +1,46 @@
+"""Goals as users write them, turned into a job's JSON."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ridgeprobe.base.containers import as_numbers
+from ridgeprobe.client.exchange import NUMBER, to_float
+from ridgeprobe.client.transport import Json
+from ridgeprobe.errors import InvalidInput
+
+
+def limit_of(given: Any) -> Any:
+    """Read ``lift >= 0.9``, ``0.9 <= lift`` or ``0.9 <= lift <= 1.2``."""
+    if not isinstance(given, str):
+        return given
+    words = [word.strip() for word in re.split(r"([<>]=?|[≤≥])", given)]
+    terms, signs, limit = words[::2], [sign[0] in "<≤" for sign in words[1::2]], {}
+    names = [place for place, term in enumerate(terms) if not NUMBER.fullmatch(term)]
+    if (
+        len(set(signs)) != 1
+        or len(names) != 1
+        or (len(terms) > 2 and (len(terms), names) != (3, [1]))
+    ):
+        raise InvalidInput(f"write the limit {given!r} as 'lift >= 0.9', or '0.9 <= lift <= 1.2'")
+    for place, term in enumerate(terms):
+        if place != names[0]:
+            limit["lower" if (place < names[0]) == signs[0] else "upper"] = to_float(term)
+    return {"output": terms[names[0]], **limit}
+
+
+def measurements(data: Any, std: Any, outputs: list[str]) -> Json:
+    """``data`` and ``std`` are each one output's, or a mapping from the outputs' names."""
+    if not isinstance(data, Mapping):
+        if len(outputs) > 1:
+            raise InvalidInput("data: with several outputs, give a dict from their names")
+        data = {outputs[0]: data}
+    if isinstance(std, Mapping) and (missing := set(data) - set(std)):
+        raise InvalidInput(f"std: there is none for {min(missing)!r}")
+    return {
+        name: {
+            "values": as_numbers(values, "data").ravel(),
+            "std": as_numbers(std[name] if isinstance(std, Mapping) else std, "std").ravel(),
+        }
+        for name, values in data.items()
+    }

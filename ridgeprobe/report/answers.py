@@ -1,0 +1,234 @@
+"""What a report shows of a job's answer."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from ridgeprobe.base.arrays import Array
+from ridgeprobe.problem.answers import CalibrationAnswer, OptimumAnswer, ProbabilityAnswer
+from ridgeprobe.problem.questions import Optimum
+from ridgeprobe.report.curves import abscissa
+from ridgeprobe.report.style import (
+    BAND,
+    BLUE,
+    GREY,
+    RED,
+    Offer,
+    label,
+    leading,
+    legend_above,
+    name_rows,
+)
+from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
+
+SHOWN_OUTPUTS, SHOWN_INPUTS = 4, 4
+# Below this ratio of its posterior's deviation to its prior's, an input is worth a plot.
+NARROWED = 0.8
+
+
+def _limit_state(shown: dict[str, Array], axes: Axes, model: Fitted, _: Diagnostics) -> None:
+    runs, past, margins = shown["runs"], shown["past"], shown["margins"]
+    axes.scatter(shown["usual"][:, 0], shown["usual"][:, 1], s=6, color=GREY, alpha=0.3, lw=0, label="usual inputs")
+    axes.scatter(runs[~past, 0], runs[~past, 1], s=14, color=BLUE, lw=0, label="safe runs")
+    axes.scatter(runs[past, 0], runs[past, 1], s=18, color=RED, marker="x", lw=1, label="runs past it")
+    if np.isfinite(margins).all() and margins.min() < 0 < margins.max():
+        axes.contourf(*shown["grid"].T, margins, [0, margins.max()], colors=RED, alpha=0.08)
+        axes.contour(*shown["grid"].T, margins, [0], colors=RED, linewidths=1.2)
+    names = [model.domain.column_labels[column] for column in model.domain.columns]
+    for axis, direction in zip((axes.xaxis, axes.yaxis), np.abs(shown["axes"]), strict=True):
+        main = [label(names[n]) for n in leading(direction, 2) if direction[n] > direction.max() / 3]
+        axis.set_label_text(f"a direction led by {' and '.join(main)}" if main else "")
+    legend_above(axes, 3)
+
+
+def _estimates(answer: ProbabilityAnswer, axes: Axes, *_: object) -> None:
+    runs, values = np.array([(step.runs, step.value) for step in answer.history]).T
+    ends = np.array([step.interval for step in answer.history]).T
+    axes.errorbar(runs, values, np.abs(ends - values), fmt="o-", color=BLUE, elinewidth=0.8)
+    axes.set(xlabel="runs", ylabel="probability", yscale="log" if answer.probability else "linear")
+    if answer.probability:
+        axes.set_ylim(
+            max(ends[0].min(), answer.probability / 100) / 1.2,
+            min(ends[1].max(), answer.probability * 100) * 1.2,
+        )
+
+
+def _importance(answer: ProbabilityAnswer, axes: Axes, model: Fitted, _: Diagnostics) -> None:
+    shown = leading(shares := np.array(answer.importance))
+    axes.barh(range(len(shown)), shares[shown], color=BLUE)
+    axes.set_xlabel("importance factor")
+    name_rows(axes, model.domain.labels, shown)
+
+
+def _by_run(
+    shown: dict[str, Array], column: int, name: str, answer: OptimumAnswer, axes: Axes
+) -> None:
+    runs, values, good = shown["ids"] + 1, shown["values"][:, column], shown["feasible"]
+    axes.scatter(
+        runs[~good], values[~good], s=14, color=GREY, marker="x", lw=0.8, label="beyond a limit"
+    )
+    axes.scatter(runs[good], values[good], s=12, color=BLUE, lw=0, label="feasible")
+    axes.scatter(
+        answer.id + 1,
+        values[shown["ids"] == answer.id],
+        s=90,
+        color=RED,
+        marker="*",
+        label="answer",
+    )
+    axes.set(xlabel="run", ylabel=label(name))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    legend_above(axes, 3)
+
+
+def _best(
+    shown: dict[str, Array], goal: Optimum, answer: OptimumAnswer, axes: Axes, *_: object
+) -> None:
+    _by_run(shown, 0, goal.objective, answer, axes)
+    if steps := [(step.runs, step.value) for step in answer.history]:
+        axes.step(
+            *np.transpose([*steps, (max(answer.runs, steps[-1][0]), steps[-1][1])]),
+            where="post",
+            color=RED,
+            lw=1,
+        )
+
+
+def _limit(
+    shown: dict[str, Array], goal: Optimum, name: str, answer: OptimumAnswer, axes: Axes, *_: object
+) -> None:
+    _by_run(shown, goal.scalars.index(name), name, answer, axes)
+    for end in filter(np.isfinite, goal.ranges[name]):
+        axes.axhline(end, color=RED, lw=1, ls="--")
+
+
+def _narrowing(prior: Array, samples: Array, axes: Axes, model: Fitted, _: Diagnostics) -> None:
+    middles, spreads = prior.mean(axis=0), np.maximum(prior.std(axis=0), 1e-300)
+    shown = leading(
+        1 - np.minimum(samples.std(axis=0) / spreads, 1) * (spreads > 1e-300) - (spreads <= 1e-300)
+    )
+    for draws, name, colour, width in (
+        (prior, "prior", "#c9ced4", 8),
+        (samples, "posterior", BLUE, 3),
+    ):
+        low, middle, high = (np.quantile(draws, [0.025, 0.5, 0.975], axis=0) - middles)[
+            :, shown
+        ] / spreads[shown]
+        axes.hlines(range(len(shown)), low, high, colour, lw=width, label=name)
+    axes.scatter(middle, range(len(shown)), s=18, color=BLUE, zorder=3)
+    axes.set_xlabel("prior standard deviations from the prior's mean")
+    name_rows(axes, model.domain.labels, shown)
+    legend_above(axes)
+
+
+def _marginal(samples: Array, index: int, axes: Axes, model: Fitted, _: Diagnostics) -> None:
+    values, levels = samples[:, index], model.domain.coding.levels.get(index)
+    bins = np.arange(len(levels) + 1) - 0.5 if levels else 30
+    axes.hist(values, bins, color=BLUE, weights=np.full(len(values), 1 / len(values)))  # type: ignore[arg-type]
+    axes.set(xlabel=label(model.domain.labels[index]), ylabel="share of the posterior")
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    if levels:
+        axes.set_xticks(range(len(levels)), [label(str(level)) for level in levels])
+
+
+def _measurements(fit: Array, name: str, axes: Axes, model: Fitted, _: Diagnostics) -> None:
+    entries, data, std, low, middle, high = fit[:, :: 1 + fit.shape[1] // 600]
+    along = abscissa(axes, model)[entries.astype(int)] if name == model.summary.output else entries
+    axes.errorbar(
+        along, data, BAND * std, fmt="o", ms=2.5, color=GREY, elinewidth=0.5, label="measured"
+    )
+    if len(along) > 1:
+        axes.fill_between(along, low, high, color=BLUE, alpha=0.3, lw=0)
+        axes.plot(along, middle, color=BLUE, zorder=3, label="posterior")
+    else:
+        axes.errorbar(
+            along + 1, middle, [middle - low, high - middle], fmt="o", color=BLUE, label="posterior"
+        )
+        axes.set(xlim=(-1, 2), xticks=[], xlabel="")
+    axes.set_ylabel(label(name))
+    legend_above(axes)
+
+
+def offers(model: Fitted, diagnostics: Diagnostics) -> list[Offer]:
+    if not ((told := diagnostics.told) and (answer := model.answer)):
+        return []
+    if isinstance(answer, ProbabilityAnswer):
+        return [
+            (
+                True,
+                "The limit state",
+                "The line is where the output meets its threshold, in the plane that holds the "
+                "likely failures. Runs lie off that plane, so some may seem on the wrong side.",
+                partial(_limit_state, told.shown),
+            ),
+            (
+                len(answer.history) > 1,
+                "The estimate as runs were added",
+                "With 95% intervals.",
+                partial(_estimates, answer),
+            ),
+            (
+                answer.design_points,
+                "What drives failure",
+                "Each input's share of the design points' squared normal scores.",
+                partial(_importance, answer),
+            ),
+        ]
+    if isinstance(answer, OptimumAnswer):
+        goal = Optimum.model_validate_json(told.goal.tobytes())
+        limits = sorted(goal.ranges, key=lambda name: name not in answer.active)[:SHOWN_OUTPUTS]
+        return [
+            (
+                True,
+                "The best value against runs",
+                "The line is the best feasible run so far.",
+                partial(_best, told.shown, goal, answer),
+            ),
+            *(
+                (
+                    True,
+                    f"{'Active' if name in answer.active else 'Slack'} limit on {name}",
+                    "The limit is dashed.",
+                    partial(_limit, told.shown, goal, name, answer),
+                )
+                for name in limits
+            ),
+        ]
+    return _of_calibration(answer, told.shown)
+
+
+def _of_calibration(answer: CalibrationAnswer, shown: dict[str, Array]) -> list[Offer]:
+    samples: Array
+    samples, ratios = (
+        np.array(answer.samples),
+        np.divide(answer.std, np.maximum(answer.prior_std, 1e-300)),
+    )
+    narrowed = [
+        n
+        for n in np.argsort(ratios).tolist()
+        if ratios[n] < NARROWED and np.ptp(shown["prior"][:, n])
+    ]
+    fits = [(key[4:], fit) for key, fit in shown.items() if key.startswith("fit/")]
+    return [
+        (
+            True,
+            "Prior against posterior",
+            "Central 95% ranges, the most narrowed input first.",
+            partial(_narrowing, shown["prior"], samples),
+        ),
+        *(
+            (
+                True,
+                f"The fit to the measurements of {name}",
+                "Both with their 95% ranges.",
+                partial(_measurements, fit, name),
+            )
+            for name, fit in fits[:SHOWN_OUTPUTS]
+        ),
+        *(
+            (True, "An input's posterior", "", partial(_marginal, samples, n))
+            for n in narrowed[:SHOWN_INPUTS]
+        ),
+    ]

@@ -1,0 +1,80 @@
+import pytest
+
+from ridgeprobe import Box, InvalidInput, ServiceError
+from ridgeprobe.client.questions import limit_of
+from ridgeprobe.client.signature import Signature
+from ridgeprobe_cli.asking import Flags
+from ridgeprobe_cli.tables.measurements import read_measurements
+from ridgeprobe_cli.tables.table import Reading
+
+T = {"name": "T", "size": 3, "axis": {"name": "time", "values": [0, 0.5, 2]}}
+SIGNATURE = Signature.of({"domain": {"dim": 1}, "outputs": ["peak", "mass", T]})
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [("lift>=.9", {"lower": 0.9}), ("-1e3 > lift", {"upper": -1000}), ("2 ≥ lift ≥ 1", {"lower": 1, "upper": 2})],
+)
+def test_limits_as_people_write_them(text, limit):
+    assert limit_of(text) == {"output": "lift", **limit}
+
+
+@pytest.mark.parametrize("text", ["lift", "lift = 1", "lift > drag", "1 < lift > 2", "lift > 0,9"])
+def test_other_limits_are_refused(text):
+    with pytest.raises(InvalidInput, match="write the limit"):
+        limit_of(text)
+
+
+def test_one_question_at_a_time():
+    assert Flags(None, "peak=-1e2", *[None] * 5).goal(SIGNATURE, Reading()) == {"kind": "probability", "output": "peak", "below": -100}
+    with pytest.raises(InvalidInput, match="give one of"):
+        Flags("1", None, "peak", *[None] * 4).goal(SIGNATURE, Reading())
+
+
+@pytest.mark.parametrize(
+    ("text", "std", "data"),
+    [
+        ("T\n7\n8\n9\n", 0.1, {"T": ([7, 8, 9], [0.1] * 3)}),
+        ("Time (s);T (K);sd\n2;9,5;0,2\n0;7;0,1\n", None, {"T": ([7, -1, 9.5], [0.1, -1, 0.2])}),
+        ("entry,T,peak,T_std,peak_std\n1,8,3,1,2\n2,,,,\n", None, {"peak": ([3], [2]), "T": ([-1, 8, -1], [-1, 1, -1])}),
+        ("output,value,std\nMass,4,0.5\n", None, {"mass": ([4], [0.5])}),
+    ],
+)
+def test_measurements_in_a_table(tmp_path, text, std, data):
+    import numpy as np
+
+    (path := tmp_path / "data.csv").write_text(text)
+    found = read_measurements(path, Reading(), SIGNATURE, std)
+    assert {y: tuple(np.nan_to_num(np.ravel(a), nan=-1).tolist() for a in own.values()) for y, own in found.items()} == data
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("T\n7\n8\n9\n", "--match-std"),
+        ("T,std\n7,1\n8,1\n", "2 rows for the 3 entries"),
+        ("time,T,std\n0.7,7,1\n", "nearest time"),
+        ("time,T,std\n0,7,1\n0,8,1\n", "two rows"),
+        ("peak,std\n1,1\n2,1\n", "is one number"),
+        ("p,std\n1,1\n", "head a column"),
+    ],
+)
+def test_doubtful_measurements_are_refused(tmp_path, text, cause):
+    (path := tmp_path / "data.csv").write_text(text)
+    with pytest.raises(InvalidInput, match=cause):
+        read_measurements(path, Reading(), SIGNATURE, None)
+
+
+def test_a_job_is_asked_one_question_after_another(client, served, tmp_path):
+    square = Box([0, 0], [1, 1], names=["a", "b"])
+    with pytest.raises(ServiceError, match="no answer yet"):
+        client.create(square, 9, goal={"kind": "probability", "above": 1}).answer()
+    first = client.optimum(lambda x: x, square, 16, outputs=["y", "z"], maximize="y", subject_to="z >= 0.5", seed=0)
+    job = client.job(first.job)
+    assert first.values["y"] == 1 and job.status().answer == first.text
+    served("extend", job.id, "--above", "z=0.9", "--budget", job.status().runs.done)
+    assert "The probability that z is above 0.9 is 0." in served("answer", job.id, "-o", "points.csv")
+    assert job.answer().probability == pytest.approx(0.1, rel=0.03) and job.model("y").answer.kind == "probability"
+    assert (tmp_path / "points.csv").read_text().startswith("a,b\n")
+    job.extend(goal={"kind": "accuracy"})
+    assert "no goal" in served("answer", job.id, code=1)
