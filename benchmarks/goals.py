@@ -1,6 +1,7 @@
 """Each goal against its peers, which are run live."""
 
 import time
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -19,7 +20,11 @@ def ours(case, seed, **options):
     while True:
         start = time.process_time()
         if learner.done:
-            return learner.answer, {"runs": learner.answer.runs, "round": max(spans), "each": (sum(spans) + time.process_time() - start) / learner.answer.runs}
+            return learner.answer, {
+                "runs": learner.answer.runs,
+                "round": max(spans),
+                "each": (sum(spans) + time.process_time() - start) / learner.answer.runs,
+            }
         spans.append(time.process_time() - start)
         ids, points = learner.ask()
         learner.tell(ids, case.f(points))
@@ -38,7 +43,13 @@ def _in_scores(case, count):
 def form(case):
     dim, f = _in_scores(case, count := [])
     limit = {"type": "eq", "fun": f}
-    found = optimize.minimize(lambda z: z @ z, np.full(dim, 0.01), jac=lambda z: 2 * z, constraints=limit, options={"ftol": 1e-4})
+    found = optimize.minimize(
+        lambda z: z @ z,
+        np.full(dim, 0.01),
+        jac=lambda z: 2 * z,
+        constraints=limit,
+        options={"ftol": 1e-4},
+    )
     return special.ndtr(-np.linalg.norm(found.x)), sum(count)
 
 
@@ -62,7 +73,11 @@ def probability(make, seed):
     (first, runs), (subset, more) = form(case), subset_sampling(case, seed)
     held = bool(answer.interval[0] <= case.truth <= answer.interval[1])
     ratios = {"ours": answer.probability, "form": first, "subset": subset}
-    return {n: p / case.truth for n, p in ratios.items()} | cost | {"held": held, "form_runs": runs, "subset_runs": more, "truth": case.truth}
+    return (
+        {n: p / case.truth for n, p in ratios.items()}
+        | cost
+        | {"held": held, "form_runs": runs, "subset_runs": more, "truth": case.truth}
+    )
 
 
 def _best(case, values):
@@ -80,10 +95,14 @@ def scipy_optimum(case, method):
         return seen[unit.tobytes()]
 
     limits = optimize.NonlinearConstraint(lambda unit: f(unit)[1:], case.limits, np.inf)
-    try:
-        optimize.minimize(lambda unit: f(unit)[0], np.zeros(case.domain.dim), method=method, bounds=optimize.Bounds(-1, 1), constraints=limits)
-    except StopIteration:
-        pass
+    with suppress(StopIteration):
+        optimize.minimize(
+            lambda unit: f(unit)[0],
+            np.zeros(case.domain.dim),
+            method=method,
+            bounds=optimize.Bounds(-1, 1),
+            constraints=limits,
+        )
     return _best(case, np.array(list(seen.values())))
 
 
@@ -98,9 +117,15 @@ def botorch_optimum(case, seed):
 
     torch.set_num_threads(1)
     torch.manual_seed(seed)
-    start, bounds = time.process_time(), torch.tensor([[0.0], [1.0]]).repeat(1, case.domain.dim).double()
+    start, bounds = (
+        time.process_time(),
+        torch.tensor([[0.0], [1.0]]).repeat(1, case.domain.dim).double(),
+    )
     shares = np.random.default_rng(seed).random((20, case.domain.dim))
-    values, limits = case.f(case.domain.from_unit(2 * shares - 1)), {n: (x, None) for n, x in enumerate(case.limits, 1)}
+    values, limits = (
+        case.f(case.domain.from_unit(2 * shares - 1)),
+        {n: (x, None) for n, x in enumerate(case.limits, 1)},
+    )
     while len(shares) < case.budget:
         model = SingleTaskGP(torch.tensor(shares), torch.tensor(values))
         fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
@@ -108,16 +133,28 @@ def botorch_optimum(case, seed):
         improvement = LogConstrainedExpectedImprovement(model, best, 0, limits, maximize=False)
         shares = np.vstack([shares, optimize_acqf(improvement, bounds, 1, 4, 256)[0].numpy()])
         values = np.vstack([values, case.f(case.domain.from_unit(2 * shares[-1:] - 1))])
-    return {"botorch": _best(case, values), "botorch_each": (time.process_time() - start) / case.budget}
+    return {
+        "botorch": _best(case, values),
+        "botorch_each": (time.process_time() - start) / case.budget,
+    }
 
 
 def optimum(make, seed):
-    names = [f"y{n}" for n in range(1 + len((case := make()).limits))]
+    case = make()
+    names = [f"y{n}" for n in range(1 + len(case.limits))]
     limits = [{"output": y, "lower": x} for y, x in zip(names[1:], case.limits, strict=True)]
-    answer, cost = ours(case, seed, outputs=names, parallelism=4, goal={"kind": "optimum", "minimize": "y0", "subject_to": limits})
+    answer, cost = ours(
+        case,
+        seed,
+        outputs=names,
+        parallelism=4,
+        goal={"kind": "optimum", "minimize": "y0", "subject_to": limits},
+    )
     found = {"ours": answer.values["y0"] if answer.feasible else np.inf, "truth": case.truth} | cost
     found |= {method: scipy_optimum(case, method) for method in ("cobyqa", "slsqp")}
-    return found | (peers.fit(botorch_optimum, case, seed) if not seed and case.budget <= 120 else {})
+    return found | (
+        peers.fit(botorch_optimum, case, seed) if not seed and case.budget <= 120 else {}
+    )
 
 
 def exact_posterior(case, data, start):
@@ -133,7 +170,9 @@ def exact_posterior(case, data, start):
     costs = np.sum(residuals(scores) ** 2, axis=1) / 2
     for _ in range(40 * dim):
         trial = scores + rng.normal(size=scores.shape) @ root * rng.uniform(0.1, 2) / dim**0.5
-        taken = (new := np.sum(residuals(trial) ** 2, axis=1) / 2) < costs + rng.exponential(size=300)
+        taken = (new := np.sum(residuals(trial) ** 2, axis=1) / 2) < costs + rng.exponential(
+            size=300
+        )
         scores[taken], costs[taken] = trial[taken], new[taken]
     return Scores(case.domain).points(scores)[0]
 
@@ -146,11 +185,18 @@ def posterior(make, seed):
     answer, cost = ours(case, seed, outputs=[Curve(name="y", size=len(data))], goal=goal)
     exact = exact_posterior(case, data, start)
     widths = answer.std / exact.std(axis=0)
-    return cost | {"shift": np.max(np.abs(answer.mean - exact.mean(0)) / exact.std(0)), "narrowest": widths.min(), "widest": widths.max()}
+    return cost | {
+        "shift": np.max(np.abs(answer.mean - exact.mean(0)) / exact.std(0)),
+        "narrowest": widths.min(),
+        "widest": widths.max(),
+    }
 
 
 TABLES = {
-    probability: (questions.PROBABILITIES, "truth ours runs held form form_runs subset subset_runs round"),
+    probability: (
+        questions.PROBABILITIES,
+        "truth ours runs held form form_runs subset subset_runs round",
+    ),
     optimum: (questions.OPTIMA, "truth ours runs cobyqa slsqp botorch each botorch_each"),
     posterior: (questions.POSTERIORS, "runs shift narrowest widest round"),
 }
@@ -171,10 +217,17 @@ def main():
     for seed in range(arguments.seeds):
         for measure, (cases, _) in TABLES.items():
             for make in cases:
-                ledger.measure({"problem": make.__name__, "seed": seed}, partial(measure, make, seed))
+                ledger.measure(
+                    {"problem": make.__name__, "seed": seed}, partial(measure, make, seed)
+                )
     for cases, names in TABLES.values():
-        groups = {make.__name__: [row for row in ledger.rows if row["problem"] == make.__name__] for make in cases}
-        lines = [[case, *(_span(rows, name) for name in names.split())] for case, rows in groups.items()]
+        groups = {
+            make.__name__: [row for row in ledger.rows if row["problem"] == make.__name__]
+            for make in cases
+        }
+        lines = [
+            [case, *(_span(rows, name) for name in names.split())] for case, rows in groups.items()
+        ]
         print(markdown(["problem", *names.split()], lines), end="\n\n")
 
 

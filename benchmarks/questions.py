@@ -44,7 +44,9 @@ def curved_ridge():
     first, second = np.linalg.qr(np.random.default_rng(0).normal(size=(100, 2)))[0].T
     scores, weights = special.roots_hermitenorm(200)
     truth = weights @ special.ndtr(-4 - 2.5 * scores**2) / weights.sum()
-    return Case(Space([NORMAL] * 100), lambda x: 4 + 2.5 * (x @ second) ** 2 - x @ first, 350, truth)
+    return Case(
+        Space([NORMAL] * 100), lambda x: 4 + 2.5 * (x @ second) ** 2 - x @ first, 350, truth
+    )
 
 
 def oscillator():
@@ -56,7 +58,10 @@ def oscillator():
         return 3 * reach - np.abs(2 * force / (mass * rate**2) * np.sin(rate * duration / 2))
 
     moments = [(1, 0.05), (1, 0.1), (0.1, 0.01), (0.5, 0.05), (0.6, 0.1), (1, 0.2)]
-    space, rng = Space([Input("normal", mean=m, std=s) for m, s in moments]), np.random.default_rng(0)
+    space, rng = (
+        Space([Input("normal", mean=m, std=s) for m, s in moments]),
+        np.random.default_rng(0),
+    )
     failures = (margin(rng.normal(*np.transpose(moments), (10**6, 6))) < 0 for _ in range(200))
     return Case(space, margin, 100, np.mean([each.mean() for each in failures]))
 
@@ -70,8 +75,12 @@ def airfoil():
     def f(points):
         x = points.T
         shape = {"upper_weights": x[:8], "lower_weights": x[8:16], "leading_edge_weight": x[16]}
-        aero = neuralfoil.get_aero_from_kulfan_parameters(shape | {"TE_thickness": 0 * x[16]}, alpha=x[17], Re=2e6, model_size="xlarge")
-        return np.column_stack([1e4 * aero["CD"], aero["CL"], aero["CM"], x[:8].sum(0) - x[8:16].sum(0)])
+        aero = neuralfoil.get_aero_from_kulfan_parameters(
+            shape | {"TE_thickness": 0 * x[16]}, alpha=x[17], Re=2e6, model_size="xlarge"
+        )
+        return np.column_stack(
+            [1e4 * aero["CD"], aero["CL"], aero["CM"], x[:8].sum(0) - x[8:16].sum(0)]
+        )
 
     return Case(Box(box.lower[kept], box.upper[kept]), f, 120, 47.238, (0.9, -0.09, 2.4))
 
@@ -96,8 +105,17 @@ def spring():
 
     def f(x):
         wire, coil, turns = x.T
-        stress = (4 * coil**2 - wire * coil) / (12566 * wire**3 * (coil - wire)) + 1 / (5108 * wire**2)
-        return np.column_stack([1e3 * (turns + 2) * coil * wire**2, coil**3 * turns / (71785 * wire**4), -stress, 140.45 * wire / (coil**2 * turns)])
+        stress = (4 * coil**2 - wire * coil) / (12566 * wire**3 * (coil - wire)) + 1 / (
+            5108 * wire**2
+        )
+        return np.column_stack(
+            [
+                1e3 * (turns + 2) * coil * wire**2,
+                coil**3 * turns / (71785 * wire**4),
+                -stress,
+                140.45 * wire / (coil**2 * turns),
+            ]
+        )
 
     return Case(Box([0.05, 0.25, 2], [0.2, 1.3, 15]), f, 60, 12.665, (1, -1, 1))
 
@@ -110,7 +128,11 @@ def spill():
         mass, diffusion, where, when = x.T[:, :, None]
         since = np.maximum(times - when, 1e-9)
         first = np.exp(-(places**2) / (4 * diffusion * times)) / np.sqrt(diffusion * times)
-        return mass * (first + np.exp(-((places - where) ** 2) / (4 * diffusion * since)) / np.sqrt(diffusion * since))
+        return mass * (
+            first
+            + np.exp(-((places - where) ** 2) / (4 * diffusion * since))
+            / np.sqrt(diffusion * since)
+        )
 
     return Case(Space([(7, 13), (0.02, 0.12), (0.01, 3), (30.01, 30.295)]), f, 120, 0.3)
 

@@ -53,6 +53,18 @@ class Model(Fitted):
         }
         return Extremes(**found)
 
+    def export(self, path: str | PathLike[str]) -> list[Path]:
+        """Write ``.c`` with its ``.h``, ``.py``, ``.onnx`` or ``.fmu``, and return the files.
+
+        None of them needs ridgeprobe. ``.npz`` is the same as :meth:`save`.
+        """
+        if (path := Path(path)).suffix.lower() == ".npz":
+            self.save(path)
+            return [path]
+        from ridgeprobe.export.formats import card_of, write
+
+        return write(card_of(self, path.stem), path)
+
     def plot(self) -> "Figure":
         """Return the report's plots as one matplotlib figure."""
         from ridgeprobe.report.figures import overview

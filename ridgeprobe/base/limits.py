@@ -25,6 +25,8 @@ DENSE_NUMBERS = 40_000_000
 # A `low_rank` scheme's direction signs (one bit each), and the unknowns of its largest solve.
 SCHEME_SIGNS = 2_000_000_000
 SCHEME_UNKNOWNS = 6_000
+# Numbers in a model that is exported as source code: about 100 MB of C.
+EXPORTED_NUMBERS = 5_000_000
 ARCHIVE_BYTES = 1 << 29
 FAILURE_VALUES = 100
 # A space's levels in all; its constraints, and their count times the inputs that they tie together;

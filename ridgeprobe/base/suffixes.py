@@ -52,6 +52,7 @@ FORMATS = frozenset(
 def check_suffix(path: Path, *written: str) -> None:
     """Refuse a suffix that promises a format other than those ``written``."""
     if path.suffix.lower() in FORMATS.difference(written):
+        names = " or ".join(written)
         raise InvalidInput(
-            f"{path}: ridgeprobe does not write {path.suffix} here: name a {written[0]} file"
+            f"{path}: ridgeprobe does not write {path.suffix} here: name a {names} file"
         )

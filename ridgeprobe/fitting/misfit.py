@@ -23,9 +23,9 @@ REACH = 1.3
 class Misfit:
     """Residuals, each over its measurement's deviation, are ``mean`` + ``modes`` · ``axes``.
 
-        The modes' variances are multiplied by ``gain``. ``cut`` is the variance that the axes leave
-        out, in all. A fit of runs that have gathered says nothing far from them, so beyond their
-        span an ``outer`` fit of all the runs answers.
+    The modes' variances are multiplied by ``gain``. ``cut`` is the variance that the axes leave
+    out, in all. A fit of runs that have gathered says nothing far from them, so beyond their
+    span an ``outer`` fit of all the runs answers.
     """
 
     modes: Modes

@@ -93,7 +93,9 @@ def working_fit(
     low, high = np.quantile(values, [0.05, 0.95])
     logarithmic = bool(min([values.min(), *levels]) > 0 and high > WIDE_RATIO * low)
     ridged = now.findings.outputs[output].ridge is not None
-    for place, chart in enumerate(list[AnyDomain](now.view.spec.domain.charts)[: 1 if ridged else charts]):
+    for place, chart in enumerate(
+        list[AnyDomain](now.view.spec.domain.charts)[: 1 if ridged else charts]
+    ):
         if chart.undefined(now.view.points(now.pool.ids[rows])).any():
             continue
         own = in_chart(now, output, chart)

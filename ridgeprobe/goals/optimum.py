@@ -1,6 +1,5 @@
 """The goal of an optimum: log expected improvement, within a trust region about the best run."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -27,16 +26,15 @@ from ridgeprobe.problem.domain import of_levels
 from ridgeprobe.problem.runs import AIMED, SPREAD
 from ridgeprobe.surrogates import Features
 
-TUNE = eval(os.environ.get("TUNE", "{}"))
 # The trust region's half-width, as a share of the domain's: at first, at least, and its factors.
-FIRST_RADIUS, LEAST_RADIUS, GROWN, SHRUNK = (
-    TUNE.get("r", 0.4),
-    1e-3,
-    TUNE.get("g", 1.3),
-    TUNE.get("s", 0.75),
-)
+FIRST_RADIUS, LEAST_RADIUS, GROWN, SHRUNK = 0.7, 1e-3, 1.3, 0.9
 # Successive runs take these multiples of it, so that no one size decides a round.
-RADII = TUNE.get("radii", (1.0, 0.4, 1.0, 2.5))
+RADII = (1.0, 0.4, 1.0, 2.5)
+# Bands are widened by this factor: a process fitted to an optimiser's own runs is too sure.
+CAUTION = 2.0
+# Every fourth run goes on, by a factor in STRIDE, the way that the best run has come since a
+# share in LOOK_BACK of the runs: the pattern move of Hooke and Jeeves, which follows valleys.
+PATTERN_EVERY, STRIDE, LOOK_BACK = 4, (0.3, 1.5), (0.5, 0.9)
 # Each ascent starts from the best of this many draws. A round has this many ascents at most.
 STARTS, ASCENTS = 128, 8
 # It is settled once this many runs in a row have been expected to gain, and have gained, under
@@ -66,12 +64,12 @@ class Optimum:
         view, rng, state = now.view, now.round_rng(), state or State()
         outputs = [view.spec.names.index(name) for name in self._question.scalars]
         rows, dim = opening.usable(now, outputs), opening.inputs_that_matter(now, outputs)
-        count = opening.opening_size(now, 12 + TUNE.get("n0", min(dim // 2, 20)))
+        count = opening.opening_size(now, 12 + min(dim // 2, 20))
         if not count and len(rows) < opening.FEWEST_RUNS and (now.left or not len(rows)):
             return opening.without_answer(now)
         if count:
             return Progress(self._first_design(now, count, rng), "first design")
-        values = now.pool.values[np.ix_(rows, outputs)]
+        values = now.pool.values[rows][:, outputs]
         spreads = np.maximum(np.subtract(*np.quantile(values, [0.84, 0.16], axis=0)) / 2, 1e-300)
         # A run outside the domain informs the fits, but is no answer.
         inside = ~view.domain.outside(view.points(now.pool.ids[rows]))
@@ -106,6 +104,12 @@ class Optimum:
         unit, hope = self._next_points(
             now, improvement, now.pool.unit[rows[best]], state.radius, rng
         )
+        for row in np.flatnonzero((now.have + np.arange(len(unit)) + 1) % PATTERN_EVERY == 0):
+            seen = max(int(len(rows) * rng.uniform(*LOOK_BACK)), 1)
+            earlier = self._ranked(values[:seen], spreads, inside[:seen])[0]
+            way = (now.pool.unit[rows[best]] - now.pool.unit[rows[earlier]]) * ~view.domain.discrete
+            if way.any():
+                unit[row] = view.domain.confine(unit[:1] + rng.uniform(*STRIDE) * way)[0]
         block, posterior = view.dense(unit), working[0].posterior
         level = posterior.latent(values[best, 0])
         expected = abs(
@@ -120,7 +124,7 @@ class Optimum:
         return Progress([(AIMED, block)], "trust region", answer, warnings, state, shown)
 
     def _first_design(self, now: Situation, count: int, rng: Generator) -> list[Any]:
-        """Engineers centre a domain on their best guess, so the middle and its surroundings join."""
+        """Engineers centre a domain on their best guess, so look at and about the middle."""
         asks, domain = opening.sample_of_domain(now, count), now.view.domain
         if count := count - opening.count_of(asks):
             unit = domain.draw(rng, count)
@@ -150,52 +154,8 @@ class Optimum:
         config: FitConfig,
     ) -> list[Working]:
         distances = np.linalg.norm(now.pool.unit[rows] - centre, axis=1)
-        count = min(max(int(TUNE.get("share", 1) * len(rows)), 30), config.working.rows)
-        near = np.sort(rows[np.argsort(distances, kind="stable")[:count]])
-        kinds = {
-            "smooth": config.gp,
-            "rough": config.matern,
-            "plain": config.working.plain,
-            "mp": replace(
-                config.gp,
-                matern=True,
-                variance=config.matern.variance,
-                relevance_spread=1,
-                degrees=3,
-            ),
-            "m2": replace(config.matern, degrees=3, additive_spread=0.7),
-            "se": replace(
-                config.matern, matern=False, degrees=3, additive_spread=0.7, relevance_spread=0.5
-            ),
-        }
-        from ridgeprobe.fitting.config import LogNormal as LN
-
-        kinds["bo"] = replace(
-            config.matern,
-            matern=False,
-            relevance=LN(-2, 0.5),
-            variance=LN(0, 0.5),
-            relevance_spread=1.2,
-            noise=LN(TUNE.get("nz", -6), 1.5),
-            output_warp_spread=TUNE.get("ow", 1),
-        )
-        kinds["q"] = replace(
-            config.matern,
-            matern=False,
-            degrees=3,
-            relevance=LN(-2, 1),
-            variance=LN(2, 3),
-            additive_spread=1,
-            relevance_spread=0.5,
-            output_warp_spread=TUNE.get("ow", 1),
-        )
-        kinds["lm"] = replace(
-            config.matern,
-            relevance=LN(-2.5, 0.7),
-            variance=LN(2, 2),
-            output_warp_spread=TUNE.get("ow", 1),
-        )
-        kinds = {k: kinds[k] for k in TUNE.get("kinds", ["smooth", "rough"])}
+        near = np.sort(rows[np.argsort(distances, kind="stable")[: config.working.rows]])
+        kinds = {"smooth": config.gp, "rough": config.matern}
         return [
             working_fit(now, output, near, kinds, 1, state.tracks.get(str(output)), config, levels)
             for output, name in zip(outputs, self._question.scalars, strict=True)
@@ -230,20 +190,14 @@ class Optimum:
         best: float | None,
         config: FitConfig,
     ) -> Improvement:
-        posteriors = [
-            replace(
-                fit.posterior,
-                gain=TUNE.get("gain", 1) * (fit.posterior.gain if TUNE.get("cal") else 1),
-            )
-            for fit in working
-        ]
+        posteriors = [replace(fit.posterior, gain=CAUTION) for fit in working]
         limits = [
             Bar(posterior, float(posterior.latent(end)), side)
             for name, posterior in zip(self._question.scalars, posteriors, strict=True)
             for end, side in zip(self._question.ranges.get(name, ()), (1, -1), strict=False)
             if np.isfinite(end)
         ]
-        if (failed := np.isnan(now.pool.values[:, outputs]).any(axis=1)).any():
+        if (failed := np.asarray(np.isnan(now.pool.values[:, outputs]).any(axis=1))).any():
             limits.append(_succeeding(now, failed, config))
         if best is None:
             return Improvement(None, limits)
@@ -262,7 +216,7 @@ class Optimum:
         """Return a round's points, and the logarithm of the most that any is expected to gain."""
         domain, count = now.view.domain, opening.round_size(now, 0.02)
         choices, halves = of_levels(domain), np.ptp(domain.spans, axis=0) / 2
-        known, found, hope = now.pool.unit, [], -np.inf
+        known, found, hope = now.pool.unit, list[Vector](), -np.inf
         for turn in range(min(count, ASCENTS)):
             reach = halves * radius * RADII[(now.have + turn) % len(RADII)]
             bounds = np.clip([centre - reach, centre + reach], *domain.spans)
@@ -276,16 +230,8 @@ class Optimum:
                 centre,
                 centre + np.minimum(scales, 1) * (draws - centre * (scales > 0.5)),
             )
-            options = np.vstack(
-                [np.clip(draws, *bounds) + 0 * centre, domain.neighbours(rng, centre)]
-            )
+            options = np.vstack([np.clip(draws, *bounds), domain.neighbours(rng, centre)])
             options[:STARTS, domain.discrete] = centre[domain.discrete]
-            if gs := TUNE.get("gains"):
-                g = gs[turn % len(gs)]
-                sc = lambda b: b and replace(b, posterior=replace(b.posterior, gain=g))
-                improvement = Improvement(
-                    sc(improvement.objective), [sc(b) for b in improvement.limits]
-                )
             scores = improvement(options)[0]
             starts = [options[scores[:STARTS].argmax()]]
             starts += [options[STARTS + scores[STARTS:].argmax()]] if len(options) > STARTS else []
@@ -300,18 +246,6 @@ class Optimum:
             top = tops[int(scores.argmax())]
             if np.abs(np.vstack([known, *found]) - top).max(axis=1).min() < 1e-7:
                 top = domain.draw(rng, 1)[0]
-            if (
-                j := TUNE.get("jit", [0])[turn % len(TUNE.get("jit", [0]))]
-            ) and now.left > TUNE.get("end", 8):
-                size = j * (
-                    radius
-                    if TUNE.get("byr")
-                    else (now.left / (now.left + now.have)) ** TUNE.get("pw", 0.5)
-                )
-                step = domain.tangent(
-                    size * halves * rng.standard_normal((1, len(top))), continuous=True
-                )
-                top = domain.confine(top + step)[0]
             found.append(top)
             improvement, hope = improvement.expecting(top), max(hope, float(scores.max()))
         if rest := count - len(found):
@@ -359,7 +293,8 @@ class Optimum:
         records = self._side * np.maximum.accumulate(self._side * values[good, 0])
         changes = np.flatnonzero(np.diff(records, prepend=np.inf))
         figure = f"{told[names[0]]:.6g}, in run {id_}"
-        text = f"The {'greatest' if self._side > 0 else 'least'} {names[0]}{' within the limits' * bool(self._question.ranges)} is {figure}"
+        within = " within the limits" * bool(self._question.ranges)
+        text = f"The {'greatest' if self._side > 0 else 'least'} {names[0]}{within} is {figure}"
         if excess[best]:
             text = f"No run meets the limits. The nearest has {names[0]} {figure}"
         return OptimumAnswer(
@@ -377,7 +312,7 @@ class Optimum:
     def _shown(
         self, now: Situation, rows: Indices, outputs: list[int], spreads: Vector, best: int
     ) -> dict[str, Array]:
-        values = now.pool.values[np.ix_(rows, outputs)]
+        values = now.pool.values[rows][:, outputs]
         feasible = self._excess(values, spreads) == 0
         return {"ids": now.pool.ids[rows], "values": values, "feasible": feasible}
 

@@ -30,15 +30,27 @@ NARROWED = 0.8
 
 def _limit_state(shown: dict[str, Array], axes: Axes, model: Fitted, _: Diagnostics) -> None:
     runs, past, margins = shown["runs"], shown["past"], shown["margins"]
-    axes.scatter(shown["usual"][:, 0], shown["usual"][:, 1], s=6, color=GREY, alpha=0.3, lw=0, label="usual inputs")
+    axes.scatter(
+        shown["usual"][:, 0],
+        shown["usual"][:, 1],
+        s=6,
+        color=GREY,
+        alpha=0.3,
+        lw=0,
+        label="usual inputs",
+    )
     axes.scatter(runs[~past, 0], runs[~past, 1], s=14, color=BLUE, lw=0, label="safe runs")
-    axes.scatter(runs[past, 0], runs[past, 1], s=18, color=RED, marker="x", lw=1, label="runs past it")
+    axes.scatter(
+        runs[past, 0], runs[past, 1], s=18, color=RED, marker="x", lw=1, label="runs past it"
+    )
     if np.isfinite(margins).all() and margins.min() < 0 < margins.max():
         axes.contourf(*shown["grid"].T, margins, [0, margins.max()], colors=RED, alpha=0.08)
         axes.contour(*shown["grid"].T, margins, [0], colors=RED, linewidths=1.2)
     names = [model.domain.column_labels[column] for column in model.domain.columns]
     for axis, direction in zip((axes.xaxis, axes.yaxis), np.abs(shown["axes"]), strict=True):
-        main = [label(names[n]) for n in leading(direction, 2) if direction[n] > direction.max() / 3]
+        main = [
+            label(names[n]) for n in leading(direction, 2) if direction[n] > direction.max() / 3
+        ]
         axis.set_label_text(f"a direction led by {' and '.join(main)}" if main else "")
     legend_above(axes, 3)
 

@@ -26,11 +26,14 @@ class GridSpline(Certain):
     step: float
 
     @cached_property
+    def padded(self) -> Array:
+        """One ring of linearly extrapolated nodes carries the accuracy out to the grid's edge."""
+        return np.pad(self.nodes, 1, mode="reflect", reflect_type="odd")
+
+    @cached_property
     def _spline(self) -> NdBSpline:
-        # One ring of linearly extrapolated nodes carries the accuracy out to the grid's edge.
-        padded = np.pad(self.nodes, 1, mode="reflect", reflect_type="odd")
-        knots = tuple(np.arange(count + DEGREE + 1) - 2.5 for count in padded.shape)
-        return NdBSpline(knots, padded, DEGREE)
+        knots = tuple(np.arange(count + DEGREE + 1) - 2.5 for count in self.padded.shape)
+        return NdBSpline(knots, self.padded, DEGREE)
 
     def _cells(self, points: Matrix) -> tuple[Matrix, Matrix]:
         cells = (points - self.origin) / self.step

@@ -18,6 +18,7 @@ class Surrogate(Protocol):
     To add one, write a frozen dataclass of arrays, numbers and other surrogates, and mark it
     ``@stored("its-name")``, from ``base/archive.py``: files keep that name for good. With no
     posterior, subclass :class:`Certain`. Import it in ``__init__.py`` and list it in ``__all__``.
+    Register its lowering in ``export/lowering.py``, which serves every format of export.
     ``tests/seams/test_surrogates.py`` holds it to this contract.
     """
 

@@ -33,8 +33,10 @@ def test_the_bracket(alone, tmp_path):
 
 def test_the_three_questions(served):
     printed = served.program("sh", EXAMPLES / "questions" / "run.sh")
-    assert float(re.search(r"below 0.94 is (\S+) ", printed)[1]) == pytest.approx(PROB, rel=0.1)
-    assert float(re.search(r"within the limits is ([\d.]+)", printed)[1]) == pytest.approx(LOSS, rel=0.002)
+    assert float(re.search(r"below 0.94 is (\S+) ", printed)[1]) == pytest.approx(4.304e-4, rel=0.1)
+    assert float(re.search(r"within the limits is ([\d.]+)", printed)[1]) == pytest.approx(
+        3.26824, rel=0.002
+    )
     for bus, true in (("bus5", 75), ("bus7", 120), ("bus9", 140)):
         mean, std = map(float, re.search(rf"{bus} = ([\d.]+) ± (\d+\.?\d*)", printed).groups())
         assert abs(mean - true) < 3 * std < 4

@@ -13,7 +13,11 @@ SIGNATURE = Signature.of({"domain": {"dim": 1}, "outputs": ["peak", "mass", T]})
 
 @pytest.mark.parametrize(
     ("text", "limit"),
-    [("lift>=.9", {"lower": 0.9}), ("-1e3 > lift", {"upper": -1000}), ("2 ≥ lift ≥ 1", {"lower": 1, "upper": 2})],
+    [
+        ("lift>=.9", {"lower": 0.9}),
+        ("-1e3 > lift", {"upper": -1000}),
+        ("2 ≥ lift ≥ 1", {"lower": 1, "upper": 2}),
+    ],
 )
 def test_limits_as_people_write_them(text, limit):
     assert limit_of(text) == {"output": "lift", **limit}
@@ -26,7 +30,11 @@ def test_other_limits_are_refused(text):
 
 
 def test_one_question_at_a_time():
-    assert Flags(None, "peak=-1e2", *[None] * 5).goal(SIGNATURE, Reading()) == {"kind": "probability", "output": "peak", "below": -100}
+    assert Flags(None, "peak=-1e2", *[None] * 5).goal(SIGNATURE, Reading()) == {
+        "kind": "probability",
+        "output": "peak",
+        "below": -100,
+    }
     with pytest.raises(InvalidInput, match="give one of"):
         Flags("1", None, "peak", *[None] * 4).goal(SIGNATURE, Reading())
 
@@ -36,7 +44,11 @@ def test_one_question_at_a_time():
     [
         ("T\n7\n8\n9\n", 0.1, {"T": ([7, 8, 9], [0.1] * 3)}),
         ("Time (s);T (K);sd\n2;9,5;0,2\n0;7;0,1\n", None, {"T": ([7, -1, 9.5], [0.1, -1, 0.2])}),
-        ("entry,T,peak,T_std,peak_std\n1,8,3,1,2\n2,,,,\n", None, {"peak": ([3], [2]), "T": ([-1, 8, -1], [-1, 1, -1])}),
+        (
+            "entry,T,peak,T_std,peak_std\n1,8,3,1,2\n2,,,,\n",
+            None,
+            {"peak": ([3], [2]), "T": ([-1, 8, -1], [-1, 1, -1])},
+        ),
         ("output,value,std\nMass,4,0.5\n", None, {"mass": ([4], [0.5])}),
     ],
 )
@@ -45,7 +57,10 @@ def test_measurements_in_a_table(tmp_path, text, std, data):
 
     (path := tmp_path / "data.csv").write_text(text)
     found = read_measurements(path, Reading(), SIGNATURE, std)
-    assert {y: tuple(np.nan_to_num(np.ravel(a), nan=-1).tolist() for a in own.values()) for y, own in found.items()} == data
+    assert {
+        y: tuple(np.nan_to_num(np.ravel(a), nan=-1).tolist() for a in own.values())
+        for y, own in found.items()
+    } == data
 
 
 @pytest.mark.parametrize(
@@ -69,12 +84,19 @@ def test_a_job_is_asked_one_question_after_another(client, served, tmp_path):
     square = Box([0, 0], [1, 1], names=["a", "b"])
     with pytest.raises(ServiceError, match="no answer yet"):
         client.create(square, 9, goal={"kind": "probability", "above": 1}).answer()
-    first = client.optimum(lambda x: x, square, 16, outputs=["y", "z"], maximize="y", subject_to="z >= 0.5", seed=0)
+    first = client.optimum(
+        lambda x: x, square, 16, outputs=["y", "z"], maximize="y", subject_to="z >= 0.5", seed=0
+    )
     job = client.job(first.job)
     assert first.values["y"] == 1 and job.status().answer == first.text
     served("extend", job.id, "--above", "z=0.9", "--budget", job.status().runs.done)
-    assert "The probability that z is above 0.9 is 0." in served("answer", job.id, "-o", "points.csv")
-    assert job.answer().probability == pytest.approx(0.1, rel=0.03) and job.model("y").answer.kind == "probability"
+    assert "The probability that z is above 0.9 is 0." in served(
+        "answer", job.id, "-o", "points.csv"
+    )
+    assert (
+        job.answer().probability == pytest.approx(0.1, rel=0.03)
+        and job.model("y").answer.kind == "probability"
+    )
     assert (tmp_path / "points.csv").read_text().startswith("a,b\n")
     job.extend(goal={"kind": "accuracy"})
     assert "no goal" in served("answer", job.id, code=1)

@@ -23,7 +23,9 @@ def codes(learner):
 
 def test_two_failing_regions_are_found_and_a_settled_job_ends_early():
     goal = {"kind": "probability", "above": 3.5**2}
-    learner, runs = learn(lambda x: (x[:, 0] + x[:, 1]) ** 2 / 2, Space([NORMAL] * 3), 90, goal=goal, seed=0)
+    learner, runs = learn(
+        lambda x: (x[:, 0] + x[:, 1]) ** 2 / 2, Space([NORMAL] * 3), 90, goal=goal, seed=0
+    )
     answer, true = learner.answer, 2 * special.ndtr(-3.5)
     assert answer.probability == pytest.approx(true, rel=0.04) and answer.converged and runs < 70
     assert answer.interval[0] < true < answer.interval[1] < 1.2 * answer.interval[0]
@@ -40,7 +42,9 @@ def test_a_simulator_too_rough_to_settle_says_so():
     def f(x):
         return x[:, 0] + np.sin(40 * x[:, 1] + 37 * x[:, 0])
 
-    learner = learn(f, Space([NORMAL] * 2), 34, goal={"kind": "probability", "below": -3}, seed=0)[0]
+    learner = learn(f, Space([NORMAL] * 2), 34, goal={"kind": "probability", "below": -3}, seed=0)[
+        0
+    ]
     lower, upper = learner.answer.interval
     assert not learner.answer.converged and "not_settled" in codes(learner)
     assert lower < np.mean(special.ndtr(-3 - np.sin(np.linspace(0, 2 * np.pi, 200)))) < upper
@@ -56,12 +60,24 @@ def test_a_threshold_that_cannot_be_reached():
     ("domain", "margin", "true"),
     [
         (Space([NORMAL] * 20), lambda x: x.sum(axis=1) / 20**0.5 - 5.6, special.ndtr(-5.6)),
-        (Space([NORMAL] * 2, {("x0", "x1"): 0.5}), lambda x: x.sum(1) - 6, special.ndtr(-6 / 3**0.5)),
+        (
+            Space([NORMAL] * 2, {("x0", "x1"): 0.5}),
+            lambda x: x.sum(1) - 6,
+            special.ndtr(-6 / 3**0.5),
+        ),
         (Space([(0, 1)] * 3, None, ["x0 + x1 + x2 = 1"]), lambda x: x[:, 0] - 0.97, 0.03**2),
-        (Space([Input("exponential", mean=1)] * 2, None, ["x0 - x1 = 0"]), lambda x: x[:, 0] - 3, np.exp(-6)),
+        (
+            Space([Input("exponential", mean=1)] * 2, None, ["x0 - x1 = 0"]),
+            lambda x: x[:, 0] - 3,
+            np.exp(-6),
+        ),
         (Space([(0, 1), range(4)], None, ["x0 + x1 <= 2.5"]), lambda x: x.sum(1) - 2.49, 0.004),
         (Ball(3), lambda x: x[:, 0] - 0.95, 0.05**2 * 2.95 / 4),
-        (Box([1, 5], [100, 5], scales=["log", "linear"]), lambda x: x[:, 0] - 99, np.log10(100 / 99) / 2),
+        (
+            Box([1, 5], [100, 5], scales=["log", "linear"]),
+            lambda x: x[:, 0] - 99,
+            np.log10(100 / 99) / 2,
+        ),
     ],
 )
 def test_rare_regions_are_measured_in_every_domain(domain, margin, true):
@@ -72,7 +88,11 @@ def test_rare_regions_are_measured_in_every_domain(domain, margin, true):
 
 
 def test_an_optimum_is_a_run_within_its_limits_with_choices_and_failures():
-    space = Space({"a": (0, 1), "b": (0, 1), "c": (0, 1), "n": range(1, 8), "m": ["p", "q", "r"]}, None, ["a + b + c = 1"])
+    space = Space(
+        {"a": (0, 1), "b": (0, 1), "c": (0, 1), "n": range(1, 8), "m": ["p", "q", "r"]},
+        None,
+        ["a + b + c = 1"],
+    )
     made = {}
 
     def f(points):
@@ -85,7 +105,10 @@ def test_an_optimum_is_a_run_within_its_limits_with_choices_and_failures():
     goal = {"kind": "optimum", "minimize": "cost", "subject_to": [{"output": "b", "lower": 0.5}]}
     learner = learn(f, space, 48, outputs=["cost", "b"], goal=goal, parallelism=4, seed=0)[0]
     answer = learner.answer
-    assert made[tuple(answer.point)] == list(answer.values.values()) and answer.point[3:] == [3, "q"]
+    assert made[tuple(answer.point)] == list(answer.values.values()) and answer.point[3:] == [
+        3,
+        "q",
+    ]
     assert answer.values["b"] >= 0.5 and answer.values["cost"] < 0.0115 and answer.active == ["b"]
     assert "Active limit on b" in learner.models["cost"].report()
 
@@ -101,8 +124,14 @@ def test_with_noise_the_answer_is_not_the_luckiest_run():
     points = np.linspace(-1, 1, 41)[:, None]
     values = points[:, 0] ** 2 + 0.05 * np.cos(2.3 * np.arange(41) ** 2)
     values[27] = -0.06
-    options = {"goal": {"kind": "optimum", "minimize": "y"}, "observations": {"points": points, "values": values}, "seed": 0}
-    lucky, sound = (Learner(Box([-1], [1]), 0, noise=noise, **options).answer for noise in (None, 0.05))
+    options = {
+        "goal": {"kind": "optimum", "minimize": "y"},
+        "observations": {"points": points, "values": values},
+        "seed": 0,
+    }
+    lucky, sound = (
+        Learner(Box([-1], [1]), 0, noise=noise, **options).answer for noise in (None, 0.05)
+    )
     assert lucky.id == 27 and abs(sound.point[0]) < 0.11 and sound.values["y"] == values[sound.id]
 
 
@@ -110,18 +139,35 @@ def test_runs_placed_for_a_goal_do_not_flatter_the_stated_error():
     def f(x):
         return np.sum(x**2, axis=1) + np.sin(7 * x[:, 0]) * x[:, 1] ** 2 * 2
 
-    model = learn(f, SQUARE, 44, goal={"kind": "optimum", "minimize": "y"}, parallelism=4, seed=0)[0].model
+    model = learn(f, SQUARE, 44, goal={"kind": "optimum", "minimize": "y"}, parallelism=4, seed=0)[
+        0
+    ].model
     tests = RNG.uniform(-1, 1, (500, 2))
-    assert model.error.runs <= 14 and model.error.nrmse > 0.5 * nrmse(model.predict(tests), f(tests))
+    assert model.error.runs <= 14 and model.error.nrmse > 0.5 * nrmse(
+        model.predict(tests), f(tests)
+    )
 
 
 def test_a_posterior_is_the_linear_gaussian_one_and_silent_inputs_keep_their_prior():
-    design, data, std = np.array([[1, 1, 0], [1, -0.5, 0], [2, 0, 0]]), np.array([0.7, 0.2, np.nan]), 0.05
+    design, data, std = (
+        np.array([[1, 1, 0], [1, -0.5, 0], [2, 0, 0]]),
+        np.array([0.7, 0.2, np.nan]),
+        0.05,
+    )
     goal = {"kind": "calibration", "data": {"y": {"values": [0.7, 0.2, None], "std": std}}}
-    learner, runs = learn(lambda x: x @ design.T, Space([NORMAL] * 3), 80, outputs=[Curve(name="y", size=3)], goal=goal, seed=0)
+    learner, runs = learn(
+        lambda x: x @ design.T,
+        Space([NORMAL] * 3),
+        80,
+        outputs=[Curve(name="y", size=3)],
+        goal=goal,
+        seed=0,
+    )
     covariance = np.linalg.inv(np.eye(3) + design[:2].T @ design[:2] / std**2)
     answer, widths = learner.answer, np.sqrt(covariance.diagonal())
-    assert np.abs(answer.mean - covariance @ design[:2].T @ data[:2] / std**2) / widths == pytest.approx(0, abs=0.15)
+    assert np.abs(
+        answer.mean - covariance @ design[:2].T @ data[:2] / std**2
+    ) / widths == pytest.approx(0, abs=0.15)
     assert answer.std == pytest.approx(widths, rel=0.1) and len(answer.samples) >= 1000
     assert stats.kstest(np.array(answer.samples)[:, 2], "norm").statistic < 0.05
     assert answer.converged and runs < 60 and "data_conflict" not in codes(learner)
@@ -129,10 +175,24 @@ def test_a_posterior_is_the_linear_gaussian_one_and_silent_inputs_keep_their_pri
 
 
 def test_data_that_nothing_explains_are_named():
-    data = {"a": {"values": 0.2, "std": 0.1}, "T": {"values": [0.3, 0.3, 0.3, 0.3, 1.3], "std": 0.1}}
-    learner = learn(lambda x: x[:, [0, 1, 1, 1, 1, 1]], SQUARE, 22, outputs=["a", Curve(name="T", size=5)], goal={"kind": "calibration", "data": data}, seed=0)[0]
+    data = {
+        "a": {"values": 0.2, "std": 0.1},
+        "T": {"values": [0.3, 0.3, 0.3, 0.3, 1.3], "std": 0.1},
+    }
+    learner = learn(
+        lambda x: x[:, [0, 1, 1, 1, 1, 1]],
+        SQUARE,
+        22,
+        outputs=["a", Curve(name="T", size=5)],
+        goal={"kind": "calibration", "data": data},
+        seed=0,
+    )[0]
     (message,) = (w.message for w in learner.warnings if w.code == "data_conflict")
-    assert "'T'" in message and "entries 4." in message and "no inputs reproduce" in learner.answer.text
+    assert (
+        "'T'" in message
+        and "entries 4." in message
+        and "no inputs reproduce" in learner.answer.text
+    )
 
 
 def test_a_finished_job_takes_another_question():
@@ -154,9 +214,22 @@ def test_a_finished_job_takes_another_question():
         ({"kind": "probability", "output": "y", "above": 1, "below": 2}, "either"),
         ({"kind": "probability", "output": "T", "above": 1}, "is a curve"),
         ({"kind": "optimum", "minimize": "drag"}, "'drag' is not one"),
-        ({"kind": "optimum", "minimize": "y", "subject_to": [{"output": "y", "lower": 2}, {"output": "y", "upper": 1}]}, "no room"),
-        ({"kind": "calibration", "data": {"T": {"values": [1, 2], "std": 1}}}, "have 2 values, and it has 3"),
-        ({"kind": "calibration", "data": {"T": {"values": [1, 2, 3], "std": [1, 2]}}}, "2 numbers for 3"),
+        (
+            {
+                "kind": "optimum",
+                "minimize": "y",
+                "subject_to": [{"output": "y", "lower": 2}, {"output": "y", "upper": 1}],
+            },
+            "no room",
+        ),
+        (
+            {"kind": "calibration", "data": {"T": {"values": [1, 2], "std": 1}}},
+            "have 2 values, and it has 3",
+        ),
+        (
+            {"kind": "calibration", "data": {"T": {"values": [1, 2, 3], "std": [1, 2]}}},
+            "2 numbers for 3",
+        ),
         ({"kind": "calibration", "data": {"y": {"values": 1, "std": 0}}}, "std"),
     ],
 )
@@ -174,7 +247,9 @@ def test_constraints_that_cannot_be_sampled_are_refused():
 @pytest.mark.parametrize("gp", [FULL.gp, FULL.matern], ids=["smooth", "rough"])
 def test_the_improvements_gradient_matches_differences(gp):
     points = RNG.uniform(-1, 1, (15, 3))
-    likelihood = MarginalLikelihood(Data.plain(points, np.sin(3 * points).sum(1)).standardised(), gp)
+    likelihood = MarginalLikelihood(
+        Data.plain(points, np.sin(3 * points).sum(1)).standardised(), gp
+    )
     raw = likelihood.prior.start(relevance=1, noise=1)
     process = likelihood.solve(raw + RNG.normal(0, 0.3, len(raw)))[0]
     posterior = Posterior(process, Features(points[:0], np.arange(3)), 0, 1, False)

@@ -36,11 +36,16 @@ def advance(kind, domain, runs, budget, state=None):
     results = [(id_, Result(point[:1] + 2 * point[1])) for id_, point in enumerate(points)]
     view = JobView(spec, Runs.of([Group(CHECK, 0, Dense(points))], spec.layout, results))
     now = Situation.of(view, search(view, None).findings)
-    return goal_of(spec).advance(now, lambda _: fit_outputs(now, {}, {}, False, QUICK), state, QUICK)
+    return goal_of(spec).advance(
+        now, lambda _: fit_outputs(now, {}, {}, False, QUICK), state, QUICK
+    )
 
 
 def test_every_goal_is_here():
-    kinds = (get_args(each.model_fields["kind"].annotation)[0] for each in get_args(get_args(Question)[0]))
+    kinds = (
+        get_args(each.model_fields["kind"].annotation)[0]
+        for each in get_args(get_args(Question)[0])
+    )
     assert set(kinds) == set(GOALS)
 
 

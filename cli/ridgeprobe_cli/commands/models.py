@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option, Typer, echo
 
+from ridgeprobe.base.suffixes import check_suffix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe_cli import options as o
 
@@ -67,7 +68,9 @@ def predict(
         printing.show_rows([header, *table.tolist()], file)
 
 
-@app.command(epilog=o.examples("export JOB -o drag.npz --output drag"))
+@app.command(
+    epilog=o.examples("export JOB -o drag.npz --output drag", "export drag.npz -o drag.fmu")
+)
 def export(
     source: o.Source,
     file: Annotated[Path, To] = Path("model.npz"),
@@ -75,12 +78,48 @@ def export(
     server: o.Server = None,
     data: o.Data = None,
 ) -> None:
-    """Write a model to a file that predicts without the service."""
+    """Write a model as .npz; or as .c, .py, .onnx or .fmu, which need no ridgeprobe."""
+    from ridgeprobe.export import card, formats
     from ridgeprobe_cli import connecting, printing
 
-    printing.check_writable(file)
-    connecting.find_model(source, output, server, data).save(file)
-    echo(f"Wrote {file}.")
+    if file.suffix.lower()[1:] not in formats.WRITERS:
+        check_suffix(file, ".npz", ".c", ".py", ".onnx", ".fmu")
+        printing.check_writable(file)
+        connecting.find_model(source, output, server, data).save(file)
+        echo(f"Wrote {file}.")
+        echo("A .npz holds training runs: mind who gets it.", err=True)
+        return
+    printing.check_folder(file)
+    model = connecting.find_model(source, output, server, data)
+    files = formats.write(stated := formats.card_of(model, file.stem), file)
+    echo(f"Wrote {' and '.join(map(str, files))}.")
+    echo(card.HOLDS_RUNS[stated.program.holds_runs], err=True)
+
+
+@app.command(epilog=o.examples("analyze JOB", "analyze drag.npz -o drag.xlsx"))
+def analyze(
+    source: o.Source,
+    file: Annotated[Path | None, To] = None,
+    entry: Annotated[int | None, Option(help="One entry of a curve, counted from 0.")] = None,
+    samples: Annotated[int, Option(min=64, max=10**6, help="Of the Sobol indices.")] = 4096,
+    seed: Annotated[int, Option(min=0)] = 0,
+    output: o.Which = None,
+    server: o.Server = None,
+    data: o.Data = None,
+    json: o.Json = False,
+) -> None:
+    """Print or write a model's sensitivities, distribution and extremes."""
+    from ridgeprobe_cli import connecting, printing
+    from ridgeprobe_cli.analysis import Analysis
+
+    if file:
+        printing.check_folder(file)
+    found = Analysis.of(connecting.find_model(source, output, server, data), samples, seed, entry)
+    if file and file.suffix.lower() == ".json":
+        file.write_text(printing.as_json(found.record()), encoding="utf-8")
+    elif file:
+        printing.show_rows(found.rows(), file)
+    echo(printing.as_json(found.record()) if json else f"Wrote {file}." if file else found.text())
 
 
 @app.command(epilog=o.examples("report JOB", "report drag.npz -o drag.html"))

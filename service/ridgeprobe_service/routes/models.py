@@ -1,6 +1,6 @@
 """Reading and using a stored model."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
@@ -31,6 +31,14 @@ THREAD_JSON_BYTES = 1 << 18
 # Up to this many points are predicted on the event loop itself.
 INLINE_POINTS = 8
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+EXPORTS = {
+    "npz": NPZ,
+    "c": "text/x-c",
+    "h": "text/x-c",
+    "py": "text/x-python",
+    "onnx": "application/octet-stream",
+    "fmu": "application/zip",
+}
 Seed = Annotated[int, Query(ge=0, lt=2**32)]
 Samples = Annotated[int | None, Query(ge=64, le=1_000_000)]
 Entry = Annotated[int | None, Query(description="Which entry of a curve, counted from 0.")]
@@ -106,12 +114,38 @@ async def get_model(model: str, call: Call) -> StoredModel:
     return StoredModel.model_construct(id=model, job=cached.job, **dict(cached.model.summary))
 
 
-@router.get("/export", response_class=Response, responses={200: {"content": {NPZ: BINARY}}})
-async def export_model(model: str, call: Call) -> Response:
-    """Download a versioned `.npz`, with no pickle in it, for `ridgeprobe.load`."""
-    data = (await call.model(model)).data
-    headers = {"Content-Disposition": f'attachment; filename="{model}.npz"'}
-    return Response(data, media_type=NPZ, headers=headers)
+@router.get(
+    "/export",
+    response_class=Response,
+    responses={200: {"content": dict.fromkeys(EXPORTS.values(), BINARY)}},
+)
+async def export_model(
+    model: str,
+    call: Call,
+    format: Literal["npz", "c", "h", "py", "onnx", "fmu"] = "npz",
+    name: Annotated[
+        str | None,
+        Query(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,49}$", description="The C function's prefix."),
+    ] = None,
+) -> Response:
+    """Download a versioned `.npz` for `ridgeprobe.load`, or a file that needs no ridgeprobe.
+
+    `c` is whole by itself, and `h` is its header. `name` defaults to the output's.
+    """
+    cached = await call.model(model)
+    if format == "npz":
+        data, name = cached.data, name or model
+    else:
+        name, data = await call.parts.model_cache.aside(_exported, cached, format, name)
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
+    return Response(data, media_type=EXPORTS[format], headers=headers)
+
+
+def _exported(model: Model, format: str, name: str | None) -> tuple[str, bytes]:
+    from ridgeprobe.export.formats import card_of, written
+
+    card = card_of(model, name or model.summary.output)
+    return card.name, written(card, format)
 
 
 @router.get("/report", response_class=HTMLResponse)

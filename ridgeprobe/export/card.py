@@ -1,0 +1,110 @@
+"""What every export says of itself: its output, error, domain, and whether it holds runs."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ridgeprobe import __version__
+from ridgeprobe.base.arrays import Matrix
+from ridgeprobe.export.program import Program
+from ridgeprobe.problem.ball import Ball
+from ridgeprobe.problem.box import Box
+from ridgeprobe.problem.space.space import Space
+from ridgeprobe.report.verdict import verdict
+from ridgeprobe.surrogates.summary import Summary
+
+HOLDS_RUNS = {
+    True: "It holds the training runs: their inputs and outputs can be worked out from it.",
+    False: "It holds fitted weights only, and none of the training runs.",
+}
+_TEMPLATES = Environment(
+    loader=PackageLoader("ridgeprobe.export"),
+    undefined=StrictUndefined,
+    keep_trailing_newline=True,
+    trim_blocks=True,
+)
+
+
+def filled(template: str, **fields: Any) -> str:
+    """Nothing is escaped here: each writer knows what its language takes as text."""
+    return _TEMPLATES.get_template(f"{template}.jinja").render(fields)
+
+
+def quoted(text: object) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Card:
+    """``name`` is an identifier in C. ``rounding`` is a share of the output's spread."""
+
+    name: str
+    summary: Summary
+    program: Program
+    rounding: float
+
+    @cached_property
+    def bounds(self) -> Matrix:
+        match domain := self.summary.domain:
+            case Box():
+                return domain.bounds
+            case Ball():
+                return np.outer([-1, 1], np.full(domain.dim, domain.radius))
+        return domain.joint.marginals.support
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """Each input's range, in words."""
+        coding, found = self.summary.domain.coding, []
+        for place, (low, high) in enumerate(self.bounds.T.tolist()):
+            levels = [f"{n} for {quoted(x)}" for n, x in enumerate(coding.levels.get(place, ()))]
+            whole = "a whole number " * (place in coding.whole)
+            found.append(", ".join(levels) or f"{whole}from {low!r} to {high!r}")
+        return found
+
+    @cached_property
+    def about(self) -> list[str]:
+        summary, said = self.summary, verdict(self.summary)
+        lines = [
+            f"A surrogate of {quoted(summary.output)}, made by ridgeprobe {__version__} from "
+            f"{summary.runs_used} runs.",
+            said.headline,
+            *said.details,
+            *(f"Warning: {warning.message}" for warning in summary.warnings),
+            f"Rounding moves its values by about {self.rounding:.0e} of the output's spread.",
+            HOLDS_RUNS[self.program.holds_runs],
+        ]
+        if curve := summary.curve:
+            laid = f", row by row in the shape {tuple(curve.shape)}" if curve.shape else ""
+            lines.append(f"The output is {curve.size} numbers{laid}.")
+        return lines
+
+    @cached_property
+    def limits(self) -> list[str]:
+        """What the domain asks beyond each input's range."""
+        match domain := self.summary.domain:
+            case Ball():
+                return [f"The point must lie within {domain.radius!r} of the origin."]
+            case Space():
+                return [
+                    " + ".join(f"{w!r} {quoted(name)}" for name, w in each.weights.items())
+                    + " must lie from {!r} to {!r}.".format(*map(float, each.range))
+                    for each in domain.constraints
+                ]
+        return []
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """All of it, with no character that could end a line."""
+        inputs = zip(self.summary.domain.labels, self.inputs, strict=True)
+        listed = [
+            f"  x[{n}] is {quoted(label)}: {words}" for n, (label, words) in enumerate(inputs)
+        ]
+        return [
+            "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+            for line in [*self.about, "", "Inputs, in your own units:", *listed, *self.limits]
+        ]
