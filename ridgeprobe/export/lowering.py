@@ -8,13 +8,14 @@ from numpy.polynomial import legendre
 from scipy.interpolate import BSpline
 
 from ridgeprobe import surrogates as kinds
-from ridgeprobe.base.arrays import Array, Matrix
+from ridgeprobe.base.arrays import Array
 from ridgeprobe.export.domains import inside, unit_of, zero_if_defined
 from ridgeprobe.export.program import Program, Value, apply, join
 from ridgeprobe.problem.domain import Domain
 from ridgeprobe.surrogates import additive, borrowed, modes
 from ridgeprobe.surrogates.composite import LARGEST_LOGARITHM
 from ridgeprobe.surrogates.curves import CurvePredictor
+from ridgeprobe.surrogates.gaussian_process import Expansion
 from ridgeprobe.surrogates.networks import HYPERBOLA_MEAN
 from ridgeprobe.surrogates.predictor import Predictor
 from ridgeprobe.surrogates.warps import LARGEST_EXPONENT
@@ -102,20 +103,20 @@ def _(part: modes.Modes, x: Value) -> Value:
 
 @lower.register
 def _(part: modes.SharedProcess, x: Value) -> Value:
-    return _posterior_means(part.process, part.weights, lower(part.features, x))
+    return _posterior_means(part.expansion, lower(part.features, x))
 
 
 @lower.register
 def _(part: kinds.GaussianProcess, x: Value) -> Value:
-    return _unwarped(_posterior_means(part, part.weights[:, None], x), part.output_warp)
+    return _unwarped(_posterior_means(part.expansion, x), part.output_warp)
 
 
 def _unwarped(latent: Value, warp: Array | float) -> Value:
     return apply("expm1", apply("minimum", latent * warp, LARGEST_EXPONENT)) / warp
 
 
-def _posterior_means(process: kinds.GaussianProcess, weights: Matrix, x: Value) -> Value:
-    """Return kernel(x, centres) @ ``weights``."""
+def _posterior_means(process: Expansion, x: Value) -> Value:
+    weights = process.weights.reshape(len(process.centres), -1)
     kernel, warps, near = process.kernel, process.kernel.input_warps, x.clip(-1, 1)
     shifted, scale = near * warps, 1 / np.arctanh(warps)
     curved = apply("log1p", shifted) - np.log1p(-(warps**2)) / 2
@@ -123,19 +124,18 @@ def _posterior_means(process: kinds.GaussianProcess, weights: Matrix, x: Value) 
     own, centres = warped * kernel.relevances, process.centres * kernel.relevances
     crossed = own.linear(-centres.T, np.sum(centres**2, axis=1) / 2).of_runs()
     halves = apply("maximum", crossed + (own * own).total() / 2, 0)
-    radial = [apply("exp", halves * -1) * kernel.smooth] if kernel.smooth else []
+    radial = [apply("expm1", halves * -1) * kernel.smooth] if kernel.smooth else []
     if kernel.rough:
         reach = apply("sqrt", halves * (2 * kernel.sharpness**2))
-        radial.append((reach + 1) * apply("exp", reach * -1) * kernel.rough)
-    means = sum(radial[1:], radial[0]).linear(weights, weights.sum(axis=0))
+        radial.append(((reach + 1) * apply("expm1", reach * -1) + reach) * kernel.rough)
+    means = sum(radial[1:], radial[0]).linear(weights, process.level)
     if not (degrees := len(kernel.additive)):
         return means
     # Row n holds the coefficients of the Legendre feature of degree n + 1, by power.
     by_power = np.zeros((degrees, degrees + 1))
     for n in range(1, degrees + 1):
         by_power[n - 1, : n + 1] = np.sqrt(2 * n + 1) * legendre.leg2poly(np.eye(n + 1)[n])
-    terms = (kernel.features(process.centres) * kernel.additive.ravel()).T @ weights
-    terms = np.tensordot(by_power.T, terms.reshape(degrees, x.size, -1), 1)
+    terms = np.tensordot(by_power.T, process.coefficients.reshape(degrees, x.size, -1), 1)
     powers = [warped]
     while len(powers) < degrees:
         powers.append(powers[-1] * warped)

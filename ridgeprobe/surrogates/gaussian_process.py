@@ -16,6 +16,8 @@ from ridgeprobe.surrogates.warps import unwarp_output, warp_inputs
 JITTER = 1e-11
 # Enough joint draws to know a standard deviation to a few per cent.
 DRAWS = 256
+# Terms this large lose 1e-10 to rounding. Below it, exp serves for expm1, at twice the speed.
+CANCELLING = 1e5
 
 
 def _legendre(warped: Matrix, degrees: int) -> list[Matrix]:
@@ -90,6 +92,50 @@ class Kernel:
         return covariance
 
 
+@dataclass(frozen=True)
+class Expansion:
+    """The functions kernel(·, ``centres``) @ ``weights``, for a vector or a matrix of weights.
+
+    A nearly flat kernel has huge weights that cancel. So its height is summed once, in ``level``,
+    and only its fall from there is rounded at each point.
+    """
+
+    kernel: Kernel
+    centres: Matrix
+    weights: Array
+
+    @cached_property
+    def level(self) -> Array:
+        return np.asarray((1 + self.kernel.smooth + self.kernel.rough) * self.weights.sum(axis=0))
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """Of the additive features."""
+        features = self.kernel.features(self.centres)
+        return np.asarray(self.weights.T @ features * self.kernel.additive.ravel()).T
+
+    @cached_property
+    def _cancels(self) -> bool:
+        height = self.kernel.smooth + self.kernel.rough
+        return bool(height * np.abs(self.weights).sum(axis=0).max() > CANCELLING)
+
+    def _less_one(self, exponents: Matrix) -> Matrix:
+        if self._cancels:
+            return np.expm1(exponents, out=exponents)
+        return np.subtract(np.exp(exponents, out=exponents), 1, out=exponents)
+
+    def at(self, warped: Matrix) -> Array:
+        kernel = self.kernel
+        found: Array = kernel.features(warped) @ self.coefficients
+        halves = half_squared_distances(*(x * kernel.relevances for x in (warped, self.centres)))
+        if kernel.rough:
+            reach = np.sqrt(halves * (2 * kernel.sharpness**2))
+            found += ((reach + 1) * self._less_one(-reach) + reach) @ self.weights * kernel.rough
+        if kernel.smooth:
+            found += self._less_one(np.negative(halves, out=halves)) @ self.weights * kernel.smooth
+        return np.asarray(found + self.level)
+
+
 @stored("process", output_warp="skew")
 @dataclass(frozen=True)
 class GaussianProcess:
@@ -106,10 +152,8 @@ class GaussianProcess:
     output_warp: float
 
     @cached_property
-    def _coefficients(self) -> Vector:
-        return np.asarray(
-            self.weights @ self.kernel.features(self.centres) * self.kernel.additive.ravel()
-        )
+    def expansion(self) -> Expansion:
+        return Expansion(self.kernel, self.centres, self.weights)
 
     @cached_property
     def _factor(self) -> Matrix:
@@ -122,12 +166,8 @@ class GaussianProcess:
     def _rows(self) -> int:
         return max(CACHE_NUMBERS // len(self.centres), 128)
 
-    def _latent(self, warped: Matrix) -> Vector:
-        level = self.kernel.radial(warped, self.centres)[0] @ self.weights + self.weights.sum()
-        return np.asarray(level + self.kernel.features(warped) @ self._coefficients)
-
     def _mean(self, warped: Matrix) -> tuple[Vector, Vector]:
-        return unwarp_output(self._latent(warped), self.output_warp)
+        return unwarp_output(self.expansion.at(warped), self.output_warp)
 
     def _explained(self, warped: Matrix) -> Matrix:
         """Return S, where SᵀS is the part of the prior's covariance that the runs take away."""
@@ -146,7 +186,7 @@ class GaussianProcess:
             pull = self.kernel.radial(warped, self.centres, pulls=True)[1] * self.weights
             radial = pull @ self.centres - pull.sum(axis=1)[:, None] * warped
             additive = polynomial_slopes(
-                warped, self._coefficients.reshape(self.kernel.additive.shape)
+                warped, self.expansion.coefficients.reshape(self.kernel.additive.shape)
             )
             inner = radial * self.kernel.relevances**2 + additive
             return np.asarray(inner * slopes * self._mean(warped)[1][:, None])
@@ -174,4 +214,4 @@ class GaussianProcess:
         variances, axes = np.linalg.eigh(self.kernel.between(warped, warped) - solved.T @ solved)
         deviations = np.sqrt(np.maximum(variances, 0) + self.nugget)
         latent = (axes * deviations) @ rng.standard_normal((len(points), DRAWS))
-        return unwarp_output(self._latent(warped)[:, None] + latent, self.output_warp)[0]
+        return unwarp_output(self.expansion.at(warped)[:, None] + latent, self.output_warp)[0]

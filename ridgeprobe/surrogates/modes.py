@@ -1,6 +1,7 @@
 """Many functions of the same inputs: the coefficients of a curve's modes, or several outputs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.surrogates.composite import Constant, Features, Projected, Sum
-from ridgeprobe.surrogates.gaussian_process import GaussianProcess
+from ridgeprobe.surrogates.gaussian_process import Expansion, GaussianProcess
 from ridgeprobe.surrogates.surrogate import Surrogate, in_blocks
 from ridgeprobe.surrogates.warps import warp_inputs
 
@@ -36,12 +37,16 @@ class SharedProcess:
     process: GaussianProcess
     weights: Matrix
 
+    @cached_property
+    def expansion(self) -> Expansion:
+        return Expansion(self.process.kernel, self.process.centres, self.weights)
+
     def columns(self, points: Matrix) -> Matrix:
         kernel = self.process.kernel
 
         def block(rows: Matrix) -> Matrix:
             warped = warp_inputs(self.features.of(rows), kernel.input_warps)[0]
-            return np.asarray(kernel.between(warped, self.process.centres) @ self.weights)
+            return self.expansion.at(warped)
 
         return in_blocks(block, points, ROWS)
 

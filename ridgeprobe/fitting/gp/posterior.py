@@ -74,7 +74,7 @@ class Posterior:
         own, runs = kernel.features(warped), process.runs
         radial, pull = kernel.radial(warped, np.vstack([known, process.centres[runs:]]), pulls)
         weights = np.insert(process.weights, runs, np.zeros(len(known) - runs))
-        mean = radial @ weights + weights.sum() + own @ process._coefficients
+        mean = radial @ weights + weights.sum() + own @ process.expansion.coefficients
         solved = (radial[:, : len(known)] + own @ terms.T + 1) @ root.T
         prior = own**2 @ kernel.additive.ravel() + kernel.smooth + kernel.rough + 1
         variance = np.maximum(prior - np.sum(solved**2, axis=1), JITTER * prior)
@@ -112,5 +112,5 @@ class Posterior:
         kriging, deviation = solved @ root, np.sqrt(variance)
         rest = (own * kernel.additive.ravel() - kriging @ terms).reshape(len(unit), *shape)
         widening = gradients(-pull[:, : len(known)] * kriging, rest) / deviation[:, None]
-        rising = gradients(pull * weights, process._coefficients.reshape(shape))
+        rising = gradients(pull * weights, process.expansion.coefficients.reshape(shape))
         return mean, self.gain * deviation, rising, self.gain * widening
