@@ -36,6 +36,7 @@ INSTALL = {
     "curl or jq": "curl jq",
     "Chromium": "chromium",
     "Docker Compose": "docker-compose",
+    "gcc or gfortran": "gcc gfortran",
     "prlimit": "util-linux",
 }
 

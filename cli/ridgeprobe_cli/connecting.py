@@ -9,8 +9,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ridgeprobe.base.system import lead_own_group
 from ridgeprobe.client.http import Client
 from ridgeprobe.errors import InvalidInput, RidgeprobeError, ServiceError
+from ridgeprobe_cli.printing import needs_whole
 
 if TYPE_CHECKING:
     from ridgeprobe.model import Model
@@ -25,9 +27,13 @@ def data_directory(data: Path | None) -> Path:
 
 def _host(data: Path, working: bool, pipe: Connection) -> None:
     # Out of reach of Ctrl-C, so that an interrupted command can still post its results.
-    os.setsid()
-    from ridgeprobe_cli import hosting
-    from ridgeprobe_store.processes import follow_parent
+    lead_own_group()
+    try:
+        from ridgeprobe_cli import hosting
+        from ridgeprobe_store.processes import follow_parent
+    except ModuleNotFoundError as error:
+        pipe.send(f"give --server, or else {needs_whole(error)}")
+        return
 
     follow_parent()
     try:

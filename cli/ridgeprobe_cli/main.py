@@ -8,8 +8,9 @@ from typing import Annotated
 from typer import Exit, Option, Typer, echo
 
 from ridgeprobe import RidgeprobeError, __version__
+from ridgeprobe.base.system import on_hang_up
 from ridgeprobe_cli.commands import jobs, learning, models, offline, operating
-from ridgeprobe_cli.printing import printable
+from ridgeprobe_cli.printing import needs_whole, printable
 
 app = Typer(
     no_args_is_help=True,
@@ -53,10 +54,11 @@ def main() -> None:
     logging.basicConfig(handlers=[handler])
     # A scheduler's request to stop is handled as Ctrl-C is: results kept, leases given back.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
-        signal.signal(signal.SIGHUP, _hang_up)
+    on_hang_up(_hang_up)
     try:
         app(prog_name="ridgeprobe")
+    except ModuleNotFoundError as error:
+        sys.exit(f"error: {needs_whole(error)}")
     except (RidgeprobeError, OSError) as error:
         file = (
             isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"

@@ -161,3 +161,7 @@ def show_rows(rows: Sequence[Sequence[object]], file: Path | None) -> None:
         write_rows(file, rows)
     else:
         echo(printable(csv_text(rows)), nl=False)
+
+
+def needs_whole(error: ModuleNotFoundError) -> str:
+    return f"this needs {error.name}, which an evaluator's install lacks: pip install ridgeprobe"

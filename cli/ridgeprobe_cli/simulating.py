@@ -1,13 +1,13 @@
 """The simulator that a command's flags describe."""
 
 import json
-import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ridgeprobe.base.system import words_of
 from ridgeprobe.client.command import Command
 from ridgeprobe.client.dakota import Format
 from ridgeprobe.client.isolated import Isolated
@@ -78,6 +78,6 @@ def _build(flags: Flags, data: Path | None) -> Simulator:
 def _split(program: str) -> list[str]:
     """Take ``--command "python run.py"`` as two words. No shell sees them."""
     try:
-        return [program] if shutil.which(program) else shlex.split(program) or [program]
+        return [program] if shutil.which(program) else words_of(program) or [program]
     except ValueError as error:
         raise InvalidInput(f"--command: {error}") from None

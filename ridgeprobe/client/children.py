@@ -1,12 +1,12 @@
-"""The processes that runs are made in. Each leads a process group, which ends with it."""
+"""The processes that runs are made in. Whatever one of them starts ends with it."""
 
-import os
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
+from ridgeprobe.base.system import HANG_UP, kill
 from ridgeprobe.client.simulators import RunFailed
 
 STDERR_BYTES = 1200
@@ -23,11 +23,6 @@ def tail(path: Path, size: int) -> str:
 def failure(cause: str, stderr: Path) -> RunFailed:
     last = tail(stderr, STDERR_BYTES).strip() if stderr.exists() else ""
     return RunFailed(f"{cause}; stderr ends: {last}" if last else cause)
-
-
-def kill(leader: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
 
 
 class Children:
@@ -51,7 +46,7 @@ class Children:
     def explain(self, code: int) -> str:
         if code >= 0:
             return f"exited with code {code}"
-        if -code in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if -code in (signal.SIGTERM, signal.SIGINT, HANG_UP):
             self._stopped.wait(SIGNAL_GRACE)
         return f"ended by signal {-code} ({signal.strsignal(-code)})"
 

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from ridgeprobe.base.arrays import Vector
+from ridgeprobe.base.system import OWN_GROUP, kill
 from ridgeprobe.client import curve_files, dakota, exchange
-from ridgeprobe.client.children import Children, failure, kill, tail
+from ridgeprobe.client.children import Children, failure, tail
 from ridgeprobe.client.dakota import Format as DakotaFormat
 from ridgeprobe.client.fingerprint import Identity, file_fingerprint, folder_fingerprint
 from ridgeprobe.client.signature import Signature
@@ -60,7 +61,7 @@ class Command(Simulator):
             self.result = dakota.RESULTS
         elif self.result is None and any("{outputs}" in word for word in self.arguments):
             self.result = OUTPUTS
-        if self.result and (Path(self.result).is_absolute() or ".." in Path(self.result).parts):
+        if self.result and (Path(self.result).anchor or ".." in Path(self.result).parts):
             raise InvalidInput("--result: name a file inside the run's own directory")
         local = {*self._texts, *(path.name for path in self.copies), self.result, INPUTS}
         words = [word if word in local else _anchored(word) for word in self.arguments[1:]]
@@ -75,7 +76,7 @@ class Command(Simulator):
     def identity(self) -> Identity:
         outline = [ascii(self._words), ascii(self._texts), self.result, self._code]
         # The program may write to these, so they are read anew each time.
-        named = [file_fingerprint(Path(word)) for word in self._words if word.startswith(os.sep)]
+        named = [file_fingerprint(path) for path in map(Path, self._words) if path.is_absolute()]
         unchecked = ["the environment, and the files and programs that the command does not name"]
         return Identity(outline, [self._copied, named, self.dakota_format], unchecked)
 
@@ -168,7 +169,7 @@ class Command(Simulator):
                     stderr=stderr,
                     cwd=home,
                     env=environment,
-                    start_new_session=True,
+                    **OWN_GROUP,
                 )
             except OSError as error:
                 raise SimulatorUnavailable(

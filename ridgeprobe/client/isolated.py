@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from ridgeprobe.base.arrays import Vector
-from ridgeprobe.client.children import Children, failure, kill
+from ridgeprobe.base.system import kill, lead_own_group
+from ridgeprobe.client.children import Children, failure
 from ridgeprobe.client.fingerprint import Identity, file_fingerprint, fingerprint
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import RunFailed, Simulator, SimulatorUnavailable, describe
@@ -35,7 +36,7 @@ def _load(target: str) -> Any:
 
 def _serve(target: str, pipe: Connection, log: Path) -> None:
     """Answer each point with (error, result). The first answer is the function's fingerprint."""
-    os.setsid()
+    lead_own_group()
     with log.open("ab") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
@@ -73,7 +74,8 @@ class _Child:
             kill(self.pid)
             self.process.kill()
         self.process.join()
-        self.log.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.log.unlink()
 
 
 class Isolated(Simulator):

@@ -77,7 +77,9 @@ class Journal:
             self._file.close()
         if not keep:
             self.path.unlink(missing_ok=True)
-            Path(self._lock.lock_file).unlink(missing_ok=True)
+            # Windows refuses while the lock is held, and there filelock removes it.
+            with suppress(OSError):
+                Path(self._lock.lock_file).unlink()
         self._lock.release()
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import multiprocessing
-import os
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -13,6 +12,7 @@ from cachetools import LRUCache
 from starlette.concurrency import run_in_threadpool
 from threadpoolctl import threadpool_limits
 
+from ridgeprobe.base.system import yield_priority
 from ridgeprobe.model import Model, load
 from ridgeprobe_store import models
 from ridgeprobe_store.errors import Unavailable
@@ -87,7 +87,7 @@ def _new_pool(niceness: int) -> ProcessPoolExecutor:
 
 def _prepare(niceness: int) -> None:
     follow_parent()
-    os.nice(niceness)
+    yield_priority(niceness)
     threadpool_limits(1)
 
 

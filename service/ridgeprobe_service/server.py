@@ -1,6 +1,5 @@
 """Run the service on a socket."""
 
-import signal
 import socket
 import sys
 from types import FrameType
@@ -9,6 +8,8 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
+
+from ridgeprobe.base.system import on_hang_up
 
 # Longer than clients keep idle connections, so that no request meets a closing one.
 KEEP_ALIVE_SECONDS = 75
@@ -42,6 +43,5 @@ def serve(app: FastAPI, listener: socket.socket) -> None:
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
     server = Server(config)
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, server.handle_exit)
+    on_hang_up(server.handle_exit)
     server.run([listener])

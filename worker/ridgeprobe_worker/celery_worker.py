@@ -1,10 +1,10 @@
 """Workers for many machines: a Celery worker whose one task is to advance a job."""
 
-import os
 from functools import cache
 
 from celery import signals
 
+from ridgeprobe.base.system import yield_priority
 from ridgeprobe_store import broker
 from ridgeprobe_store.processes import start_logging
 from ridgeprobe_store.settings import Settings
@@ -13,7 +13,7 @@ from ridgeprobe_worker.advance import Worker
 
 def run(settings: Settings, broker_url: str) -> None:
     """Work until SIGTERM, which lets steps under way finish."""
-    os.nice(settings.niceness)
+    yield_priority(settings.niceness)
     start_logging(settings.log_level)
     app = broker.connect(broker_url, patient=True)
     # Each pool process makes its own, so that no connection crosses a fork.

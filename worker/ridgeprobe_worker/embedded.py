@@ -1,7 +1,6 @@
 """Workers for one machine: supervised child processes that poll the database."""
 
 import multiprocessing
-import os
 import signal
 import sys
 import threading
@@ -12,6 +11,7 @@ from multiprocessing.process import BaseProcess
 
 import structlog
 
+from ridgeprobe.base.system import yield_priority
 from ridgeprobe_store import claims
 from ridgeprobe_store.errors import Unavailable
 from ridgeprobe_store.processes import follow_parent, start_logging
@@ -25,7 +25,7 @@ RESTART_SECONDS, GRACE_SECONDS = 0.5, 5
 
 def _work(settings: Settings) -> None:
     follow_parent()
-    os.nice(settings.niceness)
+    yield_priority(settings.niceness)
     start_logging(settings.log_level)
     # Only children pay for importing the numerical code.
     from ridgeprobe_worker.advance import Worker
