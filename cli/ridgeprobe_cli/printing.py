@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ridgeprobe.client.jobs import RemoteJob
     from ridgeprobe.model import Model
 
-LEADING_INPUTS = 5
+LEADING_INPUTS, SHOWN_CAUSES = 5, 3
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 
@@ -100,6 +100,17 @@ def check_writable(model: Path | None = None, report: Path | None = None) -> Non
         check_suffix(path, *suffixes)
 
 
+def _causes(job: "RemoteJob") -> str:
+    outputs = job._signature().outputs
+    return fields(
+        [
+            (f"{cause['count']} failed", f"{which}{' '.join(cause['message'].split())}")
+            for cause in job.failures()["causes"][:SHOWN_CAUSES]
+            for which in [f"({', '.join(cause['outputs'])}) " * (len(outputs) > 1)]
+        ]
+    )
+
+
 def show_job(
     job: "RemoteJob", json: bool, save: Path | None = None, report: Path | None = None
 ) -> None:
@@ -126,7 +137,10 @@ def show_job(
         from ridgeprobe_cli.answers import described
 
         parts = [described(job.answer(), job._signature().inputs)]
-    echo("\n\n".join([job_fields(status | {"answer": None}), *parts]))
+    head = job_fields(status | {"answer": None})
+    if causes := _causes(job):
+        head += f"\n{causes}"
+    echo("\n\n".join([head, *parts]))
     if written:
         echo(f"\nWrote {', '.join(map(str, written))}.")
 

@@ -64,6 +64,10 @@ class RemoteJob:
     def status(self) -> Status:
         return Status(self._call("GET"))
 
+    def failures(self) -> Json:
+        """Return the ``count`` of runs that lack an output, and their ``causes``."""
+        return self._call("GET", "failures")
+
     def wait(self, states: Collection[str] = LIVE) -> Status:
         """Return the status once the job is in none of ``states``: by default, has ended."""
         status = self.status()

@@ -28,6 +28,7 @@ from ridgeprobe.goals.accuracy import uniform_runs
 from ridgeprobe.goals.goal import Progress
 from ridgeprobe.model import Model
 from ridgeprobe.problem.answers import Answer
+from ridgeprobe.problem.causes import grouped
 from ridgeprobe.problem.questions import as_json
 from ridgeprobe.problem.results import outside_notice
 from ridgeprobe.problem.runs import OBSERVED, Ask, Runs
@@ -191,7 +192,8 @@ def _asked_in_vain(view: JobView) -> bool:
 def _failure(view: JobView, memory: Memory) -> Decision:
     finished = int(np.sum(~np.delete(view.runs.open, view.runs.ids(OBSERVED))))
     if finished and _asked_in_vain(view):
-        cause = f" The commonest cause: {view.runs.failure}" if view.runs.failure else ""
+        causes = grouped((id_, error, ()) for id_, error in view.runs.errors.items())
+        cause = f" The commonest cause: {causes[0].message}" if causes else ""
         advice = "Fix the simulator, then requeue them (`ridgeprobe requeue JOB --failed`)."
         code, message = "all_runs_failed", f"All {finished} runs failed. {advice}{cause}"
     else:

@@ -11,6 +11,7 @@ from ridgeprobe.fitting.dataset import Dataset
 from ridgeprobe.fitting.failures import Region
 from ridgeprobe.fitting.fit import Fit
 from ridgeprobe.fitting.structure import Structure, probe_points, read_structure
+from ridgeprobe.problem.causes import grouped
 from ridgeprobe.problem.domain import in_columns, widen
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.anchors import AnchorInputs, anchor_inputs
@@ -24,6 +25,7 @@ from ridgeprobe.surrogates.summary import (
 )
 
 PLOTTED_RUNS = 1500
+DISBELIEVED = "its value was taken to mean failure"
 
 
 def publish(
@@ -44,7 +46,7 @@ def publish(
     """
     spec, domain, rng = view.spec, view.domain, view.rng("structure")
     shape = read_structure(domain, fit, probe, spec.of(spec.rank, output), rng)
-    rank, finished = len(shape.directions), ~view.runs.open
+    rank = len(shape.directions)
     none = AnchorInputs(np.empty(0, np.intp), shape.directions, False)
     anchors = anchor_inputs(shape.directions) if rank else none
     used = int(np.sum(~np.isnan(view.values[:, output])))
@@ -84,8 +86,8 @@ def publish(
             "conditioning": conditioning * fit.predictor.scale**2,
             "noise": fit.noise,
             "learning_curve": curve,
-            "forecast": _forecast(curve),
-            "failures": _failures(view, int(finished.sum()) - used, region, failed),
+            "forecast": _forecast(curve, fit),
+            "failures": _failures(view, output, region, failed),
             "warnings": warnings(view, findings, output, dataset, fit, shape, conditioning),
         }
     )
@@ -111,18 +113,25 @@ def _conditioning(view: JobView, fit: Fit, shape: Structure) -> float:
     return float(principal(reduced)[0][-1] ** 2 / len(points))
 
 
-def _forecast(curve: Sequence[CurvePoint]) -> CurvePoint | None:
-    """Carry the last points' power law on, no steeper than 1/n: curves flatten."""
+def _forecast(curve: Sequence[CurvePoint], fit: Fit) -> CurvePoint | None:
+    """Carry the last points' power law on, no steeper than 1/n, and no lower than the noise."""
     recent = np.log([(p.runs, p.nrmse) for p in curve[-3:] if p.nrmse > 0]).reshape(-1, 2)
     if len(recent) < 2 or np.ptp(recent[:, 0]) < 0.1:
         return None
     slope = float(np.clip(np.polyfit(recent[:, 0], recent[:, 1], 1)[0], -1, 0))
-    return CurvePoint(runs=2 * curve[-1].runs, nrmse=curve[-1].nrmse * 2**slope)
+    noise = min(fit.noise / fit.error.rmse, 1) if fit.noise and fit.error and fit.error.rmse else 0
+    left = float(np.sqrt(noise**2 + (1 - noise**2) * 4**slope))
+    return CurvePoint(runs=2 * curve[-1].runs, nrmse=curve[-1].nrmse * left)
 
 
-def _failures(view: JobView, count: int, region: Region | None, failed: Matrix) -> Failures:
+def _failures(view: JobView, output: int, region: Region | None, failed: Matrix) -> Failures:
+    ids = np.flatnonzero(np.isnan(view.values[:, output]) & ~view.runs.open).tolist()
+    name, told = view.spec.names[output], view.runs.values[:, output]
+    causes = grouped(
+        (n, view.runs.errors.get(n) if np.isnan(told[n]) else DISBELIEVED, [name]) for n in ids
+    )
     if region is None:
-        return Failures(count=count)
+        return Failures(count=len(ids), causes=causes)
     domain, terms = view.domain, region.terms[np.argsort(-np.abs(region.weights))]
     axes = list(dict.fromkeys((terms % view.dim).tolist()))
     words = [
@@ -131,7 +140,8 @@ def _failures(view: JobView, count: int, region: Region | None, failed: Matrix) 
     ]
     share = np.mean(region.risk(probe_points(domain, view.rng("region"), None)) > 0.5)
     return Failures(
-        count=count,
+        count=len(ids),
+        causes=causes,
         region="where " + " and/or ".join(words),
         share=float(share),
         inputs=list(dict.fromkeys(domain.free[axes].tolist())),

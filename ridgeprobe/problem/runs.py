@@ -19,8 +19,6 @@ OBSERVED = "observed"
 CHECK, SPREAD, PAD, AGAIN, CENTRE, GRID = "check", "spread", "pad", "again", "centre", "grid"
 # Points placed to answer a question. Fits use them, but no stated error rests on them.
 AIMED = "goal"
-# Failures whose messages start alike for this long are of one kind.
-CAUSE_LETTERS = 20
 # Points to ask for, under a label.
 Ask: TypeAlias = tuple[str, Block]
 
@@ -55,16 +53,16 @@ def expand(groups: Sequence[Group], ids: Indices, dim: int) -> Matrix:
 class Runs:
     """Point ``i`` has the outputs ``values[i]``, NaN where it failed or is still ``open``.
 
-    ``gradients`` maps an id to an (outputs, d) array in the user's units. ``failure`` is the
-    message of the commonest kind of failure, if any came with one. ``curves`` maps an output to
-    its (points, size) entries, and its column of ``values`` is then only their mid-range.
+    ``gradients`` maps an id to an (outputs, d) array in the user's units. ``errors`` maps one to
+    the cause that was told of its failure. ``curves`` maps an output to its (points, size)
+    entries, and its column of ``values`` is then only their mid-range.
     """
 
     groups: Sequence[Group]
     values: Matrix
     open: Mask
     gradients: Mapping[int, Matrix] = field(default_factory=dict)
-    failure: str | None = None
+    errors: Mapping[int, str] = field(default_factory=dict)
     curves: Mapping[int, Matrix] = field(default_factory=dict)
 
     @classmethod
@@ -75,18 +73,17 @@ class Runs:
         count, starts = sum(len(g.block) for g in groups), [own.start for own in layout.slices]
         values, out = np.full((count, len(starts)), np.nan), np.ones(count, bool)
         curves = {output: np.zeros((count, layout.size(output))) for output in layout.curves}
-        gradients, causes = {}, defaultdict(list)
+        gradients, errors = {}, {}
         for id_, result in results:
             values[id_], out[id_] = result.values[starts], False
             for output, entries in curves.items():
                 entries[id_] = curve = result.values[layout.slices[output]]
                 values[id_, output] = curve.min() / 2 + curve.max() / 2
             if result.error:
-                causes[result.error[:CAUSE_LETTERS]].append(result.error)
+                errors[id_] = result.error
             if result.gradients is not None:
                 gradients[id_] = result.gradients
-        commonest = max(causes.values(), key=len)[-1] if causes else None
-        return cls(tuple(groups), values, out, gradients, commonest, curves)
+        return cls(tuple(groups), values, out, gradients, errors, curves)
 
     @cached_property
     def by_label(self) -> dict[str, list[Group]]:

@@ -17,6 +17,7 @@ from ridgeprobe.report.style import (
     RED,
     Offer,
     label,
+    labels,
     leading,
     legend_above,
     name_rows,
@@ -48,9 +49,9 @@ def _limit_state(shown: dict[str, Array], axes: Axes, model: Fitted, _: Diagnost
         axes.contour(*shown["grid"].T, margins, [0], colors=RED, linewidths=1.2)
     names = [model.domain.column_labels[column] for column in model.domain.columns]
     for axis, direction in zip((axes.xaxis, axes.yaxis), np.abs(shown["axes"]), strict=True):
-        main = [
-            label(names[n]) for n in leading(direction, 2) if direction[n] > direction.max() / 3
-        ]
+        main = labels(
+            [names[n] for n in leading(direction, 2) if direction[n] > direction.max() / 3]
+        )
         axis.set_label_text(f"a direction led by {' and '.join(main)}" if main else "")
     legend_above(axes, 3)
 
@@ -142,7 +143,7 @@ def _marginal(samples: Array, index: int, axes: Axes, model: Fitted, _: Diagnost
     axes.set(xlabel=label(model.domain.labels[index]), ylabel="share of the posterior")
     axes.xaxis.set_major_locator(MaxNLocator(4))
     if levels:
-        axes.set_xticks(range(len(levels)), [label(str(level)) for level in levels])
+        axes.set_xticks(range(len(levels)), labels(list(map(str, levels))))
 
 
 def _measurements(fit: Array, name: str, axes: Axes, model: Fitted, _: Diagnostics) -> None:

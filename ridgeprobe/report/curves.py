@@ -13,6 +13,7 @@ from ridgeprobe.report.style import (
     RED,
     Offer,
     label,
+    labels,
     leading,
     legend_above,
 )
@@ -115,7 +116,7 @@ def _where(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     entries = np.arange(model.size or 0) if _is_field(model) else spaced_entries(model, 600)
     sets, rng = list(inputs[:, None]), np.random.default_rng(0)
     totals = np.clip(indices_of(model, sets, SAMPLES, rng, entries)[0][1, :, 1:], 0, 1)
-    names = [label(model.domain.labels[index]) for index in inputs]
+    names = labels([model.domain.labels[index] for index in inputs])
     if _is_field(model):
         _images(axes, model, totals, names, "Blues")
         return
@@ -134,7 +135,7 @@ def offers(model: Fitted, diagnostics: Diagnostics) -> list[Offer]:
         (
             len(found.held_out),
             "Predicted against held-out runs",
-            "Three runs that the fit did not see"
+            "Three runs that a fit left out"
             + (
                 ", and dashed its predictions, with 95% bands."
                 if lines

@@ -1,6 +1,7 @@
 """The plots of a model. They use no global matplotlib state, so a service can draw them."""
 
 import io
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ridgeprobe.report import answers, curves, spaces
+from ridgeprobe.report import answers, curves, fonts, spaces
 from ridgeprobe.report.style import (
     BAND,
     BLUE,
@@ -22,12 +23,13 @@ from ridgeprobe.report.style import (
     leading,
     legend_above,
     name_rows,
+    weighty_directions,
 )
 from ridgeprobe.report.verdict import verdict
 from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
 from ridgeprobe.surrogates.summary import share_of
 
-PANEL_INCHES, DOTS = (5.2, 3.7), 150
+PANEL_INCHES, DOTS = (5.3, 3.7), 150
 # Beyond this many inputs, Shapley effects would take longer than the rest of a report.
 SHAPLEY_INPUTS, DISCRETE_PANELS = 100, 4
 
@@ -87,7 +89,7 @@ def _spectrum(axes: Axes, model: Fitted, _: Diagnostics) -> None:
 
 
 def _weights(axes: Axes, model: Fitted, _: Diagnostics) -> None:
-    rows, spreads = model.directions[:2], model.summary.directions_std
+    rows, spreads = weighty_directions(model), model.summary.directions_std
     shown, height = leading(np.linalg.norm(rows, axis=0)), 0.8 / len(rows)
     for place, (row, colour) in enumerate(zip(rows, (BLUE, ORANGE), strict=False)):
         axes.barh(
@@ -182,7 +184,12 @@ def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
             "other directions matter.",
             _ridge,
         ),
-        (scalar > 1, "Output over two directions", "Each dot is a run.", _plane),
+        (
+            scalar and len(weighty_directions(model)) > 1,
+            "Output over two directions",
+            "Each dot is a run.",
+            _plane,
+        ),
         (
             rank,
             "Input weights",
@@ -198,7 +205,7 @@ def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
             _sensitivity,
         ),
         (
-            rank,
+            rank and len(summary.spectrum) > 1,
             "Spectrum",
             f"Each direction's share of {share_of(model.domain)}. A sharp drop means that "
             "later ones hardly matter.",
@@ -216,10 +223,15 @@ def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
         (
             len(diagnostics.held_out),
             "Predicted against held-out runs",
-            "The fit did not see these runs. A perfect model puts them on the line.",
+            "Cross-validation: each is predicted by a fit that left it out. The line is perfect.",
             _held_out,
         ),
-        (summary.learning_curve, "Learning curve", "Held-out error as runs were added.", _curve),
+        (
+            len(summary.learning_curve) > 1,
+            "Learning curve",
+            "Cross-validated error as runs were added.",
+            _curve,
+        ),
         (len(diagnostics.failed), "Where runs failed", summary.failures.region or "", _failures),
     ]
     return [Panel(title, caption, draw) for shown, title, caption, draw in offered if shown]
@@ -230,10 +242,13 @@ def _draw(panel: Panel, axes: Axes, model: Fitted, diagnostics: Diagnostics) -> 
     panel.draw(axes, model, diagnostics)
 
 
-def picture(panel: Panel, model: Fitted, diagnostics: Diagnostics) -> bytes:
+def picture(panel: Panel, model: Fitted, diagnostics: Diagnostics) -> tuple[str, bytes]:
+    """Return an image's media subtype and its data."""
     figure = NotebookFigure(PANEL_INCHES, layout="constrained")
     _draw(panel, figure.add_subplot(), model, diagnostics)
-    return figure._repr_png_()
+    if fonts.provide(figure):
+        return "png", figure._repr_png_()
+    return "svg+xml", fonts.as_live_text(figure)
 
 
 def overview(model: Fitted, diagnostics: Diagnostics) -> Figure:
@@ -243,5 +258,8 @@ def overview(model: Fitted, diagnostics: Diagnostics) -> Figure:
     figure.suptitle(f"{label(model.summary.output)}: {verdict(model.summary).headline}")
     for place, panel in enumerate(shown, 1):
         _draw(panel, axes := figure.add_subplot(rows, 2, place), model, diagnostics)
-        axes.set_title(panel.title, parse_math=False, loc="left", fontweight="bold", pad=20)
+        rows_of_legend = len(legend.get_texts()) / 3 if (legend := axes.get_legend()) else 0
+        pad = 8 + 18 * math.ceil(rows_of_legend)
+        axes.set_title(panel.title, parse_math=False, loc="left", fontweight="bold", pad=pad)
+    fonts.provide(figure)
     return figure

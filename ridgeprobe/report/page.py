@@ -1,6 +1,7 @@
 """The report: one HTML page that needs no other file and runs no script."""
 
 import base64
+from datetime import date
 
 import jinja2
 
@@ -8,7 +9,7 @@ from ridgeprobe import __version__
 from ridgeprobe.problem.space.space import Space
 from ridgeprobe.report import figures
 from ridgeprobe.report.spaces import described
-from ridgeprobe.report.style import leading
+from ridgeprobe.report.style import leading, weighty_directions
 from ridgeprobe.report.verdict import verdict
 from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
 from ridgeprobe.surrogates.summary import share_of
@@ -24,13 +25,16 @@ _TEMPLATES = jinja2.Environment(
 
 def render(model: Fitted, diagnostics: Diagnostics) -> str:
     pictures = [
-        (panel, base64.b64encode(figures.picture(panel, model, diagnostics)).decode())
+        (panel, kind, base64.b64encode(data).decode())
         for panel in figures.panels(model, diagnostics)
+        for kind, data in [figures.picture(panel, model, diagnostics)]
     ]
     return _TEMPLATES.get_template("page.html").render(
         model=model.summary,
         answer=model.answer,
         told=diagnostics.told,
+        today=date.today(),
+        directions=weighty_directions(model).tolist(),
         labels=model.domain.labels,
         verdict=verdict(model.summary),
         pictures=pictures,

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from ridgeprobe.analysis.indices import shapley
 from ridgeprobe.base.levels import level_text
 from ridgeprobe.problem.space.statement import Input
-from ridgeprobe.report.style import BAND, BLUE, label, leading, name_rows
+from ridgeprobe.report.style import BAND, BLUE, label, labels, leading, name_rows
 from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
 
 DRAWS, SHOWN_VALUES, SHAPLEY_POINTS = 4096, 24, 16_384
@@ -27,7 +27,7 @@ def by_value(index: int, axes: Axes, model: Fitted, _: Diagnostics) -> None:
     values, taken = model.predict(points), np.unique(points[:, index])
     taken = taken[:: -(-len(taken) // SHOWN_VALUES)]
     levels = domain.coding.levels.get(index)
-    names = [label(level_text(levels[int(x)] if levels else x)) for x in taken]
+    names = labels([level_text(levels[int(x)] if levels else x) for x in taken])
     axes.boxplot(
         [values[points[:, index] == x] for x in taken],
         whis=(5, 95),

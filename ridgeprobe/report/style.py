@@ -1,16 +1,18 @@
 """What the plots share: colours, labels, and which inputs are named."""
 
 from collections.abc import Callable, Sequence
+from os.path import commonprefix
 from typing import TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from ridgeprobe.base.arrays import Indices, Vector
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
 
 BLUE, ORANGE, RED, GREY = "#1f6fb2", "#e08a1e", "#c0392b", "#66707a"
 NAMED_INPUTS, LABEL_LENGTH, BAND = 12, 24, 1.96
+LEAST_SHARE = 1e-3
 
 
 # Whether a plot has anything to show; its title and caption; and what draws it.
@@ -21,9 +23,27 @@ def legend_above(axes: Axes, columns: int = 2) -> None:
     axes.legend(frameon=False, ncols=columns, loc="lower center", bbox_to_anchor=(0.5, 0.98))
 
 
+def labels(names: Sequence[str]) -> list[str]:
+    """Shorten long names in the middle. Where that leaves some alike, show where they part."""
+    half = LABEL_LENGTH // 2
+    short = [n if len(n) <= LABEL_LENGTH else f"{n[: half - 1]}…{n[-half:]}" for n in names]
+    found = []
+    for name, text in zip(names, short, strict=True):
+        if alike := [n for n, t in zip(names, short, strict=True) if t == text and n != name]:
+            parts = sorted({len(commonprefix([name, other])) for other in alike})  # noqa: RUF071
+            text = f"{name[:6]}…{'…'.join(name[max(n - 5, 6) : n + 7] for n in parts)}…"
+        found.append(text.replace("$", r"\$"))
+    return found
+
+
 def label(name: str) -> str:
-    short = name if len(name) <= LABEL_LENGTH else f"{name[: LABEL_LENGTH - 1]}…"
-    return short.replace("$", r"\$")
+    return labels([name])[0]
+
+
+def weighty_directions(model: Fitted) -> Matrix:
+    """Return the first direction, and the second unless it hardly acts."""
+    shares = model.summary.spectrum
+    return model.directions[: 1 + (len(shares) > 1 and shares[1] >= LEAST_SHARE)]
 
 
 def leading(sizes: Vector, count: int = NAMED_INPUTS) -> Indices:
@@ -31,7 +51,7 @@ def leading(sizes: Vector, count: int = NAMED_INPUTS) -> Indices:
 
 
 def name_rows(axes: Axes, names: Sequence[str], shown: Indices) -> None:
-    axes.set_yticks(range(len(shown)), [label(names[index]) for index in shown])
+    axes.set_yticks(range(len(shown)), labels([names[index] for index in shown]))
     axes.invert_yaxis()
     if len(shown) < len(names):
         axes.set_ylabel(f"the leading {len(shown)} of {len(names):,} inputs")

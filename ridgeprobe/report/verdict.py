@@ -30,9 +30,9 @@ def verdict(summary: Summary) -> Verdict:
         return Verdict("fair", "No input was seen to change the output.", [])
     grade, headline = next((g, text) for limit, g, text in GRADES if error.nrmse <= limit)
     details = [
-        f"On {error.runs} runs that the fit did not see, the error (RMSE) was {error.rmse:.3g}, "
-        f"or {_percent(error.nrmse)} of the output's standard deviation. The largest was "
-        f"{error.max:.3g}."
+        f"In cross-validation on {error.runs} runs, each predicted by a fit that left it out, the "
+        f"error (RMSE) was {error.rmse:.3g}, or {_percent(error.nrmse)} of the output's standard "
+        f"deviation. The largest was {error.max:.3g}."
     ]
     if error.over == "runs":
         grade, headline = "poor", "Untested over much of the domain: use it only near the runs."

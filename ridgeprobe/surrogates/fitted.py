@@ -34,7 +34,7 @@ FORMAT_VERSION = 2
 @dataclass(frozen=True)
 class Told:
     """What a report says of the job: its name, and its ``goal``, ``answer`` and ``warnings`` as
-    JSON, with the arrays that are ``shown`` of the answer.
+    JSON, with the arrays that are ``shown`` of the answer. A service adds its id and the date.
     """
 
     name: str | None
@@ -42,6 +42,8 @@ class Told:
     answer: Array
     warnings: tuple[str, ...]
     shown: dict[str, Array]
+    job: str | None = None
+    date: str | None = None
 
     @classmethod
     def of(
@@ -103,7 +105,7 @@ class Fitted:
 
     @property
     def error(self) -> Error | None:
-        """The error on runs that the fit did not see, or None if there were too few."""
+        """The cross-validated error, or None if there were too few runs."""
         return self.summary.error
 
     @property
@@ -203,6 +205,12 @@ class Fitted:
     def _of(cls, fitted: "Fitted", final: bool, told: Told) -> Self:
         summary = fitted.summary.model_copy(update={"final": final})
         return cls(summary, fitted._predictor, replace(fitted._diagnostics, told=told))
+
+    def _stamped(self, job: str, date: str) -> Self:
+        told = self._diagnostics.told
+        return (
+            self._of(self, self.summary.final, replace(told, job=job, date=date)) if told else self
+        )
 
 
 def _middle(domain: Domain) -> Matrix:

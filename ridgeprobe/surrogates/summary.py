@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ridgeprobe.base.fields import Notice, optional
+from ridgeprobe.problem.causes import Cause
 from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.space.space import Space
@@ -38,7 +39,10 @@ class Stated(BaseModel):
 
 
 class Error(Stated):
-    """Measured on runs that the fit did not see. It includes the simulator's own noise."""
+    """Cross-validated: each run is predicted by a fit that left it out.
+
+    It includes the simulator's own noise.
+    """
 
     nrmse: float = Field(
         description="RMSE over the output's standard deviation. A curve's squares are summed first."
@@ -68,6 +72,7 @@ class Failures(Stated):
     region: str | None = Field(None, description="The region in words.")
     share: float | None = Field(None, description="The share of the domain that it takes up.")
     inputs: list[int] = Field([], description="The inputs that it depends on, leading first.")
+    causes: list[Cause] = Field([], description="The commonest first.")
 
 
 class Summary(Stated):

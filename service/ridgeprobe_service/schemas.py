@@ -75,7 +75,7 @@ class RenewRequest(Record):
 
 
 class BatchRequest(RenewRequest):
-    model_config = _example(max_points=64, lease_seconds=3600, wait=0)
+    model_config = _example(max_points=64, lease_seconds=3600, wait=20)
 
     max_points: Annotated[int, Strict(), Field(ge=1), WHOLE] | None = Field(
         None, description="By default, the job's `parallelism`. A batch may be smaller."

@@ -1,19 +1,21 @@
 """Reading a job's runs: in pages for clients, and whole for a step."""
 
 from collections import defaultdict
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Array
+from ridgeprobe.problem.causes import grouped
 from ridgeprobe.problem.runs import Runs
 from ridgeprobe_store import blobs
 from ridgeprobe_store.points import from_bytes, pack, read_group, result_of
 from ridgeprobe_store.rows import Account, OpenJob
 from ridgeprobe_store.tables import Status, blocks, points, replicates
-from ridgeprobe_store.views import Replicate, Run
+from ridgeprobe_store.views import FailedRuns, Replicate, Run
 
 # A page becomes Python floats, so it is smaller than a batch.
 PAGE_NUMBERS = limits.BATCH_NUMBERS // 8
@@ -57,6 +59,22 @@ def page(
         for row, point in zip(rows, packed.expand().tolist(), strict=True)
     ]
     return runs, found[limit].id if len(found) > limit else None
+
+
+def failures(account: Account, job_id: str) -> FailedRuns:
+    with account.reading(job_id) as job:
+        spec = blobs.spec_of(job)
+        # A curve fails whole, so its first entry tells, and the rest need not be read.
+        heads = [func.substr(points.c.outputs, 8 * own.start + 1, 8) for own in spec.layout.slices]
+        query = select(points.c.id, points.c.error, *heads).filter_by(job=job.row.number)
+        statuses = [Status.FAILED, *[Status.DONE] * (len(heads) > 1)]
+        rows = job.execute(query.where(points.c.status.in_(statuses)).order_by(points.c.id))
+        failed = [
+            (id_, error, list(compress(spec.names, missing)))
+            for id_, error, *numbers in rows
+            if (missing := np.isnan(from_bytes(b"".join(numbers)))).any()
+        ]
+    return FailedRuns(count=len(failed), causes=grouped(failed))
 
 
 def snapshot(job: OpenJob) -> Runs:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.engine import life
@@ -52,7 +53,8 @@ def give_up_if_hopeless(account: Account, claim: Claim) -> Notice | None:
 
 def commit(account: Account, claim: Claim, turn: Turn, decision: Decision) -> bool:
     """Store the decision, unless the claim has been superseded; return whether it was stored."""
-    prepared = [models.Prepared.of(model) for model in decision.models]
+    today = f"{datetime.now(UTC):%Y-%m-%d}"
+    prepared = [models.Prepared.of(model._stamped(claim.job, today)) for model in decision.models]
     answer = (
         decision.answer.model_copy(update={"job": claim.job}).model_dump_json().encode()
         if decision.answer

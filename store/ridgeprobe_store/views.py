@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ridgeprobe.base.fields import Notice
+from ridgeprobe.problem.causes import Cause
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.surrogates.summary import Error, Stated
 from ridgeprobe_store.rows import JobRow
@@ -60,6 +61,11 @@ class Run(Stated):
     error: str | None
     gradients: list[list[float | None]] | None
     replicates: list[Replicate] = Field(description="Results that are kept but not in use.")
+
+
+class FailedRuns(Stated):
+    count: int = Field(description="Runs that lack every output, or only some.")
+    causes: list[Cause] = Field(description="The commonest first.")
 
 
 class ModelEntry(Stated):

@@ -1,7 +1,8 @@
-"""The job list, the report and the API reference, in a real browser."""
+"""The job list, a job's page, the report and the API reference, in a real browser."""
 
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -17,7 +18,7 @@ expect.set_options(timeout=90_000)
 def page(require):
     program = require(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program).new_page()
+        page = playwright.chromium.launch(executable_path=program).new_context().new_page()
         faults, requests = [], []
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("pageerror", faults.append)
@@ -36,24 +37,92 @@ def assert_is_the_report(page):
     assert set(MARKUP) <= set(page.locator("#inputs tbody th").all_inner_texts())
     page.wait_for_load_state()
     widths = page.locator("#plots img").evaluate_all("all => all.map(image => image.naturalWidth)")
-    assert len(widths) >= 6
+    assert len(widths) >= 4
     assert min(widths) > 500
 
 
-def test_the_job_list_is_live_and_opens_reports_with_a_key(page, tmp_path):
+def sign_in(page, key):
+    page.fill("#key", key)
+    page.click("#sign-in button")
+
+
+def test_with_a_key_the_list_is_live_reports_have_addresses_and_it_signs_out(page, tmp_path):
     deployment = Deployment(tmp_path, require_keys=True, workers=1)
     key = deployment.run("keys", "create", "aero").stdout.strip()
     with deployment:
-        job = deployment.client(key).create(**NAMED, name=MARKUP[0], outputs=[MARKUP[1]])
         page.goto(deployment.url)
-        page.fill("#key", key)
-        page.click("#sign-in button")
+        sign_in(page, "鍵")
+        expect(page.locator("#problem")).to_contain_text("unknown or revoked")
+        sign_in(page, f" “{key}”")
+        expect(page.locator("#empty code")).to_contain_text(f"--server {deployment.url}")
+        job = deployment.client(key).create(**NAMED, name=MARKUP[0], outputs=[MARKUP[1]])
         expect(page.locator("#jobs tbody")).to_contain_text(MARKUP[0])
-        expect(page.locator("#jobs tbody")).to_contain_text("0 of 100")
+        expect(page.locator("#jobs td small").nth(2)).to_have_text("0 of 100 runs")
+
+        page.get_by_role("link", name=MARKUP[0]).focus()
+        page.evaluate("getSelection().selectAllChildren(document.querySelector('td small'))")
+        deployment.client(key).create(jobs.BOX, 5, name="newer")
         jobs.serve(job)
         expect(page.locator("#jobs .done")).to_be_visible()
-        page.get_by_role("link", name=MARKUP[1]).click()
-        assert_is_the_report(page)
+        expect(page.get_by_role("link", name=MARKUP[0])).to_be_focused()
+        assert job.id in page.evaluate("getSelection().toString()")
+
+        link, tab = page.get_by_role("link", name=f"Report on {MARKUP[1]}"), page.context.new_page()
+        tab.goto(link.evaluate("link => link.href"))
+        assert_is_the_report(tab)
+        tab.reload()
+        expect(tab.locator("#job")).to_contain_text(f"job {job.id} · fitted on 20")
+        tab.close()
+
+        page.click("#sign-out")
+        expect(page.locator("#sign-in")).to_be_visible()
+        assert page.evaluate("localStorage.length") == page.locator("#jobs").count() == 0
+        sign_in(page, key)
+        expect(page.locator("#jobs")).to_be_visible()
+        deployment.run("keys", "revoke", key.split("_")[1])
+        expect(page.locator("#problem")).to_contain_text("revoked")
+        expect(page.locator("#jobs")).to_be_hidden()
+
+
+def test_a_jobs_page_says_why_runs_failed_and_how_far_it_has_come(page, client, service):
+    job = client.create(jobs.BOX, 60, name="wing", outputs=["lift", "drag"], tolerance=1e-9)
+    batch = job.ask(6, wait=60)
+    values = np.repeat(jobs.ridge(batch.points)[:, None], 2, axis=1)
+    values[:3], values[3, 1] = np.nan, np.nan
+    errors = [*(f"{MARKUP[0]} diverged at step {n}" for n in (7, 19, 204)), "no wake", None, None]
+    job.tell(batch.ids, values, errors)
+    page.goto(service.url)
+    row = page.locator(f"#job-{job.id}")
+    expect(row).to_contain_text("3 failed, 1 failed in some outputs")
+    expect(row).to_contain_text(f"3 failed: {errors[2]}")
+    row.get_by_role("link", name="wing").click()
+    page.wait_for_url(f"**/?job={job.id}")
+    page.reload()
+    expect(page.locator("#failures samp")).to_have_text(errors[2:4])
+    expect(page.locator("#failures")).to_contain_text("No value for drag")
+
+    jobs.serve(job, lambda x: np.column_stack([jobs.ridge(x), np.sin(3 * x).sum(axis=1)]))
+    expect(page.locator("#progress .done")).to_be_visible()
+    expect(page.locator("#learning svg")).to_have_count(2)
+    expect(page.locator("#warnings")).to_contain_text("did not reach its tolerance")
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.get_by_role("link", name="Report on drag").click()
+    expect(page.locator("#causes samp")).to_have_text(errors[2:4])
+    expect(page.locator("#warnings")).to_contain_text("did not reach its tolerance")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_jobs_page_gives_its_answer_and_says_when_the_service_is_away(page, client, service):
+    box, goal = {"kind": "box", "lower": [0], "upper": [1]}, {"kind": "optimum", "maximize": "y"}
+    status = jobs.serve(job := client.create(box, 16, goal=goal), lambda x: np.sin(5 * x[:, 0]))
+    page.goto(f"{service.url}/?job={job.id}")
+    expect(page.locator("#answer")).to_have_text(status["answer"])
+    page.context.set_offline(True)
+    expect(page.locator("#problem")).to_contain_text("does not answer")
+    page.context.set_offline(False)
+    page.goto(f"{service.url}/?job=nothing")
+    expect(page.locator("#problem")).to_contain_text("no job")
 
 
 def test_a_saved_report_needs_nothing_else(page, client, tmp_path):

@@ -1,4 +1,4 @@
-"""Health, metrics, and the page that lists jobs."""
+"""Health, metrics, and the pages about jobs."""
 
 import time
 from pathlib import Path
@@ -61,5 +61,11 @@ def page() -> FileResponse:
 
 
 @router.get("/jobs.js", include_in_schema=False)
-def script() -> FileResponse:
-    return FileResponse(STATIC / "jobs.js")
+@router.get("/job.js", include_in_schema=False)
+@router.get("/parts.js", include_in_schema=False)
+@router.get("/main.js", include_in_schema=False)
+def script(request: Request) -> FileResponse:
+    name = request.url.path.rpartition("/")[2]
+    return FileResponse(
+        STATIC / name, headers={"Cache-Control": "no-cache"}, media_type="text/javascript"
+    )

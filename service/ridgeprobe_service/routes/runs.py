@@ -14,6 +14,7 @@ from ridgeprobe_service.context import Call, Cursor, IdempotencyKey
 from ridgeprobe_service.schemas import ObservationsRequest, Observed, ResultsRequest, RunPage
 from ridgeprobe_store import jobs, results, runs
 from ridgeprobe_store.rows import Account
+from ridgeprobe_store.views import FailedRuns
 
 router = bodies.router("/v1/jobs/{job}", "ask and tell")
 CSV, LARGEST_PAGE = "text/csv", 10_000
@@ -65,6 +66,12 @@ def list_runs(
         return StreamingResponse(_csv(call.account, job, start, include_open, spec), media_type=CSV)
     found, following = runs.page(call.account, job, start, limit, include_open)
     return RunPage(runs=found, next=None if following is None else str(following))
+
+
+@router.get("/failures")
+def list_failures(job: str, call: Call) -> FailedRuns:
+    """Say why runs failed, grouped by cause."""
+    return runs.failures(call.account, job)
 
 
 def _csv(

@@ -1,89 +1,49 @@
-// Lists the caller's jobs. Users' text enters the page only as text nodes.
-"use strict";
+// The list of the caller's jobs.
+import { cells, counted, failuresOf, get, html, progress, reports, small, state } from "./parts.js";
 
-const REFRESH_MS = 1500;
-const byId = (id) => document.getElementById(id);
+const CAUSE_LETTERS = 160;
 let pages = 1;
-let shown = "";
 
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
+function cause({ count, message }) {
+  const cut = `${message.slice(0, CAUSE_LETTERS / 2)} … ${message.slice(-CAUSE_LETTERS / 2)}`;
+  return small(`${count} failed: ${message.length > CAUSE_LETTERS ? cut : message}`);
 }
 
-async function call(path) {
-  const key = sessionStorage.getItem("key");
-  const reply = await fetch(path, { headers: key ? { Authorization: `Bearer ${key}` } : {} });
-  byId("sign-in").hidden = reply.status !== 401;
-  if (!reply.ok) throw new Error((await reply.json()).detail);
-  return reply;
-}
-
-function complain(error) {
-  byId("problem").textContent = error.message;
-}
-
-function reportLink([output, model]) {
-  const link = element("a", { href: `v1/models/${model}/report` }, output);
-  link.addEventListener("click", (event) => {
-    if (!sessionStorage.getItem("key")) return;
-    // A plain link cannot carry the key.
-    event.preventDefault();
-    call(link.href)
-      .then((reply) => reply.blob())
-      .then((page) => location.assign(URL.createObjectURL(page)), complain);
-  });
-  return link;
-}
-
-function row(job) {
-  const { done, failed, leased, observed } = job.runs;
-  const spent = done + failed - observed;
-  const small = (text) => element("small", {}, text);
-  const notes = [job.error, ...job.warnings].filter(Boolean);
-  const cells = [
-    [job.name ?? job.id, small(`${job.name ? `${job.id}, ` : ""}${job.inputs} inputs`)],
-    [element("b", { className: job.state }, job.state), small(job.phase === "ended" ? "" : job.phase)],
+async function row(job) {
+  const failing = await failuresOf(job);
+  const notes = [job.error, ...job.warnings].filter(Boolean).map((note) => small(note.message));
+  const contents = [
     [
-      element("progress", { max: job.budget || 1, value: job.budget ? spent : 1 }),
-      small(`${spent} of ${job.budget}; ${failed} failed, ${leased} out, ${observed} given`),
+      html("a", { href: `?job=${job.id}` }, job.name ?? job.id),
+      small(job.name && `${job.id}, `, counted(job.inputs, "input")),
     ],
-    Object.entries(job.models).map(reportLink),
-    notes.map((note) => small(note.message)),
+    state(job),
+    progress(job, failing),
+    reports(job),
+    [job.answer, ...notes, ...failing.causes.slice(0, 2).map(cause)],
   ];
-  return element("tr", {}, ...cells.map((children) => element("td", {}, ...children)));
+  return html("tr", { id: `job-${job.id}` }, cells("td", contents));
 }
 
-async function refresh() {
+function hint() {
+  const server = new URL(".", location).href.slice(0, -1);
+  const command = `ridgeprobe learn inputs.csv --budget 100 --python simulator:run --server ${server}`;
+  const key = localStorage.getItem("ridgeprobe-key") && " Set RIDGEPROBE_KEY to your key first.";
+  return html("p", { id: "empty" }, "No jobs yet. Start one with ", html("code", {}, command), ".", key);
+}
+
+export async function jobList() {
   const jobs = [];
   let next = "";
   for (let page = 0; page < pages && next !== null; page++) {
-    const found = await (await call(next ? `v1/jobs?cursor=${next}` : "v1/jobs")).json();
+    const found = await get(next ? `jobs?cursor=${next}` : "jobs");
     jobs.push(...found.jobs);
     next = found.next;
   }
-  byId("problem").textContent = "";
-  byId("empty").hidden = jobs.length > 0;
-  byId("jobs").hidden = jobs.length === 0;
-  byId("more").hidden = next === null;
-  const revisions = jobs.map((job) => `${job.id} ${job.revision}`).join();
-  if (revisions !== shown) byId("jobs").tBodies[0].replaceChildren(...jobs.map(row));
-  shown = revisions;
+  if (!jobs.length) return [hint()];
+  const head = html("thead", {}, html("tr", {}, cells("th", ["Job", "State", "Runs", "Reports", "Notes"])));
+  const more = html("button", { id: "more" }, "Show older jobs");
+  more.addEventListener("click", () => (pages += 1));
+  const body = html("tbody", {}, await Promise.all(jobs.map(row)));
+  return [html("table", { id: "jobs" }, head, body), next !== null && html("p", {}, more)];
 }
-
-async function poll() {
-  if (!document.hidden && byId("sign-in").hidden) await refresh().catch(complain);
-  setTimeout(poll, REFRESH_MS);
-}
-
-byId("sign-in").addEventListener("submit", (event) => {
-  event.preventDefault();
-  sessionStorage.setItem("key", byId("key").value.trim());
-  refresh().catch(complain);
-});
-byId("more").addEventListener("click", () => {
-  pages += 1;
-  refresh().catch(complain);
-});
-poll();
