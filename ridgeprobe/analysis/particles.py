@@ -53,16 +53,16 @@ class Particles:
             self.values[rows],
         )
 
-    def move(self, density: Callable[[Vector], Vector], steps: int) -> None:
+    def move(self, density: Callable[[Vector], Vector], steps: int, fitted: bool = True) -> None:
         """Keep the prior times exp(``density`` of the values), by Crank-Nicolson steps.
 
-        They are about a normal that is the prior's, but along axes where the particles are far
-        narrower. So directions that the values say nothing of mix at once, and keep their prior.
+        They are about a normal that is the prior's. It is ``fitted`` to the particles along axes
+        where they are far narrower, so that the other directions mix at once and keep their prior.
         """
         rng, (count, dim) = self._rng, self.scores.shape
         axes, widths, middle = np.empty((0, dim)), np.empty(0), np.empty(0)
         # Among few distinct particles, some axes are narrow by chance.
-        if dim <= (distinct := len(np.unique(self.scores[:, 0]))) / 8:
+        if fitted and dim <= (distinct := len(np.unique(self.scores[:, 0]))) / 8:
             variances, turn = np.linalg.eigh(np.atleast_2d(np.cov(self.scores.T)))
             narrow = variances < 0.5 * (1 - np.sqrt(2 * dim / distinct)) ** 2
             axes, widths = turn.T[narrow], np.sqrt(np.maximum(variances[narrow], 1e-20))
@@ -105,7 +105,8 @@ class Particles:
                 variance + 3 * (1 / share - 1) / len(self.values),
             )
             self.resample(_above(level, self.values))
-            self.move(partial(_above, level), steps)
+            # Beyond a level the density falls off exponentially, which no narrow normal reaches.
+            self.move(partial(_above, level), steps, fitted=False)
             if level == 0:
                 return probability, variance
         return 0.0, variance

@@ -225,6 +225,8 @@ class WorkingConfig:
     # deviations at most.
     trusted_runs: float = 4
     wildest: float = 10
+    # A fit whose forecasts miss by up to this many times the best's is not ruled out.
+    rival: float = 2
 
 
 @dataclass(frozen=True)

@@ -45,12 +45,16 @@ class Track:
 
 @dataclass(frozen=True)
 class Working:
-    """``fresh`` holds the latest forecasts' misses, each over its deviation, of the ``chosen``."""
+    """``fresh`` holds the latest forecasts' misses, each over its deviation, of the ``chosen``.
+
+    ``rivals`` has the same for each other candidate whose forecasts were nearly as good.
+    """
 
     candidates: dict[str, tuple[Domain, Posterior]]
     chosen: str
     fresh: Vector
     track: Track
+    rivals: Mapping[str, Vector]
 
     @property
     def posterior(self) -> Posterior:
@@ -58,6 +62,9 @@ class Working:
 
     def unit(self, points: Matrix) -> Matrix:
         return self.candidates[self.chosen][0].to_unit(points)
+
+    def alternatives(self) -> list["Working"]:
+        return [replace(self, chosen=name, fresh=fresh) for name, fresh in self.rivals.items()]
 
     def forecasting(self, first: int, points: Matrix, most: int) -> Track:
         """Return the track with forecasts for ``points``, whose ids start at ``first``."""
@@ -118,12 +125,13 @@ def working_fit(
                     chart,
                     Posterior(process, features, data.offset, data.scale, logarithmic),
                 )
-    chosen, fresh = _best(track, now.view.values[:, output], costs, config)
-    if len(fresh):
+    ranked = _best(track, now.view.values[:, output], costs, config)
+    for name, fresh in ranked.items():
         belief = config.working.trusted_runs
         gain = float(np.sqrt((fresh @ fresh + belief) / (len(fresh) + belief)))
-        candidates[chosen] = candidates[chosen][0], replace(candidates[chosen][1], gain=gain)
-    return Working(dict(candidates), chosen, fresh, replace(track, raws=raws))
+        candidates[name] = candidates[name][0], replace(candidates[name][1], gain=gain)
+    chosen = next(iter(ranked))
+    return Working(dict(candidates), chosen, ranked.pop(chosen), replace(track, raws=raws), ranked)
 
 
 def _views(
@@ -158,8 +166,11 @@ def _tuned(
 
 def _best(
     track: Track, values: Vector, costs: dict[str, float], config: FitConfig
-) -> tuple[str, Vector]:
-    """Choose by the logarithm of recent misses, which no one wild run decides; or by likelihood."""
+) -> dict[str, Vector]:
+    """Return the best candidate and its rivals, each with its misses over its deviations.
+
+    They go by the logarithm of recent misses, which no one wild run decides; or by likelihood.
+    """
     misses = {
         name: np.abs(values[track.ids] - track.forecasts[name][:, 0])
         for name in costs
@@ -167,8 +178,16 @@ def _best(
     }
     known = np.isfinite(list(misses.values())).all(axis=0) if misses else np.zeros(0, bool)
     if not known.any():
-        return min(costs, key=costs.__getitem__), np.empty(0)
+        return dict.fromkeys(sorted(costs, key=costs.__getitem__), np.empty(0))
     weights = np.geomspace(config.working.oldest_weight, 1, int(known.sum()))
-    chosen = min(misses, key=lambda name: weights @ np.log(misses[name][known] + 1e-300))
-    deviations = np.maximum(track.forecasts[chosen][known, 1], 1e-300)
-    return chosen, np.minimum(misses[chosen][known] / deviations, config.working.wildest)
+    logs = {
+        n: np.average(np.log(miss[known] + 1e-300), weights=weights) for n, miss in misses.items()
+    }
+    return {
+        name: np.minimum(
+            misses[name][known] / np.maximum(track.forecasts[name][known, 1], 1e-300),
+            config.working.wildest,
+        )
+        for name in sorted(logs, key=logs.__getitem__)
+        if logs[name] <= min(logs.values()) + np.log(config.working.rival)
+    }

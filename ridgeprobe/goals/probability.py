@@ -1,6 +1,6 @@
 """The goal of a failure probability: run where the sign is in doubt and the density is high."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,11 @@ class Probability:
             self._settled(now, output, fit, found, lost)
             and found.variance < np.log(SAMPLED) ** 2 / 4
         )
+        if not converged and not now.left:
+            # Nothing has borne this fit out, so any that forecasts about as well may be right.
+            others = [self._estimate(space, f, DRAWS, earlier[:0], rng) for f in fit.alternatives()]
+            ends = [end for each in (found, *others) for end in each.interval]
+            found = replace(found, interval=(min(ends), max(ends)))
         history = np.vstack([earlier, [runs, found.probability, *found.interval, found.variance]])
         answer = self._answer(now, output, space, fit, found, history, converged)
         warnings = opening.unless_settled(now, converged)
@@ -166,7 +171,9 @@ class Probability:
             moved = np.log(earlier[-1, 1] / probability) ** 2 - 4 * (variance + earlier[-1, 4])
             totals *= np.exp(np.sqrt(np.clip(moved / 8, 0, 1)) * rng.standard_normal(len(totals)))
         factor = float(np.exp(np.abs(np.log(np.quantile(totals, [0.025, 0.975]))).max()))
-        totals *= np.exp(np.sqrt(variance) * rng.standard_normal(len(totals)))
+        # A few fresh runs cannot vouch for a fit to better than the factor that settles it.
+        unseen = (np.log(SETTLED) / 1.96) ** 2
+        totals *= np.exp(np.sqrt(variance + unseen) * rng.standard_normal(len(totals)))
         lower, upper = probability * np.quantile(totals, [0.025, 0.975])
         interval = float(np.minimum(lower, probability)), float(np.clip(upper, probability, 1))
         return _Estimate(region, points, chances, probability, interval, variance, factor)

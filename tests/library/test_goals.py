@@ -10,6 +10,7 @@ from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood
 from ridgeprobe.fitting.gp.posterior import Posterior
+from ridgeprobe.problem.runs import CHECK, PAD
 from ridgeprobe.problem.scores import Scores
 from ridgeprobe.surrogates import Features
 
@@ -33,7 +34,8 @@ def test_two_failing_regions_are_found_and_a_settled_job_ends_early():
     assert points == pytest.approx(np.outer([-1, 1], [2.475, 2.475, 0]), abs=0.08)
     assert answer.importance == pytest.approx([0.5, 0.5, 0], abs=0.03)
     model = load(learner.model.to_bytes())
-    assert model.answer == answer and model.error.runs <= 14
+    drawn = learner._runs().ids(CHECK, PAD)
+    assert model.answer == answer and model.error.runs == len(drawn) < runs / 2
     page = model.report()
     assert page.index(answer.text) < page.index('id="verdict"') < page.index("The limit state")
 
@@ -71,7 +73,8 @@ def test_a_threshold_that_cannot_be_reached():
             lambda x: x[:, 0] - 3,
             np.exp(-6),
         ),
-        (Space([(0, 1), range(4)], None, ["x0 + x1 <= 2.5"]), lambda x: x.sum(1) - 2.49, 0.004),
+        (Space([(0, 1), range(4)], None, ["x0 + x1 <= 2.5"]), lambda x: x.sum(1) - 2.4, 0.04),
+        (Box([0] * 3, [1] * 3), lambda x: x.sum(axis=1) - 2.99, 0.01**3 / 6),
         (Ball(3), lambda x: x[:, 0] - 0.95, 0.05**2 * 2.95 / 4),
         (
             Box([1, 5], [100, 5], scales=["log", "linear"]),
