@@ -24,6 +24,34 @@ FIRST_PATIENCE = 10.0
 LONGEST_PAUSE = 10.0
 
 
+class _Lanes(httpx.Client):
+    """Gives each request in flight a pool of its own.
+
+    A pool that threads share can close a connection under one of them, which then waits out its
+    whole time-out: https://github.com/encode/httpcore/issues/1110.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        options["verify"] = httpx.create_ssl_context(trust_env=options["trust_env"])
+        super().__init__(**options)
+        self._options, self._idle = options, list[httpx.Client]()
+
+    def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        try:
+            lane = self._idle.pop()
+        except IndexError:
+            lane = httpx.Client(**self._options)
+        try:
+            return lane.send(request, **options)
+        finally:
+            self._idle.append(lane)
+
+    def close(self) -> None:
+        super().close()
+        while self._idle:
+            self._idle.pop().close()
+
+
 def open_http(url: str, timeout: float | None, key: str | None = None) -> httpx.Client:
     """Return a connection pool that goes round any proxy to reach this machine."""
     try:
@@ -38,11 +66,11 @@ def open_http(url: str, timeout: float | None, key: str | None = None) -> httpx.
         local = address.host == "localhost" or ipaddress.ip_address(address.host).is_loopback
     except ValueError:
         local = False
-    return httpx.Client(
+    return _Lanes(
         base_url=address,
         headers={"Authorization": f"Bearer {key}"} if key else {},
         timeout=httpx.Timeout(timeout, connect=10),
-        limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
+        limits=httpx.Limits(keepalive_expiry=4),
         trust_env=not local,
     )
 
