@@ -93,11 +93,14 @@ class RemoteJob:
             "POST",
             route("jobs", self.id, "batches"),
             encode({"max_points": max_points, "lease_seconds": lease_seconds, "wait": wait}),
-            headers={"Accept": NPZ},
+            headers={"Accept": f"{NPZ}; steps=1"},
             key=key or secrets.token_hex(16),
             patience=self._patience,
         )
         arrays = read_reply(reply.content)
+        if "centres" in arrays:
+            points = arrays["points"] = arrays["centres"][arrays["centre"]]
+            points[range(len(points)), arrays["input"]] = arrays["value"]
         ended = str(arrays["state"]) not in LIVE
         return Batch(str(arrays["batch"]) or None, arrays["ids"], arrays["points"], ended)
 

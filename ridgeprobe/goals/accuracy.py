@@ -37,8 +37,8 @@ class Accuracy:
             return self._next_round(now, [])
         outcomes = fits(not now.left)
         wanting = outcomes if now.extended else self._unsettled(now, outcomes)
-        if now.left and not wanting and not _repeats(now, outcomes):
-            # The interim fit says that the job may end. Only a full one may end it.
+        if now.left and not wanting and not (_repeats(now, outcomes) or all(map(_exact, outcomes))):
+            # The interim fit says that the job may end. A full one may do better, or disagree.
             wanting = self._unsettled(now, outcomes := fits(True))
         # An error that leaves suspect values out is no reason to stop until they are repeated.
         repeats = _repeats(now, wanting or outcomes)
@@ -97,6 +97,11 @@ def _repeats(now: Situation, outcomes: list[Outcome]) -> list[Ask]:
     fresh = fresh[~view.domain.outside(view.points(fresh))][: now.left]
     points = zip(fresh, view.points(fresh), strict=True)
     return [(f"{AGAIN}/{id_}", Dense(point[None])) for id_, point in points]
+
+
+def _exact(outcome: Outcome) -> bool:
+    error = outcome.model.summary.error
+    return bool(outcome.fit.ridge and error and error.nrmse < PRECISE)
 
 
 def _satisfied(outcome: Outcome, tolerance: float | None) -> bool:

@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ridgeprobe.base.arrays import Indices, Mask, Matrix
+from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix
 from ridgeprobe.base.layout import Layout
-from ridgeprobe.problem.blocks import Block
+from ridgeprobe.problem.blocks import AxisSteps, Block
 from ridgeprobe.problem.results import Result
 
 OBSERVED = "observed"
@@ -36,10 +36,26 @@ class Group:
         return np.arange(self.first, self.first + len(self.block))
 
 
+def _owners(groups: Sequence[Group], ids: Indices) -> Indices:
+    return np.searchsorted([group.first for group in groups], ids, side="right") - 1
+
+
+def as_steps(groups: Sequence[Group], ids: Indices) -> dict[str, Array]:
+    """Return the points as steps from their centres, or nothing if they are not all such."""
+    blocks = [group.block for group in groups if isinstance(group.block, AxisSteps)]
+    if not blocks or len(blocks) < len(groups):
+        return {}
+    owners, axes, stepped = _owners(groups, ids), np.empty_like(ids), np.empty(len(ids))
+    for owner, (group, block) in enumerate(zip(groups, blocks, strict=True)):
+        rows = ids[own := owners == owner] - group.first
+        axes[own], stepped[own] = block.axes[rows], block.stepped[rows]
+    centres = np.array([block.centre for block in blocks])
+    return {"centres": centres, "centre": owners, "input": axes, "value": stepped}
+
+
 def expand(groups: Sequence[Group], ids: Indices, dim: int) -> Matrix:
     """Return the (len(ids), dim) points; ``groups`` are in order of id and include every one."""
-    owners = np.searchsorted([group.first for group in groups], ids, side="right") - 1
-    if len(distinct := np.unique(owners)) == 1:
+    if len(distinct := np.unique(owners := _owners(groups, ids))) == 1:
         only = groups[int(distinct[0])]
         return only.block.expand(ids - only.first)
     points = np.empty((len(ids), dim))

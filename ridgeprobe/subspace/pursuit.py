@@ -15,12 +15,15 @@ def pursue(directions: Matrix, table: Matrix, tolerance: float) -> Matrix | None
     design, data = directions[:-CHECKS], table[:-CHECKS]
     residual, frame = data.copy(), np.empty((len(data), 0))
     support: list[int] = []
+    # Ranking the inputs needs few digits, and its time goes on reading the design.
+    rough = (design / (np.abs(design).max(initial=0) or 1)).astype(np.float32)
     while np.linalg.norm(residual) > tolerance / 4 * np.linalg.norm(data):
         if len(support) >= min(len(data) / EQUATIONS_PER_INPUT, MOST_ACTIVE):
             break
         # Whitening gives a faint direction the same say as the leading one, down to the noise.
         left, strengths, _ = np.linalg.svd(residual, full_matrices=False)
-        scores = np.linalg.norm(left[:, strengths > 0.1 * strengths[0]].T @ design, axis=0)
+        leading = left[:, strengths > 0.1 * strengths[0]].T.astype(np.float32)
+        scores = np.linalg.norm(leading @ rough, axis=0)
         scores[support] = -1
         support.append(int(scores.argmax()))
         column = design[:, support[-1]] - frame @ (frame.T @ design[:, support[-1]])

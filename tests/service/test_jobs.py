@@ -161,3 +161,26 @@ def test_a_large_batch_arrives_exactly(client):
     stored = {run["id"]: run["point"] for run in job.runs()}
     assert batch.points.shape == (60, 3000)
     assert batch.points.tolist() == [stored[id_] for id_ in batch.ids]
+
+
+def test_differences_sent_as_steps_are_the_same_points(service, client):
+    job = client.create({"kind": "box", "lower": [-1] * 30, "upper": [1] * 30}, 150, seed=0, rank=2)
+    path, stepped = f"/v1/jobs/{job.id}/batches", 0
+    for key in map(str, range(200)):
+        if (batch := job.ask(17, wait=10, key=job.id + key)).ended or stepped == 3:
+            break
+        if not batch.id:
+            continue
+        whole, short = (
+            service.http.post(
+                path,
+                json={"max_points": 17, "lease_seconds": None},
+                headers={"Idempotency-Key": job.id + key, "Accept": accept},
+            )
+            for accept in ("application/json", "application/x-npz; steps=1")
+        )
+        assert whole.json()["points"] == batch.points.tolist()
+        stepped += b"centres.npy" in short.content
+        job.tell(batch.ids, np.sin(batch.points.mean(axis=1)) + batch.points[:, ::2].mean(1) ** 2)
+    assert stepped == 3
+    job.cancel()

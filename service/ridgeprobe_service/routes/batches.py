@@ -5,11 +5,12 @@ from collections.abc import AsyncIterator
 
 import numpy as np
 import orjson
-from fastapi import Response
+from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from ridgeprobe.base import archive
+from ridgeprobe.problem.runs import as_steps
 from ridgeprobe_service import bodies
 from ridgeprobe_service.bodies import BINARY, JSON, NPZ
 from ridgeprobe_service.context import Call, IdempotencyKey
@@ -36,7 +37,7 @@ async def ask(
     def attempt() -> tuple[Response, bool]:
         batch = batches.lease(call.account, job, terms.max_points, terms.lease_seconds, retry)
         settled = batch.id is not None or batch.state not in ("sampling", "learning")
-        return _encode(batch, bodies.accepts(call.request, NPZ)), settled
+        return _encode(batch, call.request), settled
 
     while True:
         reply, settled = await run_in_threadpool(attempt)
@@ -48,13 +49,15 @@ async def ask(
             return reply
 
 
-def _encode(batch: batches.Batch, as_arrays: bool) -> Response:
+def _encode(batch: batches.Batch, request: Request) -> Response:
     expires_at = batch.expires_at and f"{moment(batch.expires_at):%Y-%m-%dT%H:%M:%S.%fZ}"
     texts = {"state": batch.state, "batch": batch.id, "expires_at": expires_at}
-    arrays = {"ids": np.array(batch.points.ids, np.int64), "points": batch.points.expand()}
-    if as_arrays:
+    ids = np.array(batch.points.ids, np.int64)
+    steps = bodies.accepts(request, f"{NPZ}; steps=1") and as_steps(batch.points.groups, ids)
+    arrays = {"ids": ids} | (steps or {"points": batch.points.expand()})
+    if bodies.accepts(request, NPZ):
         arrays |= {name: np.array(text or "") for name, text in texts.items()}
-        if arrays["points"].nbytes <= COPIED_BYTES:
+        if steps or arrays["points"].nbytes <= COPIED_BYTES:
             return Response(archive.write_npz(arrays), media_type=NPZ)
         pieces = archive.npz_pieces(arrays)
         return StreamingResponse(
