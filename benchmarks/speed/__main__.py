@@ -8,9 +8,9 @@ from benchmarks.speed import curves, library, release, serving, spaces
 PARTS = {
     part.__name__: part
     for part in (
-        library.predict, library.ridge, library.fit, library.papers, library.start,
-        release.small_fit, spaces.spaces, spaces.shapley, curves.many_outputs, curves.large_field,
-        serving.predictions, serving.large_jobs, serving.ask_and_tell,
+        library.predict, library.ridge, library.exported, library.fit, library.papers,
+        library.start, release.small_fit, spaces.spaces, spaces.shapley, curves.many_outputs,
+        curves.large_field, serving.predictions, serving.large_jobs, serving.ask_and_tell,
     )
 }  # fmt: skip
 

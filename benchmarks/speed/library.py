@@ -2,7 +2,11 @@
 
 import subprocess
 import sys
+import tempfile
 import tracemalloc
+from ctypes import c_void_p
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +16,7 @@ from benchmarks.speed.measuring import best, in_new_process, times
 from ridgeprobe import Box, Learner, recovery
 from ridgeprobe.anchors import fast_anchor_words
 from ridgeprobe.subspace.recovery.dantzig import bound_for_noise
+from tests.support.exports import c_function
 
 
 def sampled(make, runs):
@@ -57,6 +62,22 @@ def ridge():
         extra.append(tracemalloc.get_traced_memory()[1] - size)
         tracemalloc.stop()
     yield "predict: a million points", f"{extra[1] / extra[0]:.2f}× the working memory of 10,000"
+
+
+def exported():
+    """The C is timed through ctypes, whose own cost counts against it."""
+    for make, runs in ((simulators.airfoil, 100), (simulators.darcy, 300)):
+        box, points, values = sampled(make, runs)
+        model, found = fitted(box, points, values), np.empty(1)
+        with tempfile.TemporaryDirectory() as home:
+            function = c_function(model.export(Path(home, "model.c"))[0], "-O2")
+        call = partial(function, *(c_void_p(each.ctypes.data) for each in (points, found)))
+        calls = call, partial(model.predict, points[0])
+        ours, theirs = best(*(partial(times, each, 500) for each in calls))
+        yield (
+            f"one point through the exported C: {make.__name__}, {runs} runs",
+            f"{ours / theirs:.3f}× the time of `Model.predict` ({ours / 500 * 1e6:.0f} µs)",
+        )
 
 
 def _try_peers(points, values):

@@ -1,6 +1,6 @@
 """Transmission losses of the IEEE 30-bus grid against its 20 loads, solved by PYPOWER.
 
-Run as a program, it reads one load a line and prints the losses; `--bounds` prints the inputs.
+Run as a program, it reads one load a line and prints the losses; `--inputs` prints the inputs.
 """
 
 import sys
@@ -26,9 +26,9 @@ def losses(loads):
 
 
 if __name__ == "__main__":
-    if "--bounds" in sys.argv:
-        print("name,lower,upper")
+    if "--inputs" in sys.argv:
+        print("name,distribution,mean,std")
         for number, load in CASE["bus"][LOADED][:, [BUS_I, PD]]:
-            print(f"bus{number:.0f},{0.5 * load:g},{1.5 * load:g}")
+            print(f"bus{number:.0f},lognormal,{load:g},{0.2 * load:g}")
     else:
         print(losses(np.loadtxt(sys.stdin)))

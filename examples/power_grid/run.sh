@@ -1,18 +1,22 @@
 #!/bin/sh
-# The commands of docs/tutorial.md. Run it from an empty folder.
+# The study of docs/tutorial.md. It needs pypower. Run it from an empty folder.
 set -eu
 cp "$(dirname "$0")/losses.py" .
-python losses.py --bounds > inputs.csv
-ridgeprobe learn inputs.csv --budget 120 --python losses:losses --output losses \
-    --seed 1 --save losses.npz --report losses.html
-python - <<'PYTHON'
-import numpy as np
-import ridgeprobe
-from losses import losses
+python losses.py --inputs > inputs.csv
 
-model = ridgeprobe.load("losses.npz")
-worst = model.extremes().maximum
-print(f"worst case: {worst.value:.2f} ± {1.96 * worst.std:.2f} MW predicted (95% band)")
-print(f"simulated there: {losses(np.array(worst.point)):.2f} MW")
-print(f"95% of cases lose under {model.distribution().quantiles['0.95']:.2f} MW")
+job=$(ridgeprobe create inputs.csv --budget 100 --output losses --above 4.5 --seed 1)
+ridgeprobe evaluate "$job" --python losses:losses
+ridgeprobe answer "$job"
+ridgeprobe report "$job" -o losses.html
+
+ridgeprobe extend "$job" --budget 130 --accuracy
+ridgeprobe evaluate "$job" --python losses:losses
+ridgeprobe analyze "$job"
+
+ridgeprobe export "$job" -o surrogate.py
+python - <<'PYTHON'
+import losses, surrogate
+
+loads = 1.1 * losses.CASE["bus"][losses.LOADED, losses.PD]
+print(f"predicted {surrogate.predict(loads):.4f} MW, simulated {losses.losses(loads):.4f} MW")
 PYTHON

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from SALib.util import read_param_file
 
@@ -238,6 +238,15 @@ ASIDES = ["Wing study", "# made by hand", "Version|2", "Inputs||Outputs"]
 
 
 @settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@example(
+    table=[(0, 0, 0)],
+    spellings=[next(iter(SPELLINGS))] * 3,
+    separator=",",
+    order=[0, 1, 2],
+    above=ASIDES[::2],
+    extras={"commented", "units"},
+    encoding="utf-8",
+)
 @given(
     table=st.lists(st.tuples(*[THOUSANDTHS] * 3), min_size=1, max_size=5),
     spellings=st.lists(st.sampled_from(list(SPELLINGS)), min_size=3, max_size=3),

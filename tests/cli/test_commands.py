@@ -119,7 +119,7 @@ def test_learn_from_a_umbridge_server(served, service, stored_model):
         ("learn inputs.csv --budget 9 --command ./solve --rank 50", "rank"),
         ("learn inputs.csv --budget 9 --command ./solve --report inputs.csv", "would be lost"),
         ("learn inputs.csv --budget 9 --command ./solve --save m.onnx", "does not write .onnx"),
-        ("export any -o m.c", "does not write .c"),
+        ("export any -o m.mat", "does not write .mat"),
         ("report any -o r.pdf", "does not write .pdf"),
         ("status ../jobs", "no job|not found"),
         ("predict inputs.csv inputs.csv", "npz"),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import special, stats
 
 from ridgeprobe import load
 from tests.support import jobs
@@ -15,10 +16,17 @@ ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 
 
-def test_the_tutorial(alone, tmp_path):
-    printed = alone.program("env", "RIDGEPROBE_FIT=full", "sh", EXAMPLES / "power_grid" / "run.sh")
-    predicted, band, simulated, usual = map(float, re.findall(r"([\d.]+) (?:±|MW)", printed))
-    assert abs(predicted - simulated) < band < predicted - usual
+def first_example(alone, service, name, figure):
+    page = (ROOT / f"docs/{name}.md").read_text().replace("http://127.0.0.1:8000", service.url)
+    python = re.search(r"```python\n(.*?)```", page, re.S)[1]
+    return float(alone.program("python", "-c", f"{python}print({figure})"))
+
+
+def test_the_tutorial(served, tmp_path):
+    printed = served.program("sh", EXAMPLES / "power_grid" / "run.sh")
+    assert float(re.search(r"above 4.5 is (\S+) ", printed)[1]) == pytest.approx(1.87e-3, rel=0.1)
+    predicted, simulated = map(float, re.findall(r"([\d.]+) MW", printed))
+    assert predicted == pytest.approx(simulated, rel=0.02)
     assert "bus8" in (tmp_path / "losses.html").read_text()
 
 
@@ -53,9 +61,15 @@ def test_the_line_flows(served, tmp_path):
 
 @pytest.mark.parametrize("name", ["spaces", "curves"])
 def test_a_pages_first_example(alone, service, name):
-    page = (ROOT / f"docs/{name}.md").read_text().replace("http://127.0.0.1:8000", service.url)
-    python = re.search(r"```python\n(.*?)```", page, re.S)[1]
-    assert float(alone.program("python", "-c", f"{python}print(model.error.nrmse)")) < 0.05
+    assert first_example(alone, service, name, "model.error.nrmse") < 0.05
+
+
+def test_the_goals_pages_first_example(alone, service):
+    scores, weights = special.roots_hermitenorm(40)
+    load = stats.lognorm(np.log(1.04) ** 0.5, scale=100 / 1.04**0.5)
+    true = np.average(load.sf(200 * (1 + 0.05 * scores)), weights=weights)
+    found = first_example(alone, service, "goals", "answer.probability")
+    assert found == pytest.approx(true, rel=0.1)
 
 
 def test_the_curl_script(alone, service, require):

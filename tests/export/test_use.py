@@ -60,7 +60,8 @@ def test_the_module_needs_only_numpy(model, tmp_path):
 
 
 def test_the_fmu_is_valid_and_follows_its_inputs_in_a_simulation(model, tmp_path):
-    assert validate_fmu(path := model.export(tmp_path / "drag.fmu")[0]) == []
+    (path,) = model.export(tmp_path / "drag.fmu")
+    assert validate_fmu(path) == []
     ramp = np.array([(0, -1), (1, 1)], [("time", float), (model.domain.labels[0], float)])
     found = fmpy.simulate_fmu(
         path, input=ramp, output_interval=0.25, output=["y", ramp.dtype.names[1]]

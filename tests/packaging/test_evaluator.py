@@ -43,7 +43,7 @@ def slim(tmp_path, service):
 
 def test_it_asks_tells_evaluates_and_predicts(slim, client, tmp_path):
     job = client.create({"kind": "box", "lower": [0, 0], "upper": [1, 1]}, 14)
-    slim("ask", job.id, "-n", "1", "-o", "points.csv")
+    slim("ask", job.id, "--max-points", "1", "-o", "points.csv")
     header, row = (tmp_path / "points.csv").read_text(encoding="utf-8-sig").splitlines()
     first = row.split(",")[header.split(",").index("x0")]
     (tmp_path / "results.csv").write_text(f"id,y\n{row.split(',')[0]},{first}\n")

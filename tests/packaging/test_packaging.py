@@ -9,9 +9,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
-from tests.support import jobs
+from ridgeprobe import load
+from tests.support import exports, jobs
 from tests.support.deployment import ENVIRONMENT, Deployment
 from tests.support.servers import until
 
@@ -19,8 +21,10 @@ ROOT = Path(__file__).parents[2]
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 
 
-def test_the_demo_runs_from_a_wheel_built_from_what_the_image_copies(tmp_path):
-    source, site = tmp_path / "source", tmp_path / "site"
+@pytest.fixture(scope="module")
+def from_wheel(tmp_path_factory):
+    """Run the command line of a wheel that is built from what the image copies."""
+    source, site = map(tmp_path_factory.mktemp, ("source", "site"))
     for line in re.findall(r"^COPY (.*)", (ROOT / "Dockerfile").read_text(), re.M):
         for name in shlex.split(line)[:-1]:
             assert f"!{Path(name).parts[0]}\n" in (ROOT / ".dockerignore").read_text()
@@ -31,11 +35,26 @@ def test_the_demo_runs_from_a_wheel_built_from_what_the_image_copies(tmp_path):
     )
     shutil.unpack_archive(next((source / "dist").glob("*.whl")), site, "zip")
     assert (site / "ridgeprobe_service" / "static" / "jobs.js").exists()
-    command = [sys.executable, "-m", "ridgeprobe_cli", "demo", "--budget", "150", "--json"]
-    printed = subprocess.check_output(
-        command, cwd=tmp_path, env=ENVIRONMENT | {"PYTHONPATH": str(site)}
+    return lambda folder, line: subprocess.check_output(
+        [sys.executable, "-m", "ridgeprobe_cli", *line.split()],
+        cwd=folder,
+        env=ENVIRONMENT | {"PYTHONPATH": str(site)},
+        text=True,
     )
-    found = json.loads(printed)
+
+
+def test_the_wheel_answers_a_question_and_exports_the_model(from_wheel, tmp_path):
+    (tmp_path / "inputs.csv").write_text("name,lower,upper\na,0,1\nb,0,1\n")
+    line = "learn inputs.csv --budget 20 --above 1.8 --python math:fsum --save y.npz --seed 0"
+    found = re.search(r"above 1.8 is (\S+) ", from_wheel(tmp_path, line))[1]
+    assert float(found) == pytest.approx(0.02, rel=0.05)
+    from_wheel(tmp_path, "export y.npz -o y.fmu")
+    values, _ = exports.in_fmu(load(tmp_path / "y.npz"), [[0.25, 0.5]], tmp_path / "y.fmu")
+    assert values == pytest.approx(0.75, abs=0.01)
+
+
+def test_the_demo_runs_from_the_wheel(from_wheel, tmp_path):
+    found = json.loads(from_wheel(tmp_path, "demo --budget 150 --json"))
     assert found["runs"] == 150
     assert found["error"] < found["linear_error"] / 2
     assert "Sensitivity" in (tmp_path / "ridgeprobe-demo.html").read_text()

@@ -49,9 +49,9 @@ def broken_fields(old, new, place=""):
         yield f"{place}: {old}"
 
 
-def request_schemas(spec):
-    """Return the names of the schemas that any request's body can reach."""
-    bodies = [op.get("requestBody") for path in spec["paths"].values() for op in path.values()]
+def schemas_of(spec, part):
+    """Return the names of the schemas that this part of any operation can reach."""
+    bodies = [op.get(part) for path in spec["paths"].values() for op in path.values()]
     schemas, found, text = spec["components"]["schemas"], set(), json.dumps(bodies)
     while more := {name for name in schemas if f'/{name}"' in text} - found:
         found |= more
@@ -76,10 +76,14 @@ def test_every_python_name_argument_command_and_flag_remains(release):
 @RELEASES
 def test_every_route_and_field_remains_and_no_request_needs_more(release):
     old, new = json.loads((release / "openapi.json").read_text()), openapi()
+    replied = schemas_of(old, "responses")
+    for name in schemas_of(old, "requestBody"):
+        was, now = (spec["components"]["schemas"][name] for spec in (old, new))
+        assert set(now.get("required", ())) <= set(was.get("required", ())), name
+        # A request may come to need less, but a reply may not come to give less.
+        if name not in replied:
+            was.pop("required", None)
     assert list(broken_fields(old, new)) == []
-    for name in request_schemas(old):
-        was, now = (spec["components"]["schemas"][name].get("required") for spec in (old, new))
-        assert was == now, name
 
 
 def test_the_comparisons_notice_a_break():

@@ -25,7 +25,7 @@ LINE = Box([0], [1])
 FIELDS = {"domain": LINE, "budget": 4, "gradients": True, "seed": 0}
 
 
-def toy_step(spec, runs, state, finishing, config=None):
+def toy_step(spec, runs, state, finishing, config=None, bases=None):
     """Ask in twos. All that it is given goes into its state, so any difference shows."""
     slopes = {id_: gradient.tolist() for id_, gradient in runs.gradients.items()}
     state = repr((hash(state), runs.values.tolist(), slopes, finishing)).encode()

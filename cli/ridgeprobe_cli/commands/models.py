@@ -79,16 +79,17 @@ def export(
     data: o.Data = None,
 ) -> None:
     """Write a model as .npz; or as .c, .py, .onnx or .fmu, which need no ridgeprobe."""
-    from ridgeprobe.export import card, formats
     from ridgeprobe_cli import connecting, printing
 
-    if file.suffix.lower()[1:] not in formats.WRITERS:
+    if file.suffix.lower() not in (".c", ".h", ".py", ".onnx", ".fmu"):
         check_suffix(file, ".npz", ".c", ".py", ".onnx", ".fmu")
         printing.check_writable(file)
         connecting.find_model(source, output, server, data).save(file)
         echo(f"Wrote {file}.")
         echo("A .npz holds training runs: mind who gets it.", err=True)
         return
+    from ridgeprobe.export import card, formats
+
     printing.check_folder(file)
     model = connecting.find_model(source, output, server, data)
     files = formats.write(stated := formats.card_of(model, file.stem), file)

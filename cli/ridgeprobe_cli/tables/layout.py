@@ -43,6 +43,7 @@ def lay_out(sheet: Sheet, expected: Collection[str]) -> tuple[Row | None, list[R
         data = [row for row in sheet.rows if not row.comment or re.match(r"#\d+\b(?!\.)", row.text)]
     if not (tail := [row for row in data[-TAIL_ROWS:] if numeric(row)]):
         return None, []
+    tail = [row for row in tail if not is_units(row)] or tail
     typical, widest = median_high(map(numeric, tail)), median_high(map(filled, tail))
     full = (row for row in data if numeric(row) >= typical and 2 * filled(row) > widest)
     first = next(full, tail[0])
