@@ -164,7 +164,12 @@ def test_a_large_batch_arrives_exactly(client):
 
 
 def test_differences_sent_as_steps_are_the_same_points(service, client):
-    job = client.create({"kind": "box", "lower": [-1] * 30, "upper": [1] * 30}, 150, seed=0, rank=2)
+    job = client.create(
+        {"kind": "box", "lower": [-1] * 30, "upper": [1] * 30},
+        150,
+        seed=0,
+        strategy={"kind": "anchor"},
+    )
     path, stepped = f"/v1/jobs/{job.id}/batches", 0
     for key in map(str, range(200)):
         if (batch := job.ask(17, wait=10, key=job.id + key)).ended or stepped == 3:
