@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import peers, questions
 from benchmarks.running import Ledger, markdown, seeded_parser
 from ridgeprobe import Curve, Learner
+from ridgeprobe.analysis.particles import Particles
 from ridgeprobe.problem.scores import Scores
 
 
@@ -157,33 +158,25 @@ def optimum(make, seed):
     )
 
 
-def exact_posterior(case, data, start):
-    """Sample the simulator's own posterior, by chains whose steps suit its mode."""
-    (dim, f), rng = _in_scores(case, []), np.random.default_rng(0)
+def exact_posterior(case, data):
+    """Sample the simulator's own posterior, by sequential Monte Carlo with many moves."""
 
-    def residuals(scores):
-        return np.hstack([(f(scores) - data) / case.truth, np.atleast_2d(scores)])
+    def logs(points):
+        return -np.sum(((case.f(points) - data) / case.truth) ** 2, axis=1) / 2
 
-    mode = optimize.least_squares(lambda scores: residuals(scores)[0], start)
-    root = np.linalg.cholesky(np.linalg.inv(mode.jac.T @ mode.jac)).T
-    scores = np.tile(mode.x, (300, 1))
-    costs = np.sum(residuals(scores) ** 2, axis=1) / 2
-    for _ in range(40 * dim):
-        trial = scores + rng.normal(size=scores.shape) @ root * rng.uniform(0.1, 2) / dim**0.5
-        taken = (new := np.sum(residuals(trial) ** 2, axis=1) / 2) < costs + rng.exponential(
-            size=300
-        )
-        scores[taken], costs[taken] = trial[taken], new[taken]
-    return Scores(case.domain).points(scores)[0]
+    particles = Particles(space := Scores(case.domain), logs, 800, np.random.default_rng(0))
+    particles.temper(np.multiply, 0, 1, 12)
+    particles.move(np.positive, 100)
+    return space.points(particles.scores)[0]
 
 
 def posterior(make, seed):
     (dim, f), rng = _in_scores(case := make(), []), np.random.default_rng(seed)
-    clean = f(start := 0.7 * rng.normal(size=dim))[0]
+    clean = f(0.7 * rng.normal(size=dim))[0]
     data = clean + case.truth * rng.normal(size=len(clean))
     goal = {"kind": "calibration", "data": {"y": {"values": data, "std": case.truth}}}
     answer, cost = ours(case, seed, outputs=[Curve(name="y", size=len(data))], goal=goal)
-    exact = exact_posterior(case, data, start)
+    exact = exact_posterior(case, data)
     widths = answer.std / exact.std(axis=0)
     return cost | {
         "shift": np.max(np.abs(answer.mean - exact.mean(0)) / exact.std(0)),

@@ -1,6 +1,6 @@
 """A job's goal, as options state it."""
 
-import re
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,17 +16,17 @@ from ridgeprobe_cli.tables.table import Reading
 
 @dataclass(frozen=True)
 class Flags:
-    above: str | None
-    below: str | None
-    minimize: str | None
-    maximize: str | None
+    above: Sequence[str] | None
+    below: Sequence[str] | None
+    minimize: Sequence[str] | None
+    maximize: Sequence[str] | None
     subject_to: Sequence[str] | None
     match: Sequence[Path] | None
     match_std: float | None
 
     def goal(self, signature: Signature, reading: Reading) -> dict[str, Any] | None:
-        chosen = [self.above, self.below, self.minimize, self.maximize, self.match or None]
-        if sum(each is not None for each in chosen) > 1:
+        chosen = [self.above, self.below, self.minimize, self.maximize]
+        if sum(len(each or ()) for each in chosen) + bool(self.match) > 1:
             raise InvalidInput("give one of --above, --below, --minimize, --maximize and --match")
         if self.subject_to and not (self.minimize or self.maximize):
             raise InvalidInput("--subject-to needs --minimize or --maximize")
@@ -40,24 +40,23 @@ class Flags:
                     raise InvalidInput(f"--match: two files have data of {min(both)!r}: keep one")
                 data |= found
             return {"kind": "calibration", "data": data}
-        if self.minimize or self.maximize:
-            side = {"minimize": self.minimize} if self.minimize else {"maximize": self.maximize}
+        if objective := self.minimize or self.maximize:
             return {
                 "kind": "optimum",
-                **side,
+                "minimize" if self.minimize else "maximize": objective[0],
                 "subject_to": list(map(limit_of, self.subject_to or ())),
             }
-        if (text := self.above or self.below) is None:
+        if not (threshold := self.above or self.below):
             return None
+        (text,) = threshold
         side_name, (name, _, number) = "above" if self.above else "below", text.rpartition("=")
-        if not re.fullmatch(NUMBER, number.strip()):
+        if not NUMBER.fullmatch(number.strip()) or not math.isfinite(to_float(number.strip())):
             raise InvalidInput(f"--{side_name}: write a number, or OUTPUT=NUMBER, not {text!r}")
         named = {"output": name.strip()} if name else {}
         return {"kind": "probability", **named, side_name: to_float(number.strip())}
 
 
 def with_goal(fields: dict[str, Any], flags: Flags, reading: Reading) -> dict[str, Any]:
-
     outputs = [
         y if isinstance(y, str | dict) else y.model_dump() for y in fields.get("outputs") or ()
     ]

@@ -77,15 +77,20 @@ Base = Annotated[
         help="The id of a cheaper simulator's job or model, to build on; repeatable.",
     ),
 ]
+# These are lists so that a second question is refused, where it would replace the first.
 Above = Annotated[
-    str | None,
+    list[str] | None,
     Option(metavar="[OUTPUT=]X", help="Find the probability that the output is above X."),
 ]
-Below = Annotated[str | None, Option(metavar="[OUTPUT=]X", help="The same, that it is below X.")]
-Minimize = Annotated[
-    str | None, Option(metavar="OUTPUT", help="Find the run with its least value.")
+Below = Annotated[
+    list[str] | None, Option(metavar="[OUTPUT=]X", help="The same, that it is below X.")
 ]
-Maximize = Annotated[str | None, Option(metavar="OUTPUT", help="The same, with its greatest.")]
+Minimize = Annotated[
+    list[str] | None, Option(metavar="OUTPUT", help="Find the run with its least value.")
+]
+Maximize = Annotated[
+    list[str] | None, Option(metavar="OUTPUT", help="The same, with its greatest.")
+]
 SubjectTo = Annotated[
     list[str] | None, Option(metavar="LIMIT", help="Such as 'lift >= 0.9'; repeatable.")
 ]

@@ -96,9 +96,12 @@ class Particles:
         probability, variance = 1.0, 0.0
         while probability > least:
             level = min(float(np.quantile(self.values, 1 - KEPT)), 0)
+            if self.values.min() >= level and level < 0:
+                # Most particles tie, as discrete inputs make them.
+                if not len(higher := self.values[self.values > level]):
+                    return 0.0, variance
+                level = min(float(higher.min()), 0)
             share = float(np.mean(self.values >= level))
-            if share == 1 and level < 0:
-                return 0.0, variance
             # Chains make the particles worth about a third as many independent ones.
             probability, variance = (
                 probability * share,

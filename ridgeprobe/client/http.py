@@ -34,7 +34,13 @@ if TYPE_CHECKING:
 
 PREDICT_BYTES = 1 << 26
 # Warnings that bear on an answer, and not just on the models that come with it.
-ANSWER_WARNINGS = ("not_settled", "infeasible", "data_conflict", "failures_near_limit")
+ANSWER_WARNINGS = (
+    "not_settled",
+    "infeasible",
+    "data_conflict",
+    "failures_near_limit",
+    "failure_value",
+)
 Runnable = Callable[[Vector], Any] | Simulator
 
 

@@ -1,7 +1,9 @@
 """Goals as users write them, turned into a job's JSON."""
 
+import math
 import re
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 from ridgeprobe.base.containers import as_numbers
@@ -10,9 +12,16 @@ from ridgeprobe.client.transport import Json
 from ridgeprobe.errors import InvalidInput
 
 
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, Real) and math.isnan(value)
+
+
 def limit_of(given: Any) -> Any:
     """Read ``lift >= 0.9``, ``0.9 <= lift`` or ``0.9 <= lift <= 1.2``."""
     if not isinstance(given, str):
+        # JSON would carry NaN as null, which means no limit.
+        if isinstance(given, Mapping) and any(map(_is_nan, given.values())):
+            raise InvalidInput(f"the limit {given} has a NaN: give a number")
         return given
     words = [word.strip() for word in re.split(r"([<>]=?|[≤≥])", given)]
     terms, signs, limit = words[::2], [sign[0] in "<≤" for sign in words[1::2]], {}
@@ -20,13 +29,14 @@ def limit_of(given: Any) -> Any:
     if (
         len(set(signs)) != 1
         or len(names) != 1
+        or terms[names[0]].endswith("=")
         or (len(terms) > 2 and (len(terms), names) != (3, [1]))
     ):
         raise InvalidInput(f"write the limit {given!r} as 'lift >= 0.9', or '0.9 <= lift <= 1.2'")
     for place, term in enumerate(terms):
         if place != names[0]:
             limit["lower" if (place < names[0]) == signs[0] else "upper"] = to_float(term)
-    return {"output": terms[names[0]], **limit}
+    return limit_of({"output": terms[names[0]], **limit})
 
 
 def measurements(data: Any, std: Any, outputs: list[str]) -> Json:

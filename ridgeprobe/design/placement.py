@@ -34,7 +34,7 @@ def without_repeats(asks: list[Ask], untried: Matrix | None) -> list[Ask]:
         return asks
     spare, fresh = dict.fromkeys(map(tuple, untried.tolist())), []
     for label, block in asks:
-        if label in (CHECK, SPREAD, AIMED):
+        if label.split("/")[0] in (CHECK, SPREAD, AIMED):
             points = []
             for point in map(tuple, block.expand(np.arange(len(block))).tolist()):
                 points.append(point if point in spare else next(iter(spare)))

@@ -185,8 +185,10 @@ def _asking(now: Situation, memory: Memory, progress: Progress) -> Decision:
 
 
 def _asked_in_vain(view: JobView) -> bool:
-    """Whether no point that the job asked for has a value. The user's own runs prove nothing."""
-    return bool(np.isnan(np.delete(view.values, view.runs.ids(OBSERVED), axis=0)).all())
+    """Whether no point that the job asked for is of use. The user's own runs prove nothing."""
+    missing = np.isnan(np.delete(view.values, view.runs.ids(OBSERVED), axis=0))
+    needed = view.spec.goal and view.spec.goal.needs(view.spec.names)
+    return bool((missing[:, needed].any(axis=1) if needed else missing).all())
 
 
 def _failure(view: JobView, memory: Memory) -> Decision:
@@ -195,7 +197,10 @@ def _failure(view: JobView, memory: Memory) -> Decision:
         causes = grouped((id_, error, ()) for id_, error in view.runs.errors.items())
         cause = f" The commonest cause: {causes[0].message}" if causes else ""
         advice = "Fix the simulator, then requeue them (`ridgeprobe requeue JOB --failed`)."
-        code, message = "all_runs_failed", f"All {finished} runs failed. {advice}{cause}"
+        which = (
+            "" if np.isnan(view.values).all() or not view.spec.goal else " in the goal's outputs"
+        )
+        code, message = "all_runs_failed", f"All {finished} runs failed{which}. {advice}{cause}"
     else:
         advice = "Add observations, or extend the job."
         code, message = "no_runs", f"There is no usable run in the domain. {advice}"

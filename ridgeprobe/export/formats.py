@@ -22,6 +22,7 @@ WRITERS: dict[str, Callable[[Card], bytes]] = {
 }
 # The points at which rounding is measured. Fortran's names end at 63 characters.
 PROBES, NAME_LENGTH = 32, 50
+MARK = b", made by ridgeprobe "
 
 
 def identifier(name: str) -> str:
@@ -59,6 +60,10 @@ def write(card: Card, path: Path) -> list[Path]:
     if (format := path.suffix.lower()[1:]) not in WRITERS:
         raise InvalidInput(f"{path}: name a .c, .py, .onnx, .fmu or .npz file")
     paths = {f: path.with_suffix(f".{f}") for f in "ch"} if format in ("c", "h") else {format: path}
+    for format, place in paths.items():
+        # A model is often named like the simulator whose source lies beside it.
+        if format in ("c", "h", "py") and place.is_file() and MARK not in place.read_bytes():
+            raise InvalidInput(f"{place} exists, and is no export: name another file")
     for format, place in paths.items():
         place.write_bytes(written(card, format))
     return list(paths.values())

@@ -20,6 +20,8 @@ MOST_RUNS = 20_000
 REPEAT, NEAR = 0.01, 0.1
 # Observations this many half-widths from the middle would only distort a fit of the domain.
 FAR = 5.0
+# A pinned value may have been rounded to three digits.
+SAME_PIN = 5e-3
 # The sample of the domain that observations are compared with.
 SAMPLE = 1000
 
@@ -56,7 +58,10 @@ class Pool:
         unit = domain.to_unit(points)
         middles, halves = domain.spans.mean(axis=0), np.ptp(domain.spans, axis=0) / 2
         outside = domain.outside(points)
-        near = (np.abs(unit - middles) <= FAR * halves).all(axis=1) | ~outside
+        # A run at another value of a pinned input is of another function.
+        pins = np.delete(np.vstack([domain.from_unit(middles[None]), points]), domain.free, axis=1)
+        near = np.isclose(pins[1:], pins[0], rtol=SAME_PIN, atol=0).all(axis=1)
+        near = near & (np.abs(unit - middles) <= FAR * halves).all(axis=1) | ~outside
         ids, unit, points = ids[near], unit[near], points[near]
         # An input that spans decades would crowd into one corner, but for its logarithm.
         chart = next(each for each in domain.charts[::-1] if not each.undefined(points).any())

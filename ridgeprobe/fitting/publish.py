@@ -11,7 +11,7 @@ from ridgeprobe.fitting.dataset import Dataset
 from ridgeprobe.fitting.failures import Region
 from ridgeprobe.fitting.fit import Fit
 from ridgeprobe.fitting.structure import Structure, probe_points, read_structure
-from ridgeprobe.problem.causes import grouped
+from ridgeprobe.problem.causes import DISBELIEVED, grouped
 from ridgeprobe.problem.domain import in_columns, widen
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.anchors import AnchorInputs, anchor_inputs
@@ -25,7 +25,6 @@ from ridgeprobe.surrogates.summary import (
 )
 
 PLOTTED_RUNS = 1500
-DISBELIEVED = "its value was taken to mean failure"
 
 
 def publish(

@@ -34,12 +34,12 @@ FARTHEST = 1e3
 class Track:
     """Each candidate's hyperparameters, from a cold search at ``cold`` runs, and its forecasts.
 
-    A forecast has a row for each of the ``ids``: the value, and its rise over one deviation.
+    A forecast has a row for each of the asked ``turns``: the value, and its rise over a deviation.
     """
 
     raws: Mapping[str, Vector] = field(default_factory=dict)
     cold: int = 0
-    ids: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    turns: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     forecasts: Mapping[str, Matrix] = field(default_factory=dict)
 
 
@@ -67,16 +67,16 @@ class Working:
         return [replace(self, chosen=name, fresh=fresh) for name, fresh in self.rivals.items()]
 
     def forecasting(self, first: int, points: Matrix, most: int) -> Track:
-        """Return the track with forecasts for ``points``, whose ids start at ``first``."""
-        forecasts, ids = {}, np.append(self.track.ids, first + np.arange(len(points)))[-most:]
+        """Return the track with forecasts for ``points``, asked from turn ``first`` on."""
+        forecasts, turns = {}, np.append(self.track.turns, first + np.arange(len(points)))[-most:]
         for name, (chart, posterior) in self.candidates.items():
             mean, deviation = replace(posterior, gain=1).moments(chart.to_unit(points))
             low, middle, high = (posterior.values(mean + side * deviation) for side in (-1, 0, 1))
-            earlier = self.track.forecasts.get(name, np.full((len(self.track.ids), 2), np.nan))
+            earlier = self.track.forecasts.get(name, np.full((len(self.track.turns), 2), np.nan))
             forecasts[name] = np.vstack([earlier, np.column_stack([middle, (high - low) / 2])])[
                 -most:
             ]
-        return replace(self.track, ids=ids, forecasts=forecasts)
+        return replace(self.track, turns=turns, forecasts=forecasts)
 
 
 def working_fit(
@@ -125,7 +125,9 @@ def working_fit(
                     chart,
                     Posterior(process, features, data.offset, data.scale, logarithmic),
                 )
-    ranked = _best(track, now.view.values[:, output], costs, config)
+    ranked = _best(
+        track, now.view.values[now.view.runs.asked_at(track.turns), output], costs, config
+    )
     for name, fresh in ranked.items():
         belief = config.working.trusted_runs
         gain = float(np.sqrt((fresh @ fresh + belief) / (len(fresh) + belief)))
@@ -172,7 +174,7 @@ def _best(
     They go by the logarithm of recent misses, which no one wild run decides; or by likelihood.
     """
     misses = {
-        name: np.abs(values[track.ids] - track.forecasts[name][:, 0])
+        name: np.abs(values - track.forecasts[name][:, 0])
         for name in costs
         if name in track.forecasts
     }

@@ -22,7 +22,7 @@ from ridgeprobe.fitting.together import joint_ridge
 from ridgeprobe.goals import opening
 from ridgeprobe.goals.goal import Fits, Progress
 from ridgeprobe.problem import questions
-from ridgeprobe.problem.answers import CalibrationAnswer
+from ridgeprobe.problem.answers import NARROWED, CalibrationAnswer
 from ridgeprobe.problem.blocks import Dense
 from ridgeprobe.problem.runs import AIMED
 from ridgeprobe.problem.scores import Scores
@@ -46,10 +46,10 @@ SHOWN_DRAWS, SHOWN_NUMBERS = 200, 2_000_000
 @stored("calibration-state")
 @dataclass(frozen=True)
 class State:
-    """The last round's fit, the ids that it placed, and how many rounds it has been borne out."""
+    """The last round's fit, the turns that it asked, and for how many rounds it was borne out."""
 
     misfit: Misfit
-    ids: Indices
+    turns: Indices
     borne_out: int
 
 
@@ -60,14 +60,15 @@ class Calibration:
     def advance(self, now: Situation, fits: Fits, state: Any, config: FitConfig) -> Progress:
         view, rng, space = now.view, now.round_rng(), Scores(now.view.domain)
         outputs = [view.spec.names.index(name) for name in self._data]
-        if count := opening.opening_size(now, 16 + 3 * opening.inputs_that_matter(now, outputs)):
+        dim = opening.inputs_that_matter(now, outputs)
+        if count := opening.opening_size(now, 16 + 3 * dim, outputs):
             return Progress(opening.sample_of_domain(now, count, 1), "first design")
         if len(rows := opening.usable(now, outputs)) < opening.FEWEST_RUNS:
             return opening.without_answer(now)
         ids, unit = now.pool.ids[rows], now.pool.unit[rows]
         residuals = self._residuals(now, outputs, ids)
         misfit, borne_out = _fit(now, outputs, unit, residuals, config), 0
-        if state and (fresh := np.isin(ids, state.ids)).any():
+        if state and (fresh := np.isin(ids, view.runs.asked_at(state.turns))).any():
             squares, cut, claimed = state.misfit.judged(unit[fresh], residuals[fresh]).T
             borne_out = state.borne_out + 1 if squares.mean() < SETTLED else 0
             # The last fit had fewer runs, so its misses are scaled to this one's by the medians.
@@ -75,6 +76,9 @@ class Calibration:
             misfit = replace(
                 misfit, gain=float(np.clip(gain, 1, 100)), cut=float(np.median(cut)) / 2
             )
+        elif state and not now.extended:
+            misfit = replace(misfit, gain=state.misfit.gain, cut=state.misfit.cut)
+            borne_out = state.borne_out
         ending = borne_out >= 2 or not now.left
 
         count = LAST_PARTICLES if ending and space.dim < 200 else PARTICLES
@@ -101,9 +105,9 @@ class Calibration:
             self._shown(predicted, prior),
         )
         if converged or not now.left:
-            return Progress([], "ended", answer, warnings, State(misfit, ids[:0], 0), shown)
+            return Progress([], "ended", answer, warnings, State(misfit, ids[:0], borne_out), shown)
         points = _spread(now, misfit, wide, opening.round_size(now, GROWTH, LEAST_ROUND), rng)
-        state = State(misfit, len(view.values) + np.arange(len(points)), borne_out)
+        state = State(misfit, view.runs.asked + np.arange(len(points)), borne_out)
         return Progress([(AIMED, Dense(points))], "posterior", answer, warnings, state, shown)
 
     def _residuals(self, now: Situation, outputs: list[int], ids: Indices) -> Matrix:
@@ -163,7 +167,7 @@ class Calibration:
             digits = int(np.clip(2 + np.log10((abs(mean[n]) + 1e-300) / (std[n] + 1e-300)), 2, 12))
             return f"{domain.labels[n]} = {mean[n]:.{digits}g} ± {std[n]:.2g}"
 
-        narrowed = [stated(n) for n in np.argsort(ratios).tolist() if ratios[n] < 0.8]
+        narrowed = [stated(n) for n in np.argsort(ratios).tolist() if ratios[n] < NARROWED]
         text = (
             f"The data give {', '.join(narrowed[:4])}"
             + f", and narrow {len(narrowed) - 4} more inputs" * (len(narrowed) > 4)
@@ -173,11 +177,9 @@ class Calibration:
             if narrowed
             else "The data narrow no single input by much, though they may narrow combinations"
         )
-        text += "; but no inputs reproduce them" * conflict + "; this has not settled" * (
-            not converged
-        )
+        text += "; but no inputs reproduce them" * conflict
         return CalibrationAnswer(
-            text=f"{text}.",
+            text=text + opening.ending(converged),
             converged=converged,
             runs=int(np.sum(~now.view.runs.open)),
             samples=samples.tolist(),

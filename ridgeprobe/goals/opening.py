@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ridgeprobe.base.arrays import Indices
+from ridgeprobe.base.arrays import Indices, Mask
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.design import levels
 from ridgeprobe.design.rounds import in_full_slots
 from ridgeprobe.fitting.outputs import Situation
 from ridgeprobe.goals.accuracy import uniform_runs
 from ridgeprobe.goals.goal import Progress
-from ridgeprobe.problem.runs import Ask
+from ridgeprobe.problem.runs import OBSERVED, Ask
 from ridgeprobe.surrogates.summary import FEW_HELD_OUT
 
 # No fit is tried on fewer runs than this. The first design takes at most this share of the rest.
@@ -30,10 +30,19 @@ def inputs_that_matter(now: Situation, outputs: Sequence[int]) -> int:
     return max(len(ridge.basis) if ridge else now.view.dim for ridge in ridges)
 
 
-def opening_size(now: Situation, wanted: int) -> int:
+def unmeasured(now: Situation, outputs: Sequence[int]) -> Mask:
+    """Mark the pool's observations that have some outputs but not these, as reused runs may."""
+    missing, observed = (
+        np.isnan(now.pool.values),
+        np.isin(now.pool.ids, now.view.runs.ids(OBSERVED)),
+    )
+    return np.asarray(observed & missing[:, outputs].any(axis=1) & ~missing.all(axis=1))
+
+
+def opening_size(now: Situation, wanted: int, outputs: Sequence[int]) -> int:
     """How many more runs the first design needs. Observations count towards it."""
-    most = max(math.ceil(OPENING_SHARE * (now.have + now.left)), FEWEST_RUNS)
-    lacking = min(wanted, most) - now.have
+    have = now.have - int(unmeasured(now, outputs).sum())
+    lacking = min(wanted, max(math.ceil(OPENING_SHARE * (have + now.left)), FEWEST_RUNS)) - have
     return in_full_slots(lacking, now.view.spec.parallelism, now.left) if lacking > 0 else 0
 
 

@@ -62,9 +62,9 @@ class Optimum:
 
     def advance(self, now: Situation, fits: Fits, state: Any, config: FitConfig) -> Progress:
         view, rng, state = now.view, now.round_rng(), state or State()
-        outputs = [view.spec.names.index(name) for name in self._question.scalars]
+        outputs = self._question.needs(view.spec.names)
         rows, dim = opening.usable(now, outputs), opening.inputs_that_matter(now, outputs)
-        count = opening.opening_size(now, 12 + min(dim // 2, 20))
+        count = opening.opening_size(now, 12 + min(dim // 2, 20), outputs)
         if not count and len(rows) < opening.FEWEST_RUNS and (now.left or not len(rows)):
             return opening.without_answer(now)
         if count:
@@ -85,6 +85,7 @@ class Optimum:
         best = int(self._ranked(values, spreads, inside)[0])
         feasible = not self._excess(values, spreads)[best]
         state = self._adapted(state, now.pool.ids[rows], values[:, 0] / spreads[0], best, feasible)
+        state = replace(state, quiet=0) if now.extended else state
         converged = feasible and (
             state.quiet >= QUIET_RUNS or (now.untried is not None and not len(now.untried))
         )
@@ -95,9 +96,9 @@ class Optimum:
                 f"No run meets the limits. The nearest breaks those on {', '.join(answer.active)}."
             )
             warnings.append(Notice(code="infeasible", message=message))
-        shown = self._shown(now, rows, outputs, spreads, best)
+        shown = self._shown(now, rows, outputs, spreads)
         if converged or not now.left:
-            return Progress([], "ended", answer, warnings, replace(state, asked=0, quiet=0), shown)
+            return Progress([], "ended", answer, warnings, replace(state, asked=0), shown)
         improvement = self._improvement(
             now, outputs, working, values[best, 0] if feasible else None, config
         )
@@ -116,7 +117,7 @@ class Optimum:
             posterior.values(level + self._side * np.exp(min(hope, 50))) - values[best, 0]
         )
         tracks = {
-            str(output): fit.forecasting(len(view.values), block.points, max(RECENT, len(unit)))
+            str(output): fit.forecasting(view.runs.asked, block.points, max(RECENT, len(unit)))
             for output, fit in zip(outputs, working, strict=True)
         }
         quiet = state.quiet if expected < NEGLIGIBLE * spreads[0] else -len(unit)
@@ -167,7 +168,9 @@ class Optimum:
     ) -> State:
         """Grow the region after a better run, and shrink it after four that were not."""
         if not state.asked or state.best not in ids:
-            return replace(state, best=int(ids[best]))
+            return replace(
+                state, best=int(ids[best]), quiet=state.quiet * bool(ids[best] == state.best)
+            )
         gain = (
             abs(scaled[best] - scaled[ids == state.best][0])
             if feasible
@@ -197,7 +200,8 @@ class Optimum:
             for end, side in zip(self._question.ranges.get(name, ()), (1, -1), strict=False)
             if np.isfinite(end)
         ]
-        if (failed := np.asarray(np.isnan(now.pool.values[:, outputs]).any(axis=1))).any():
+        failed = np.isnan(now.pool.values[:, outputs]).any(axis=1)
+        if (failed := failed & ~opening.unmeasured(now, outputs)).any():
             limits.append(_succeeding(now, failed, config))
         if best is None:
             return Improvement(None, limits)
@@ -298,7 +302,7 @@ class Optimum:
         if excess[best]:
             text = f"No run meets the limits. The nearest has {names[0]} {figure}"
         return OptimumAnswer(
-            text=f"{text}{'' if converged else '; this has not settled'}.",
+            text=text + opening.ending(converged),
             converged=converged,
             runs=int(np.sum(~view.runs.open)),
             id=id_,
@@ -310,7 +314,7 @@ class Optimum:
         )
 
     def _shown(
-        self, now: Situation, rows: Indices, outputs: list[int], spreads: Vector, best: int
+        self, now: Situation, rows: Indices, outputs: list[int], spreads: Vector
     ) -> dict[str, Array]:
         values = now.pool.values[rows][:, outputs]
         feasible = self._excess(values, spreads) == 0

@@ -30,7 +30,7 @@ GROWTH, RECENT = 0.12, 24
 DOUBT = 2.5
 # The first design is drawn out to about this distance in normal scores, and this much wider at
 # most.
-REACH, WIDEST = 4.0, 2.2
+REACH, WIDEST, WIDE = 4.0, 2.2, f"{SPREAD}/wide"
 # It is settled within this factor, over this many fresh runs that miss by under this many
 # deviations.
 SETTLED, FRESH_RUNS, BORNE_OUT = 1.04, 10, 2.0
@@ -75,6 +75,7 @@ class Probability:
         output = view.spec.names.index(self._question.output or view.spec.names[0])
         if first := self._first_design(now, output, space, rng):
             return first
+        now, counted = self._as_fitted(now, output)
         if len(rows := opening.usable(now, [output])) < opening.FEWEST_RUNS:
             return opening.without_answer(now)
         kinds = {"smooth": config.gp, "rough": config.matern, "plain": config.working.plain}
@@ -84,7 +85,8 @@ class Probability:
         fit = working_fit(now, output, rows, kinds, 2, state.track, config, [threshold])
         runs, earlier = int(np.sum(~view.runs.open)), state.history
         earlier = earlier[earlier[:, 0] < runs]
-        lost = np.isnan(view.values[state.track.ids, output]) & ~view.runs.open[state.track.ids]
+        recent = view.runs.asked_at(state.track.turns)
+        lost = np.isnan(now.view.values[recent, output]) & ~view.runs.open[recent]
         found = self._estimate(space, fit, DRAWS if now.left else LAST_DRAWS, earlier, rng)
         if now.left and self._settled(now, output, fit, found, lost):
             found = self._estimate(space, fit, LAST_DRAWS, earlier, rng)
@@ -99,7 +101,7 @@ class Probability:
             found = replace(found, interval=(min(ends), max(ends)))
         history = np.vstack([earlier, [runs, found.probability, *found.interval, found.variance]])
         answer = self._answer(now, output, space, fit, found, history, converged)
-        warnings = opening.unless_settled(now, converged)
+        warnings = opening.unless_settled(now, converged) + counted
         if lost.any():
             message = (
                 f"{lost.sum()} of the latest {len(lost)} runs near the limit state failed. The "
@@ -110,18 +112,42 @@ class Probability:
         if converged or not now.left:
             return Progress([], "ended", answer, warnings, State(fit.track, history), shown)
         points = self._next_points(now, fit, found, rng)
-        track = fit.forecasting(len(view.values), points, max(RECENT, len(points)))
+        track = fit.forecasting(view.runs.asked, points, max(RECENT, len(points)))
         asks = [(AIMED, Dense(points))]
         return Progress([*asks], "limit state", answer, warnings, State(track, history), shown)
+
+    def _as_fitted(self, now: Situation, output: int) -> tuple[Situation, list[Notice]]:
+        """Move two kinds of value to where a process can fit them, on their own side.
+
+        A recurring far-off value that is past the threshold comes nearer. One that is on the
+        threshold, as a damage of 0 is, goes to the safe side.
+        """
+        view, threshold = now.view, self._question.threshold
+        past = [x for x in view.sentinels.get(output, ()) if self._sign * (x - threshold) > 0]
+        values, margins = view.runs.values.copy(), now.pool.values[:, output] - threshold
+        if not past and not (margins == 0).any():
+            return now, []
+        told, spread = values[:, output], float(np.nanstd(margins)) or abs(threshold) or 1
+        told[told == threshold] -= self._sign * spread
+        told[np.isin(told, past)] = threshold + self._sign * max(
+            np.nanmax(self._sign * margins), spread
+        )
+        view = replace(view, runs=replace(view.runs, values=values))
+        now = replace(now, view=view, pool=replace(now.pool, values=view.values[now.pool.ids]))
+        advice = "If that value only means a crash, state it in `failure_values`."
+        said = [f"Runs that gave {x:g} count as past the threshold. {advice}" for x in past]
+        return now, [Notice(code="failures_near_limit", message=message) for message in said]
 
     def _first_design(
         self, now: Situation, output: int, space: Scores, rng: Generator
     ) -> Progress | None:
         """Beside a sample of the distribution, draw from a wider one."""
         dim = opening.inputs_that_matter(now, [output])
-        if not (count := opening.opening_size(now, 24 + dim)):
-            return None
-        asks = opening.sample_of_domain(now, count, 0.4)
+        count = opening.opening_size(now, 24 + dim, [output])
+        asks = opening.sample_of_domain(now, count, 0.4) if count else []
+        if not count and WIDE not in now.view.runs.by_label:
+            # Runs that were made for something else have not looked in the tails.
+            count = min(FRESH_RUNS, now.left // 4)
         if count := count - opening.count_of(asks):
             scores = rng.standard_normal((20 * count, space.dim))
             scores *= np.clip(REACH / np.sqrt(space.dim), 1.1, WIDEST)
@@ -132,7 +158,7 @@ class Probability:
             if len(unit):
                 asks.append(
                     (
-                        SPREAD,
+                        WIDE,
                         now.view.dense(unit) if ridge else Dense(points[np.isfinite(logs)][:count]),
                     )
                 )
@@ -201,6 +227,8 @@ class Probability:
         found: _Estimate,
         lost: Vector,
     ) -> bool:
+        if now.untried is not None and not len(now.untried):
+            return not np.isnan(now.view.values[:, output]).any()
         if len(fit.fresh) < FRESH_RUNS or np.mean(fit.fresh**2) > BORNE_OUT**2 or lost.mean() > 0.1:
             return False
         past = self._sign * (now.pool.values[:, output] - self._question.threshold) > 0

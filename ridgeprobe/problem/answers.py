@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, WithJsonSchema
 from ridgeprobe.base.fields import optional
 from ridgeprobe.base.levels import Coding
 
+# The data have narrowed an input whose deviation is under this share of its prior's.
+NARROWED = 0.8
 Point = Annotated[list[Any], WithJsonSchema({"type": "array", "items": {"type": "number"}})]
 
 

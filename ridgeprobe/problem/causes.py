@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 # Messages are of one cause if they start and end alike for this long, but for numbers and paths.
 LETTERS = 60
 LISTED_CAUSES, LISTED_IDS = 10, 10
+DISBELIEVED = "its value was taken to mean failure"
 UNEXPLAINED = "no cause was given"
 _INCIDENTAL = re.compile(r"[/\\]\S*|(?<!code )(?<!signal )-?(?<!\d)\d[\d.]*(?:e[-+]?\d+)?")
 

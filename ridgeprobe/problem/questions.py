@@ -1,5 +1,6 @@
 """What a job may be asked: the ``goal`` of its spec."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -10,14 +11,16 @@ from ridgeprobe.base.arrays import Vector
 from ridgeprobe.base.fields import Bound, Name, Record, optional
 from ridgeprobe.base.layout import Layout
 
-Deviation = Annotated[Bound, Field(ge=1 / limits.MAGNITUDE)]
-
 
 class _Question(Record):
     @property
     def scalars(self) -> list[str]:
         """The outputs that it names, which must each be one number."""
         return []
+
+    def needs(self, names: Sequence[str]) -> list[int]:
+        """Return the places of the outputs that a run must have, to be of use to it."""
+        return [names.index(name) for name in self.scalars]
 
     def check(self, layout: Layout) -> None:
         for name in self.scalars:
@@ -124,13 +127,15 @@ class Measurement(Record):
     """Measured ``values`` of one output, with independent normal errors. Null is not measured."""
 
     values: Bound | Annotated[list[Bound | None], Field(fail_fast=True)]
-    std: Deviation | Annotated[list[Deviation | None], Field(fail_fast=True)]
+    std: Bound | Annotated[list[Bound | None], Field(fail_fast=True)]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         values, std = (np.array(each, float, ndmin=1) for each in (self.values, self.std))
         if len(std) not in (1, len(values)):
             raise ValueError(f"`std` has {len(std)} numbers for {len(values)} values")
+        if (std < 1 / limits.MAGNITUDE).any():
+            raise ValueError("`std` must be above 0")
         if np.isnan(values).all():
             raise ValueError("`values` has no number: leave this output out")
         if (np.isnan(std) & ~np.isnan(values)).any():
@@ -148,6 +153,9 @@ class Calibration(_Question):
 
     kind: Literal["calibration"]
     data: Annotated[dict[Name, Measurement], Field(min_length=1, max_length=limits.OUTPUTS)]
+
+    def needs(self, names: Sequence[str]) -> list[int]:
+        return [names.index(name) for name in self.data]
 
     def check(self, layout: Layout) -> None:
         for name, measured in self.data.items():

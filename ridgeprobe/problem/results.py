@@ -113,7 +113,10 @@ def read_observations(spec: Spec, observations: Observations) -> tuple[Matrix, R
 
 
 def outside_notice(count: int) -> Notice:
-    message = f"{count} observations lie outside the domain. They are kept."
+    message = (
+        f"{count} observations lie outside the domain. They are kept, but fits leave out any "
+        "that are far outside, or at another value of a pinned input."
+    )
     return Notice(code="outside_domain", message=message)
 
 

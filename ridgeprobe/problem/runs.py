@@ -113,6 +113,13 @@ class Runs:
         """How much of the budget is spent."""
         return sum(len(group.block) for group in self.groups if group.label != OBSERVED)
 
+    def asked_at(self, turns: Indices) -> Indices:
+        """Return the ids of the points that were asked in these turns, counted from 0.
+
+        A step cannot know the ids of what it asks, since observations may come in before it ends.
+        """
+        return np.delete(np.arange(len(self.values)), self.ids(OBSERVED))[turns]
+
     def ids(self, *kinds: str) -> Indices:
         """Return the ids of every label whose first ``/``-separated part is one of ``kinds``."""
         chosen = [group.ids for group in self.groups if group.label.split("/")[0] in kinds]

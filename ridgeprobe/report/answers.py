@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ridgeprobe.base.arrays import Array
-from ridgeprobe.problem.answers import CalibrationAnswer, OptimumAnswer, ProbabilityAnswer
+from ridgeprobe.problem.answers import NARROWED, CalibrationAnswer, OptimumAnswer, ProbabilityAnswer
 from ridgeprobe.problem.questions import Optimum
 from ridgeprobe.report.curves import abscissa
 from ridgeprobe.report.style import (
@@ -25,8 +25,6 @@ from ridgeprobe.report.style import (
 from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
 
 SHOWN_OUTPUTS, SHOWN_INPUTS = 4, 4
-# Below this ratio of its posterior's deviation to its prior's, an input is worth a plot.
-NARROWED = 0.8
 
 
 def _limit_state(shown: dict[str, Array], axes: Axes, model: Fitted, _: Diagnostics) -> None:

@@ -232,7 +232,12 @@ def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
             "Cross-validated error as runs were added.",
             _curve,
         ),
-        (len(diagnostics.failed), "Where runs failed", summary.failures.region or "", _failures),
+        (
+            len(diagnostics.failed),
+            "Where runs failed",
+            f"Runs fail {summary.failures.region or 'with no clear pattern'}.",
+            _failures,
+        ),
     ]
     return [Panel(title, caption, draw) for shown, title, caption, draw in offered if shown]
 

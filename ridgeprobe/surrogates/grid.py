@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.interpolate import NdBSpline
 
 from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Array, Matrix, Vector
-from ridgeprobe.errors import InvalidInput
 from ridgeprobe.surrogates.surrogate import Certain
 
 # Quadratic B-splines are the narrowest with a continuous gradient; the error is h²·Δg / 8.
@@ -46,13 +44,3 @@ class GridSpline(Certain):
         cells, inside = self._cells(points)
         slopes = [self._spline(inside, nu=axis) for axis in np.eye(self.nodes.ndim, dtype=int)]
         return np.asarray(np.column_stack(slopes) * (cells == inside) / self.step)
-
-
-def quasi_interpolant(nodes: ArrayLike, origin: ArrayLike, step: float) -> GridSpline:
-    """Approximate g to O(step²), from ``nodes[i] = g(origin + step·i)`` for multi-indices i."""
-    values, corner = np.asarray(nodes, dtype=float), np.atleast_1d(np.asarray(origin, dtype=float))
-    if corner.shape != (values.ndim,) or min(values.shape) < 2 or not step > 0:
-        raise InvalidInput(
-            "give a positive step, and an origin and two or more nodes for each axis"
-        )
-    return GridSpline(values, corner, float(step))

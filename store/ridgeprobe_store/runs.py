@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Array
-from ridgeprobe.problem.causes import grouped
+from ridgeprobe.problem.causes import DISBELIEVED, grouped
 from ridgeprobe.problem.runs import Runs
 from ridgeprobe_store import blobs
 from ridgeprobe_store.points import from_bytes, pack, read_group, result_of
@@ -67,13 +67,15 @@ def failures(account: Account, job_id: str) -> FailedRuns:
         # A curve fails whole, so its first entry tells, and the rest need not be read.
         heads = [func.substr(points.c.outputs, 8 * own.start + 1, 8) for own in spec.layout.slices]
         query = select(points.c.id, points.c.error, *heads).filter_by(job=job.row.number)
-        statuses = [Status.FAILED, *[Status.DONE] * (len(heads) > 1)]
+        statuses = [Status.FAILED, *[Status.DONE] * bool(heads[1:] or spec.failure_values)]
         rows = job.execute(query.where(points.c.status.in_(statuses)).order_by(points.c.id))
-        failed = [
-            (id_, error, list(compress(spec.names, missing)))
-            for id_, error, *numbers in rows
-            if (missing := np.isnan(from_bytes(b"".join(numbers)))).any()
-        ]
+        failed, scalar = [], np.array([not shape for shape in spec.layout.shapes])
+        for id_, error, *numbers in rows:
+            values = from_bytes(b"".join(numbers))
+            stated = scalar & np.isin(values, spec.failure_values) if spec.failure_values else False
+            if (missing := np.isnan(values) | stated).any():
+                cause = error or (DISBELIEVED if np.any(stated) else None)
+                failed.append((id_, cause, list(compress(spec.names, missing))))
     return FailedRuns(count=len(failed), causes=grouped(failed))
 
 

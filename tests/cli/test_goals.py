@@ -23,20 +23,24 @@ def test_limits_as_people_write_them(text, limit):
     assert limit_of(text) == {"output": "lift", **limit}
 
 
-@pytest.mark.parametrize("text", ["lift", "lift = 1", "lift > drag", "1 < lift > 2", "lift > 0,9"])
+@pytest.mark.parametrize(
+    "text",
+    ["lift", "lift = 1", "lift > drag", "1 < lift > 2", "lift > 0,9", "lift => 1", "lift > nan"],
+)
 def test_other_limits_are_refused(text):
-    with pytest.raises(InvalidInput, match="write the limit"):
+    with pytest.raises(InvalidInput, match=r"write the limit|has a NaN"):
         limit_of(text)
 
 
 def test_one_question_at_a_time():
-    assert Flags(None, "peak=-1e2", *[None] * 5).goal(SIGNATURE, Reading()) == {
+    assert Flags(None, ["peak=-1e2"], *[None] * 5).goal(SIGNATURE, Reading()) == {
         "kind": "probability",
         "output": "peak",
         "below": -100,
     }
-    with pytest.raises(InvalidInput, match="give one of"):
-        Flags("1", None, "peak", *[None] * 4).goal(SIGNATURE, Reading())
+    for flags in ((["1"], None, ["peak"]), (["1", "2"], None, None)):
+        with pytest.raises(InvalidInput, match="give one of"):
+            Flags(*flags, *[None] * 4).goal(SIGNATURE, Reading())
 
 
 @pytest.mark.parametrize(
@@ -49,7 +53,8 @@ def test_one_question_at_a_time():
             None,
             {"peak": ([3], [2]), "T": ([-1, 8, -1], [-1, 1, -1])},
         ),
-        ("output,value,std\nMass,4,0.5\n", None, {"mass": ([4], [0.5])}),
+        ("output,value,std\nMass [kg],4,0.5\npeak,,\n", None, {"mass": ([4], [0.5])}),
+        ("t (s),T (K),peak\n2,9,\n0.5,8,\n0,7,\n", 1, {"T": ([7, 8, 9], [1] * 3)}),
     ],
 )
 def test_measurements_in_a_table(tmp_path, text, std, data):
@@ -72,6 +77,9 @@ def test_measurements_in_a_table(tmp_path, text, std, data):
         ("time,T,std\n0,7,1\n0,8,1\n", "two rows"),
         ("peak,std\n1,1\n2,1\n", "is one number"),
         ("p,std\n1,1\n", "head a column"),
+        ("t,Temp,std\n0,7,1\n0.5,8,1\n2,9,1\n", "head a column"),
+        ("time_s,T,std\n0,7,1\n1,8,1\n2,9,1\n", "nearest time"),
+        ("time,T,std (%)\n0,7,1\n", "not in %"),
     ],
 )
 def test_doubtful_measurements_are_refused(tmp_path, text, cause):

@@ -1,9 +1,11 @@
 """Each export in the hands of its user."""
 
 import json
+import runpy
 import shutil
 import subprocess
 import zipfile
+from collections import namedtuple
 
 import fmpy
 import numpy as np
@@ -59,6 +61,14 @@ def test_the_module_needs_only_numpy(model, tmp_path):
     assert (float(value), outside) == (pytest.approx(model.predict(POINT), abs=1e-9), b"True")
 
 
+def test_the_module_reads_named_tuples_by_name_and_refuses_what_is_masked(model, tmp_path):
+    predict = runpy.run_path(str(model.export(tmp_path / "drag.py")[0]))["predict"]
+    row = namedtuple("Row", model.domain.labels[::-1])(*POINT[::-1])
+    assert [predict(row), *predict([row])] == pytest.approx([model.predict(POINT)] * 2, abs=1e-9)
+    with pytest.raises(ValueError, match="not finite"):
+        predict(np.ma.masked_less(POINT, 0))
+
+
 def test_the_fmu_is_valid_and_follows_its_inputs_in_a_simulation(model, tmp_path):
     (path,) = model.export(tmp_path / "drag.fmu")
     assert validate_fmu(path) == []
@@ -89,6 +99,13 @@ def test_what_cannot_be_written_is_refused(model, tmp_path, monkeypatch):
     with pytest.raises(InvalidInput, match="export it as onnx"):
         model.export(tmp_path / "model.c")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_only_an_earlier_export_is_overwritten(model, tmp_path):
+    model.export(model.export(tmp_path / "drag.c")[0])
+    (tmp_path / "drag.h").write_text("double drag(double *x);")
+    with pytest.raises(InvalidInput, match=r"drag\.h exists"):
+        model.export(tmp_path / "drag.c")
 
 
 def test_the_service_gives_every_format(service, client, stored_model, tmp_path):

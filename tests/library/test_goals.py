@@ -260,3 +260,46 @@ def test_the_improvements_gradient_matches_differences(gp):
     at = RNG.uniform(-0.9, 0.9, (4, 3))
     changes = np.transpose([f(at + h)[0] - f(at - h)[0] for h in 1e-5 * np.eye(3)])
     assert f(at)[1] == pytest.approx(changes / 2e-5, rel=1e-3, abs=1e-5)
+
+
+def test_a_probability_among_choices_is_found_across_their_ties():
+    space = Scores(Space([Input("choice", levels=["a", "b"], weights=[0.95, 0.05])] * 3))
+    region = sample_region(space, lambda x: x.sum(1) - 2.5, 2000, 50_000, np.random.default_rng(0))
+    assert region.weights.sum() == pytest.approx(0.05**3, rel=0.1)
+
+
+def test_a_far_off_value_past_the_threshold_counts_and_old_runs_do_not_spare_the_tails():
+    def f(x):
+        return np.where(x[:, 0] > 1.2, 1e4, x[:, 0] + x[:, 1] / 10)
+
+    points = np.random.default_rng(0).normal(size=(60, 2))
+    goal, runs = {"kind": "probability", "above": 6}, {"points": points, "values": f(points)}
+    learner = learn(f, Space([NORMAL] * 2), 24, goal=goal, observations=runs, seed=0)[0]
+    assert learner.answer.probability == pytest.approx(special.ndtr(-1.2), rel=0.3)
+    assert "failures_near_limit" in codes(learner) and "spread/wide" in learner._runs().by_label
+
+
+def test_a_goal_whose_output_always_fails_stops_early():
+    goal, outputs = {"kind": "optimum", "minimize": "b"}, ["a", "b"]
+    with pytest.raises(JobFailed, match=r"All [23]\d runs failed in the goal's outputs"):
+        learn(lambda x: x * [1, np.nan], SQUARE, 200, goal=goal, outputs=outputs, seed=0)
+
+
+def test_a_value_on_the_threshold_is_safe():
+    goal = {"kind": "probability", "above": 0}
+    answer = learn(lambda x: np.maximum(x.sum(1) - 1, 0), SQUARE, 30, goal=goal, seed=0)[0].answer
+    assert answer.interval[0] < 0.125 < answer.interval[1]
+    assert answer.probability == pytest.approx(0.125, rel=0.3)
+    space = Space({"n": range(3), "m": range(2)})
+    answer = learn(lambda x: x.sum(1) - 2, space, 9, goal=goal, seed=0)[0].answer
+    assert answer.converged and answer.probability == pytest.approx(1 / 6, rel=0.03)
+
+
+def test_an_observation_neither_unsettles_an_optimum_nor_shifts_its_forecasts():
+    goal = {"kind": "optimum", "minimize": "y"}
+    learner = learn(lambda x: np.sum(x**2, axis=1), SQUARE, 80, goal=goal, seed=0, parallelism=4)[0]
+    learner.observe([[0.5, 0.5]], [0.5])
+    assert learner.done and learner.answer.converged
+    learner.extend(90)
+    ids, runs = learner.ask()[0], learner._runs()
+    assert runs.asked_at(np.arange(runs.asked)[-len(ids) :]).tolist() == ids.tolist()

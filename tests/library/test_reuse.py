@@ -124,3 +124,12 @@ def test_a_conversion_is_one_domains_coordinates_of_the_others_points():
         for theirs in other.charts:
             expected = theirs.to_unit(theirs.coding.encode({n: points[n] for n in theirs.labels}))
             assert Conversion.between(ours, theirs).of(unit)[0] == pytest.approx(expected)
+
+
+def test_runs_at_another_value_of_a_pinned_input_are_not_fitted():
+    old = learn(lambda x: x[:, 0] * x[:, 1], Box([0, 0.3], [1, 0.3]), 20, seed=0)[0]
+    new = learn(lambda x: x[:, 0] * x[:, 1], Box([0, 0.8], [1, 0.8]), 14, runs_from=[old], seed=0)[
+        0
+    ]
+    assert new.model.predict([0.5, 0.8]) == pytest.approx(0.4, abs=1e-3)
+    assert any("pinned input" in warning.message for warning in new.warnings)

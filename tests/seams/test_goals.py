@@ -57,7 +57,7 @@ def test_a_round_is_inside_affordable_and_repeatable(kind, domain, runs, budget)
     points, again = (np.vstack([block.points for _, block in p.asks]) for p in (first, second))
     assert 1 <= len(points) <= budget - runs and first.phase
     assert np.array_equal(points, again) and not domain.outside(points).any()
-    assert {label for label, _ in first.asks} <= {CHECK, SPREAD, AIMED}
+    assert {label.split("/")[0] for label, _ in first.asks} <= {CHECK, SPREAD, AIMED}
     archive.parse("state", 1, archive.dump("state", 1, [first.state, first.shown]))
 
 

@@ -189,3 +189,10 @@ def test_differences_sent_as_steps_are_the_same_points(service, client):
         job.tell(batch.ids, np.sin(batch.points.mean(axis=1)) + batch.points[:, ::2].mean(1) ** 2)
     assert stepped == 3
     job.cancel()
+
+
+def test_a_stated_failure_value_is_among_the_causes(client):
+    runs = {"points": [[0.1], [0.5], [0.9]], "values": [1, -9999, 3]}
+    box = {"kind": "box", "lower": [0], "upper": [1]}
+    (cause,) = client.create(box, 0, observations=runs, failure_values=[-9999]).failures()["causes"]
+    assert (cause["ids"], cause["message"]) == ([1], "its value was taken to mean failure")

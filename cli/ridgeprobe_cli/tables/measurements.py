@@ -1,5 +1,7 @@
 """A table of measurements to calibrate against."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +9,9 @@ import numpy as np
 
 from ridgeprobe.base.arrays import Indices
 from ridgeprobe.client.signature import Signature
-from ridgeprobe_cli.tables.table import Reading, Table, opened
+from ridgeprobe_cli.tables.names import bare, fold
+from ridgeprobe_cli.tables.numbers import is_number
+from ridgeprobe_cli.tables.table import COUNTER_NAMES, INDEX_NAMES, Reading, Table, opened
 
 VALUES, DEVIATIONS = ("value", "values", "measured", "data"), ("std", "sd", "sigma", "stdev")
 # A row's place may differ from an entry's by this share of the axis's least step.
@@ -18,22 +22,42 @@ def read_measurements(
     path: Path, reading: Reading, signature: Signature, std: float | None
 ) -> dict[str, Any]:
     """Read a column for each output, or else a row for each scalar. A blank was not measured."""
-    with opened(path, reading, [*signature.outputs, *VALUES, *DEVIATIONS]) as table:
+    with opened(path, reading, [*signature.outputs, *VALUES, *DEVIATIONS]) as given:
+        table = _with_axis_named(given, signature)
         pairs = zip(signature.outputs, table.find_each(signature.outputs), strict=True)
         columns = {name: column for name, column in pairs if column is not None}
         values, names = table.find(*VALUES), table.find("output", "name", "quantity")
         if not columns and values is not None and names is not None:
-            return _by_row(table, names, values, signature, std)
-        if not columns and len(signature.outputs) == 1 and (values is not None or table.width == 1):
-            columns = {signature.outputs[0]: values or 0}
-        if not columns:
+            found = _by_row(table, names, values, signature, std)
+        else:
+            alone = len(signature.outputs) == 1 and (values is not None or table.width == 1)
+            columns = columns or ({signature.outputs[0]: values or 0} if alone else {})
+            found = {
+                name: _by_column(table, name, column, signature, std)
+                for name, column in columns.items()
+                if not np.isnan(table.numbers([column], gaps=True)).all()
+            }
+        if not found:
             raise table.refuse(
-                f"head a column with an output's name, such as {signature.outputs[0]!r}"
+                f"head a column of numbers with an output's name, such as {signature.outputs[0]!r}"
             )
-        return {
-            name: _by_column(table, name, column, signature, std)
-            for name, column in columns.items()
-        }
+        return found
+
+
+def _with_axis_named(table: Table, signature: Signature) -> Table:
+    """A first column that only rises or falls is the axis, whatever else it is called."""
+    axes = [curve["axis"]["name"] for curve in signature.curves.values() if curve.get("axis")]
+    if not axes or not table.header or table.width < 2 or table.find(*axes, "entry") is not None:
+        return table
+    name = re.sub(r"\s*[(\[].*", "", table.header[0])
+    known = {*map(fold, VALUES + DEVIATIONS), *INDEX_NAMES, *COUNTER_NAMES, "", "unnamed0"}
+    if name in signature.outputs or fold(name) in known or not all(map(is_number, table.cells(0))):
+        return table
+    steps = np.diff(replace(table, used=set()).numbers([0])[:, 0])
+    if not len(steps) or not ((steps > 0).all() or (steps < 0).all()):
+        return table
+    table.remarks.append(f"took column {table.label(0)} as the axis {axes[0]!r}")
+    return replace(table, header=[axes[0], *table.header[1:]])
 
 
 def _deviations(table: Table, name: str | None, std: float | None) -> Any:
@@ -44,31 +68,37 @@ def _deviations(table: Table, name: str | None, std: float | None) -> Any:
     )
     if (column := table.find(*own, *DEVIATIONS)) is None and std is None:
         raise table.refuse(
-            "add a column `std` of the measurements' deviations, or give --match-std"
+            f"add a column `std` of the deviations of {name or 'the values'!r}, or give --match-std"
         )
     if column is not None and std is not None:
         raise table.refuse("it has the deviations already: leave --match-std out")
-    return np.full(len(table.rows), std) if column is None else table.numbers([column], True)[:, 0]
+    if column is None:
+        return np.full(len(table.rows), std)
+    units = [row.cells[column] for row in table.passed_over if len(row.cells) == table.width]
+    if "%" in table.name(column) or "%" in units:
+        raise table.refuse("give deviations in the output's own units, not in %", None, column)
+    return table.numbers([column], gaps=True)[:, 0]
 
 
 def _by_row(
     table: Table, names: int, values: int, signature: Signature, std: float | None
 ) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    known = {name.casefold(): name for name in signature.outputs if name not in signature.curves}
+    known = {fold(name): name for name in signature.outputs if name not in signature.curves}
     parts = (
         table.rows,
         table.texts(names),
-        table.numbers([values])[:, 0],
+        table.numbers([values], gaps=True)[:, 0],
         _deviations(table, None, std),
     )
     for row, text, value, deviation in zip(*parts, strict=True):
-        if (name := text if text in known.values() else known.get(text.casefold())) in (
-            None,
-            *found,
-        ):
-            raise table.refuse(f"{text!r} is no scalar output of this job, or comes twice", row)
-        found[name or ""] = {"values": value, "std": deviation}
+        name = text if text in known.values() else known.get(fold(text), known.get(bare(text)))
+        if name is None:
+            raise table.refuse(f"{text!r} is no scalar output of this job", row)
+        if name in found:
+            raise table.refuse(f"{name!r} comes twice: give their mean", row)
+        if not np.isnan(value):
+            found[name] = {"values": value, "std": deviation}
     return found
 
 

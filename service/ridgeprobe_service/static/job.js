@@ -1,5 +1,5 @@
 // One job's page: progress, the answer or the learning curve so far, warnings and failures.
-import { cells, counted, failuresOf, get, html, progress, reports, small, state, svg } from "./parts.js";
+import { SERVER, cells, counted, failuresOf, get, html, progress, reports, small, state, svg } from "./parts.js";
 
 const [WIDTH, HEIGHT, LEFT, BOTTOM, EDGE] = [420, 220, 72, 40, 14];
 const [BLUE, GREY] = ["#1f6fb2", "#56606b"];
@@ -66,7 +66,7 @@ function causes(job, failing) {
     return html("tr", {}, cells("td", [[String(count), which], [html("samp", {}, message), lacking]]));
   };
   const head = html("tr", {}, cells("th", ["Runs", "Cause, as the latest of them told it"]));
-  const again = html("code", {}, `ridgeprobe requeue ${job.id} --failed`);
+  const again = html("code", {}, `ridgeprobe requeue ${job.id} --failed --server ${SERVER}`);
   const advice = job.runs.failed > 0 && html("p", {}, "Once the cause is fixed, ", again, " hands them out again.");
   return section("failures", "Why runs failed", html("table", {}, head, failing.causes.map(row)), advice);
 }

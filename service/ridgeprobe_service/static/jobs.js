@@ -1,5 +1,5 @@
 // The list of the caller's jobs.
-import { cells, counted, failuresOf, get, html, progress, reports, small, state } from "./parts.js";
+import { KEY, SERVER, cells, counted, failuresOf, get, html, progress, reports, small, state } from "./parts.js";
 
 const CAUSE_LETTERS = 160;
 let pages = 1;
@@ -26,9 +26,8 @@ async function row(job) {
 }
 
 function hint() {
-  const server = new URL(".", location).href.slice(0, -1);
-  const command = `ridgeprobe learn inputs.csv --budget 100 --python simulator:run --server ${server}`;
-  const key = localStorage.getItem("ridgeprobe-key") && " Set RIDGEPROBE_KEY to your key first.";
+  const command = `ridgeprobe learn inputs.csv --budget 100 --python simulator:run --server ${SERVER}`;
+  const key = localStorage.getItem(KEY) && " Set RIDGEPROBE_KEY to your key first.";
   return html("p", { id: "empty" }, "No jobs yet. Start one with ", html("code", {}, command), ".", key);
 }
 

@@ -1,10 +1,9 @@
 // Signs in and out, and keeps fresh the page that the address names.
 import { jobPage } from "./job.js";
 import { jobList } from "./jobs.js";
-import { call, html, update } from "./parts.js";
+import { KEY, call, html, update } from "./parts.js";
 
 const REFRESH_MS = 1500;
-const KEY = "ridgeprobe-key";
 const byId = (id) => document.getElementById(id);
 const asked = new URLSearchParams(location.search);
 const show = (parts) => update(document.querySelector("main"), html("main", {}, parts));

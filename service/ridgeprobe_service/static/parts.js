@@ -1,5 +1,8 @@
 // What the pages share. Users' text enters them only as text nodes.
 
+export const KEY = "ridgeprobe-key";
+export const SERVER = new URL(".", location).href.slice(0, -1);
+
 export class Refused extends Error {
   constructor(message, status) {
     super(message);
@@ -8,7 +11,7 @@ export class Refused extends Error {
 }
 
 export async function call(path) {
-  const key = localStorage.getItem("ridgeprobe-key");
+  const key = localStorage.getItem(KEY);
   const headers = key ? { Authorization: `Bearer ${key}` } : {};
   const reply = await fetch(`v1/${path}`, { headers }).catch(() => null);
   if (reply?.ok) return reply;
@@ -81,7 +84,7 @@ export function progress(job, failing) {
 
 export function reports(job) {
   // A plain link cannot carry the key.
-  const address = (id) => (localStorage.getItem("ridgeprobe-key") ? `?report=${id}` : `v1/models/${id}/report`);
+  const address = (id) => (localStorage.getItem(KEY) ? `?report=${id}` : `v1/models/${id}/report`);
   const link = ([output, id]) => html("a", { href: address(id) }, `Report on ${output}`);
   return html("div", { class: "reports" }, Object.entries(job.models).map(link));
 }
