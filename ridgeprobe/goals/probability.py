@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from scipy import special
+from scipy.spatial.distance import cdist
 
 from ridgeprobe.analysis.rare import LEAST_PROBABILITY, Region, design_points, sample_region
 from ridgeprobe.base.archive import stored
@@ -64,6 +65,14 @@ class _Estimate:
     variance: float = 0.0
     # The interval's greater factor, if sampling had no error.
     factor: float = 1.0
+
+
+def _depths(flat: Matrix, failing: Matrix, margins: Vector) -> Vector | None:
+    """Carry the ``failing`` runs' margins on to the ``flat`` ones, at a little over their slope."""
+    if not len(flat) or not len(failing):
+        return None
+    distances = np.maximum(cdist(flat, failing), 1e-9)
+    return np.asarray(np.min(1.2 * np.max(margins / distances) * distances - margins, axis=1))
 
 
 class Probability:
@@ -128,7 +137,9 @@ class Probability:
         if not past and not (margins == 0).any():
             return now, []
         told, spread = values[:, output], float(np.nanstd(margins)) or abs(threshold) or 1
-        told[told == threshold] -= self._sign * spread
+        flat, failing = margins == 0, np.flatnonzero(self._sign * margins > 0)[-JOINT_POINTS:]
+        depths = _depths(now.pool.unit[flat], now.pool.unit[failing], np.abs(margins[failing]))
+        told[now.pool.ids[flat]] -= self._sign * (spread if depths is None else depths)
         told[np.isin(told, past)] = threshold + self._sign * max(
             np.nanmax(self._sign * margins), spread
         )
