@@ -14,8 +14,9 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/ridgeprobe demo
 
+# Three workers fill two cores, since many tests wait for a lease or a server.
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 quick: .venv/installed-dev
 	$(BIN)/pytest -n 2 -m quick

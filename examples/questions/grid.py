@@ -1,9 +1,9 @@
-"""Three questions of PYPOWER's AC power flow on the IEEE 9-bus case."""
+"""Two questions of PYPOWER's AC power flow on the IEEE 9-bus case."""
 
 import numpy as np
 from pypower.api import case9, ppoption, runpf
 from pypower.idx_brch import PF, PT
-from pypower.idx_bus import PD, VM
+from pypower.idx_bus import PD
 from pypower.idx_gen import PG
 
 LOADED = [4, 6, 8]
@@ -17,10 +17,6 @@ def _solve(loads=(90, 100, 125), outputs=(163, 85)):
     if not converged:
         raise RuntimeError("the power flow did not converge")
     return result
-
-
-def lowest_voltage(loads):
-    return _solve(loads)["bus"][:, VM].min()
 
 
 def dispatch(outputs):

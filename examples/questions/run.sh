@@ -1,11 +1,7 @@
 #!/bin/sh
-# The examples of docs/goals.md, and the study of docs/tutorial.md. They need pypower.
-# Run this from an empty folder.
+# An optimum and a calibration, for docs/goals.md. They need pypower. Run this from an empty folder.
 set -eu
 cp "$(dirname "$0")"/*.py "$(dirname "$0")"/*.csv .
-
-ridgeprobe learn loads.csv --budget 60 --output voltage --below 0.94 \
-    --python grid:lowest_voltage --seed 1 --report voltage.html --save voltage.npz
 
 ridgeprobe learn generators.csv --budget 32 --output losses --output slack \
     --minimize losses --subject-to 'slack <= 120' --python grid:dispatch -j 4 --seed 1

@@ -1,7 +1,7 @@
 """Scale a posterior's band to its held-out misses, and say where one scale is not enough."""
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from ridgeprobe.base.arrays import Matrix, Vector
 
@@ -26,7 +26,7 @@ def band_gain(misses: Vector, variances: Vector, noise: Vector, posterior: bool 
         pull = np.log(USUAL_DEVIATION / deviation) * USUAL_RUNS / (USUAL_RUNS + len(scores))
         deviation *= np.exp(np.clip(pull, -(limit := len(scores) ** -0.5), limit))
     # That deviation is itself an estimate, so Student's quantile stands for the normal one.
-    deviation *= stats.t.ppf(0.975, len(scores)) / 1.96
+    deviation *= special.stdtrit(len(scores), 0.975) / 1.96
     # A measured noise is itself uncertain, so it never removes the whole band.
     return float(max(deviation**2 - np.mean(noise / variances), deviation**2 / 3))
 
@@ -36,12 +36,18 @@ def error_trend(scores: Vector, causes: Matrix) -> tuple[int, float] | None:
 
     Return it, with the ratio of the typical score in its upper half to that in its lower.
     """
-    ranks = stats.rankdata(np.column_stack([causes, scores]), axis=0) - (len(scores) + 1) / 2
+    ranks = np.apply_along_axis(_centred_ranks, 0, np.column_stack([causes, scores]))
     ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-300)
     strengths = np.abs(ranks[:, -1] @ ranks[:, :-1]) * np.sqrt(len(scores) - 1)
     cause = int(strengths.argmax())
-    if strengths[cause] < stats.norm.isf(FALSE_ALARM / 2 / len(strengths)):
+    if strengths[cause] < -special.ndtri(FALSE_ALARM / 2 / len(strengths)):
         return None
     upper = ranks[:, cause] > 0
     ratio = float((np.median(scores[upper]) + 1e-12) / (np.median(scores[~upper]) + 1e-12))
     return (cause, ratio) if max(ratio, 1 / ratio) > UNEVEN else None
+
+
+def _centred_ranks(values: Vector) -> Vector:
+    """``scipy.stats.rankdata`` less its mean, without the half second that its import takes."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - (counts + len(values)) / 2)[places])

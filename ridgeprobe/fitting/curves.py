@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.fitting.band import band_gain
@@ -254,6 +254,6 @@ def _profile(misses: Matrix, widths: Vector, noise: float) -> Vector:
         return np.zeros(len(squares))
     variances = np.outer(widths**2, squares[live]).ravel()
     gain = band_gain(misses[:, live].ravel(), variances, np.zeros(1), posterior=False)
-    squares *= gain * (stats.t.ppf(0.975, len(widths)) / 1.96) ** 2
+    squares *= gain * (special.stdtrit(len(widths), 0.975) / 1.96) ** 2
     known = min(noise, float(np.abs(misses[:, live]).max())) ** 2 / np.mean(widths**2)
     return np.asarray(np.sqrt(np.maximum(squares - known, squares / 3)))

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from ridgeprobe.analysis.particles import Particles
 from ridgeprobe.base.archive import stored
@@ -129,11 +129,11 @@ class Calibration:
     def _conflicts(self, residuals: Vector, doubt: float, nearest_run: float) -> Iterator[Notice]:
         """Allow for three deviations of the surrogate's error, and for any run that does better."""
         least = min(max(np.linalg.norm(residuals) - FAR * np.sqrt(doubt), 0) ** 2, nearest_run)
-        if least <= stats.chi2.isf(FALSE_ALARM, len(residuals)):
+        if least <= special.chdtri(len(residuals), FALSE_ALARM):
             return
         worst = max(self._by_output(residuals), key=lambda part: np.mean(part[2] ** 2))[0]
         for name, entries, own in self._by_output(residuals):
-            if name == worst or own @ own > stats.chi2.isf(FALSE_ALARM, len(own)):
+            if name == worst or own @ own > special.chdtri(len(own), FALSE_ALARM):
                 far = entries[np.abs(own) >= min(FAR, np.abs(own).max())]
                 where = f", most at entries {_ranges(far)}" if len(self._data[name][0]) > 1 else ""
                 message = (

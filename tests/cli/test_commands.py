@@ -32,26 +32,31 @@ def read_csv(path):
     return list(csv.reader(path.read_text().splitlines()))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_learn_resumes_and_ends_with_a_model_and_a_report(alone, tmp_path, number):
+@pytest.mark.parametrize(
+    ("number", "shell"),
+    [(signal.SIGINT, "alone"), (signal.SIGTERM, "served"), (signal.SIGHUP, "served")],
+)
+def test_learn_resumes_and_ends_with_a_model_and_a_report(request, tmp_path, number, shell):
+    run = request.getfixturevalue(shell)
     learn = ["learn", "inputs.csv", "--budget", 100, "--strategy", "anchor", "-j", 2]
     learn += ["--save", "y.npz", "--report", "y.html", "--command", "./solve", tmp_path]
     (tmp_path / "hold").touch()
-    first = alone.start("ridgeprobe", *learn)
+    first = run.start("ridgeprobe", *learn)
     until((tmp_path / "holding").exists)
     started = family(first.pid)
     first.send_signal(number)
     assert "Traceback" not in first.communicate()[1]
     until(lambda: not any(p.is_running() and p.status() != "zombie" for p in started), 20)
     (tmp_path / "hold").unlink()
-    status = alone.json(*learn)
-    assert "Resuming job" in alone.err and "Not checked: " in alone.err
+    status = run.json(*learn)
+    assert "Resuming job" in run.err and "Not checked: " in run.err
     assert status["runs"]["failed"] == 0
     # The interruption may catch one run between its end and its record.
     assert 0 <= len((tmp_path / "calls").read_text().split()) - status["runs"]["done"] <= 1
     jobs.assert_learnt(ridgeprobe.load(tmp_path / "y.npz"))
     assert "p11" in (tmp_path / "y.html").read_text()
-    assert [job["id"] for job in alone.json("jobs")] == [status["id"]]
+    if shell == "alone":
+        assert [job["id"] for job in run.json("jobs")] == [status["id"]]
 
 
 def test_ask_and_tell_by_file_then_use_the_model(served, tmp_path):

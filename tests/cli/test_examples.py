@@ -30,8 +30,8 @@ def test_the_tutorial(served, tmp_path):
     assert "bus8" in (tmp_path / "losses.html").read_text()
 
 
-def test_the_bracket(alone, tmp_path):
-    printed = alone.program("sh", EXAMPLES / "bracket" / "run.sh")
+def test_the_bracket(served, tmp_path):
+    printed = served.program("sh", EXAMPLES / "bracket" / "run.sh")
     sag, space = runpy.run_path(tmp_path / "bracket.py")["sag"], load(tmp_path / "sag.npz").domain
     points = space.coding.decode(space.from_unit(space.draw(np.random.default_rng(0), 20_000)))
     true = np.quantile([sag(x) for x in points], 0.99)
@@ -39,9 +39,8 @@ def test_the_bracket(alone, tmp_path):
     assert "Output by weave" in (tmp_path / "sag.html").read_text()
 
 
-def test_the_three_questions(served):
+def test_the_optimum_and_the_calibration(served):
     printed = served.program("sh", EXAMPLES / "questions" / "run.sh")
-    assert float(re.search(r"below 0.94 is (\S+) ", printed)[1]) == pytest.approx(4.304e-4, rel=0.1)
     assert float(re.search(r"within the limits is ([\d.]+)", printed)[1]) == pytest.approx(
         3.26824, rel=0.002
     )

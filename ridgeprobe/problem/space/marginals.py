@@ -1,4 +1,4 @@
-"""Each input's own distribution, from ``scipy.stats``."""
+"""Each input's own distribution, from ``scipy.stats``, which is slow to load, and so waits."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,7 +7,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special, stats
+import scipy
+from scipy import optimize, special
 
 from ridgeprobe.base.arrays import Array, Matrix
 from ridgeprobe.problem.space.statement import Input
@@ -34,28 +35,28 @@ def _family(given: Input) -> tuple[Any, tuple[float, ...]]:
     mean, std, (low, high) = given.mean or 0, given.std or 0, given.support
     match given.kind if low < high else "fixed":
         case "loguniform":
-            return stats.loguniform, (low, high)
+            return scipy.stats.loguniform, (low, high)
         case "normal":
-            return stats.norm, (mean, std)
+            return scipy.stats.norm, (mean, std)
         case "lognormal":
             variance = np.log1p((std / mean) ** 2)
-            return stats.lognorm, (variance**0.5, 0, mean * np.exp(-variance / 2))
+            return scipy.stats.lognorm, (variance**0.5, 0, mean * np.exp(-variance / 2))
         case "gumbel":
             scale = std * 6**0.5 / np.pi
-            return stats.gumbel_r, (mean - np.euler_gamma * scale, scale)
+            return scipy.stats.gumbel_r, (mean - np.euler_gamma * scale, scale)
         case "weibull":
             shape = _weibull_shape(std / mean)
-            return stats.weibull_min, (shape, 0, mean / special.gamma(1 + 1 / shape))
+            return scipy.stats.weibull_min, (shape, 0, mean / special.gamma(1 + 1 / shape))
         case "gamma":
-            return stats.gamma, ((mean / std) ** 2, 0, std / mean * std)
+            return scipy.stats.gamma, ((mean / std) ** 2, 0, std / mean * std)
         case "exponential":
-            return stats.expon, (0, mean)
+            return scipy.stats.expon, (0, mean)
         case "beta":
             share = (mean - low) / (high - low)
             total = share * (1 - share) * ((high - low) / std) ** 2 - 1
-            return stats.beta, (share * total, (1 - share) * total, low, high - low)
+            return scipy.stats.beta, (share * total, (1 - share) * total, low, high - low)
         case "triangular":
-            return stats.triang, (((given.mode or 0) - low) / (high - low), low, high - low)
+            return scipy.stats.triang, (((given.mode or 0) - low) / (high - low), low, high - low)
         case "integer":
             return _Whole, (low, high - low + 1)
         case "choice":
@@ -103,7 +104,7 @@ class Law:
 
     @property
     def flat(self) -> bool:
-        return not isinstance(self.family, stats.rv_continuous)
+        return not hasattr(self.family, "pdf")
 
     @cached_property
     def kept(self) -> tuple[Array, Array]:
