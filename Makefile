@@ -7,16 +7,18 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-hea
 # The service starts several processes, and each would compile every import again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test quick check openapi lock benchmarks
+.PHONY: install demo test thorough quick check openapi lock benchmarks
 
 install: .venv/installed
 
 demo: .venv/installed
 	$(BIN)/ridgeprobe demo
 
-# Three workers fill two cores, since many tests wait for a lease or a server.
 test: .venv/installed-dev
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not thorough'
+
+thorough: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile -m thorough
 
 quick: .venv/installed-dev
 	$(BIN)/pytest -n 2 -m quick

@@ -13,7 +13,8 @@ from benchmarks.simulators import rowwise
 from ridgeprobe import Curve, Input, Space
 
 NORMAL = Input("normal", mean=0, std=1)
-PEER_COMPONENTS = 12
+# BoTorch is too slow on a table of more numbers than this.
+PEER_COMPONENTS, PEER_NUMBERS = 12, 10_000
 
 
 def darcy():
@@ -103,11 +104,12 @@ def measure(make, seed):
     scores = [
         peers.fit(peers.botorch_gp, unit[:runs], z)[0](unit[runs:])
         for z in modes @ (values - mean).T
+        if runs * space.dim <= PEER_NUMBERS
     ]
     design = np.column_stack([unit, np.ones(len(unit))])
     return {
         "error": (error := nrmse(predicted := model.predict(tests), true)),
-        "botorch_gp": nrmse(mean + np.transpose(scores) @ modes, true),
+        "botorch_gp": nrmse(mean + np.transpose(scores) @ modes, true) if scores else np.inf,
         "linear": nrmse(design[runs:] @ np.linalg.lstsq(design[:runs], values)[0], true),
         "claim": model.error.nrmse / error,
         "covered": np.mean(np.abs(predicted - true) <= 1.96 * model.std(tests) + 1e-9),
@@ -139,7 +141,7 @@ def tables(rows):
             stats.gmean([row[n] for row in here]) for n in ("botorch_gp", "linear", "error")
         )
         claims, covered = [row["claim"] for row in here], min(row["covered"] for row in here)
-        figures = [f"{x:.2g}" for x in (*theirs, ours, ours / min(theirs))]
+        figures = [f"{x:.2g}".replace("inf", "–") for x in (*theirs, ours, ours / min(theirs))]
         lines.append(
             [
                 make.__name__,

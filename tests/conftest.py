@@ -1,3 +1,4 @@
+import re
 import shutil
 from contextlib import closing
 
@@ -28,6 +29,16 @@ QUICK_FILES = {
     *("test_tables", "test_accounts", "test_dakota", "test_fingerprint", "test_interface"),
     *("test_life", "test_recovery"),
 }
+# What `make test` leaves to `make thorough`: slow tests, most of which repeat a scenario on the
+# other deployment or with another parameter.
+THOROUGH = re.compile(
+    r"""test_(steps|sharing|formats)\.py.*\[celery | test_crowds\.py.*\[embedded | 100_jobs.*celery
+    | (sigterm_answers|full_disk).*celery | readiness.*broker | composes_commands
+    | learn_resumes.*served | during_an_outage.*True | a_postgres_that_will_not | a_request_rate
+    | scikit_learns_checks | salib$ | match_salibs | a_quick_copy | units_do_not_matter
+    | found_through\[six | heavy_noise.*9""",
+    re.VERBOSE,
+)
 INSTALL = {
     "PostgreSQL": "postgresql",
     "PgBouncer": "pgbouncer",
@@ -53,8 +64,10 @@ def pytest_terminal_summary(terminalreporter):
 
 
 def pytest_collection_modifyitems(items):
-    """Mark the tests that start no server, and run no job to its end."""
+    """A quick test starts no server, and runs no job to its end."""
     for item in items:
+        if THOROUGH.search(item.nodeid):
+            item.add_marker("thorough")
         local = item.path.parent.name == "seams" or item.path.stem in QUICK_FILES
         served = {"service", "backend", "postgres", "new_url"} & set(item.fixturenames)
         if local and not served:

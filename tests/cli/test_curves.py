@@ -14,7 +14,7 @@ def f(table):
     return np.sin(table[["a"]].to_numpy() * ALONG) + table[["b"]].to_numpy()
 
 
-def test_curves_travel_in_files_and_a_finer_job_builds_on_them(served, tmp_path):
+def test_curves_travel_in_files_and_a_finer_job_builds_on_them(served, client, tmp_path):
     (tmp_path / "inputs.csv").write_text("name,lower,upper\na,0,2\nb,0,1\n")
     job = served("create", "inputs.csv", "--budget", 10, "--curve", "p=2x3", "--seed", 0).strip()
     served("ask", job, "-o", "points.csv")
@@ -25,6 +25,7 @@ def test_curves_travel_in_files_and_a_finer_job_builds_on_them(served, tmp_path)
     assert "10 results (1 failed" in served("tell", job, "points.csv")
     served("runs", job, "-o", "runs.csv")
     assert "lacks a number at entry 4" in (tmp_path / "runs.csv").read_text()
+    client.job(job).wait()
     served("fit", "runs.csv", "--output", "p", "--runs-from", job, "--base", job, "--save", "p.npz")
     served("predict", "p.npz", "points.csv", "--std", "-o", "p.csv")
     predicted = pd.read_csv(tmp_path / "p.csv")
