@@ -32,11 +32,12 @@ QUICK_FILES = {
 # What `make test` leaves to `make thorough`: slow tests, most of which repeat a scenario on the
 # other deployment or with another parameter.
 THOROUGH = re.compile(
-    r"""test_(steps|sharing|formats)\.py.*\[celery | test_crowds\.py.*\[embedded | 100_jobs.*celery
+    r"""test_(steps|sharing|formats)\.py.*\[celery | test_crowds\.py.*\[celery | 100_jobs
     | (sigterm_answers|full_disk).*celery | readiness.*broker | composes_commands
     | learn_resumes.*served | during_an_outage.*True | a_postgres_that_will_not | a_request_rate
     | scikit_learns_checks | salib$ | match_salibs | a_quick_copy | units_do_not_matter
-    | found_through\[six | heavy_noise.*9""",
+    | found_through\[six | heavy_noise.*9 | whatever_is_killed\[embedded | schemathesis
+    | ask_and_tell_by_file | a_regression_claims | a_small_budget_still | builds_on_a_curve""",
     re.VERBOSE,
 )
 INSTALL = {

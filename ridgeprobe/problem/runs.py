@@ -86,7 +86,8 @@ class Runs:
         cls, groups: Sequence[Group], layout: Layout, results: Iterable[tuple[int, Result]]
     ) -> "Runs":
         """``results`` come in order of id."""
-        count, starts = sum(len(g.block) for g in groups), [own.start for own in layout.slices]
+        count = sum(len(group.block) for group in groups)
+        starts = np.array([own.start for own in layout.slices])
         values, out = np.full((count, len(starts)), np.nan), np.ones(count, bool)
         curves = {output: np.zeros((count, layout.size(output))) for output in layout.curves}
         gradients, errors = {}, {}

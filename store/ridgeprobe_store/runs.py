@@ -83,8 +83,8 @@ def snapshot(job: OpenJob) -> Runs:
     row, layout = job.row, blobs.spec_of(job).layout
     firsts = select(blocks.c.first).filter_by(job=row.number).order_by(blocks.c.first)
     groups = [read_group(job, first)[0] for first in job.execute(firsts).scalars().all()]
-    told = select(points).where(points.c.job == row.number, points.c.outputs.is_not(None))
-    told = told.order_by(points.c.id)
+    told = select(points.c["id", "outputs", "gradients", "error"]).order_by(points.c.id)
+    told = told.where(points.c.job == row.number, points.c.outputs.is_not(None))
     if layout.curves:
         told = told.execution_options(yield_per=max(PAGE_NUMBERS // layout.width, 1))
     return Runs.of(groups, layout, ((point.id, result_of(point)) for point in job.execute(told)))
