@@ -70,12 +70,12 @@ def exported():
         box, points, values = sampled(make, runs)
         model, found = fitted(box, points, values), np.empty(1)
         with tempfile.TemporaryDirectory() as home:
-            function = c_function(model.export(Path(home, "model.c"))[0], "-O2")
+            function = c_function(model.export(Path(home, "model.c"))[0], "-O3")
         call = partial(function, *(c_void_p(each.ctypes.data) for each in (points, found)))
         calls = call, partial(model.predict, points[0])
         ours, theirs = best(*(partial(times, each, 500) for each in calls))
         yield (
-            f"one point through the exported C: {make.__name__}, {runs} runs",
+            f"one point through the exported C, at -O3: {make.__name__}, {runs} runs",
             f"{ours / theirs:.3f}× the time of `Model.predict` ({ours / 500 * 1e6:.0f} µs)",
         )
 

@@ -83,8 +83,9 @@ def snapshot(job: OpenJob) -> Runs:
     row, layout = job.row, blobs.spec_of(job).layout
     firsts = select(blocks.c.first).filter_by(job=row.number).order_by(blocks.c.first)
     groups = [read_group(job, first)[0] for first in job.execute(firsts).scalars().all()]
-    told = select(points.c["id", "outputs", "gradients", "error"]).order_by(points.c.id)
+    told = select(points.c.id, points.c.outputs, points.c.gradients, points.c.error)
     told = told.where(points.c.job == row.number, points.c.outputs.is_not(None))
+    told = told.order_by(points.c.id)
     if layout.curves:
         told = told.execution_options(yield_per=max(PAGE_NUMBERS // layout.width, 1))
     return Runs.of(groups, layout, ((point.id, result_of(point)) for point in job.execute(told)))
