@@ -99,7 +99,13 @@ def _evaluate(client, audit, stop, seed):
         curves = [] if seed else [{"name": "curve", "size": 500}]
         job = client.create(**jobs.QUICK | {"seed": seed + len(audit.jobs)}, outputs=["y", *curves])
         audit.jobs.append(job)
-        while not (audit.over or (batch := job.ask(3, lease_seconds=600, wait=2)).ended):
+        while not audit.over:
+            if (batch := job.ask(3, lease_seconds=600, wait=2)).ended:
+                # Four kills in a row can strike one long step. Its user then extends the job.
+                if (status := job.status())["state"] != "failed":
+                    break
+                assert status["error"]["message"].startswith("A step failed 4 times: its worker")
+                job.extend(status["budget"])
             if batch.id:
                 values = [
                     [y, (y * ramp).tolist()][: 1 + len(curves)]
