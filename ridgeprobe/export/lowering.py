@@ -85,7 +85,8 @@ def _(part: kinds.Borrowed | borrowed.BorrowedHeads, x: Value) -> Value:
     plain, grown, shrunk = (found[group] for group in groups)
     parts = [plain, apply("exp", grown), apply("log", apply("maximum", shrunk, borrowed.TINY))]
     ordered = join(parts)[np.argsort(np.concatenate(groups))]
-    return lower(part.base, (ordered - change.centres) / change.scales)
+    unit = (ordered - change.centres) / change.scales
+    return lower(part.base, unit if change.ends is None else unit.clip(*change.ends))
 
 
 @lower.register

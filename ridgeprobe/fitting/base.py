@@ -30,8 +30,11 @@ from ridgeprobe.surrogates.fitted import Fitted
 
 # How many of the base's leading directions a link sees beside its value.
 LENT_DIRECTIONS = 2
-# The prior deviation of the gain on each of its inputs.
-GAIN_SPREAD, GAIN_STEPS = 0.4, 3
+# The prior deviation of the gain on each of its inputs. Those that move it by less than the share
+# `MINOR` of its spread also have a gain in common, since a coarse mesh garbles fine detail alike.
+GAIN_SPREAD, MINOR, GAIN_STEPS = 0.3, 0.1, 3
+# Gains take the base at most this many times as far as the domain does: its polynomials run away.
+REACH = 1.25
 
 
 def borrowed(base: Fitted, domain: Domain, logarithmic: bool) -> Borrowed | CurvePredictor:
@@ -66,18 +69,23 @@ def _with_gains(base: Borrowed, data: Data) -> Borrowed:
 
     These are Gauss-Newton steps, under a normal prior about 1 and the likeliest noise.
     """
-    points, conversion, gains = data.points, base.conversion, np.ones(data.points.shape[1])
+    points, gains = data.points, np.ones(data.points.shape[1])
+    ends = base.conversion.of(REACH * np.asarray(data.spans))[0]
+    base = replace(base, conversion=(conversion := replace(base.conversion, ends=ends)))
+    effects = np.mean((base.gradients(points) * points) ** 2, axis=0)
+    minor = 1 / (1 + effects / (MINOR**2 * base.values(points).var() or 1))
     for _ in range(GAIN_STEPS):
         given = base.values(points * gains)
         scaled = (given - given.mean()) / (given.std() or 1)
         rate = scaled @ data.values / len(scaled)
         slopes = rate / (given.std() or 1) * base.gradients(points * gains) * points
         rest = data.values - rate * scaled + slopes @ (gains - 1)
-        trend = np.column_stack([scaled**0, scaled, scaled**2 / 10])
+        trend = np.column_stack([scaled**0, scaled, scaled**2 / 10, slopes @ minor])
         sizes, axes = np.linalg.eigh(GAIN_SPREAD**2 * slopes @ slopes.T + trend @ trend.T)
         totals, turned = sizes + np.geomspace(1e-6, 1, 25)[:, None], rest @ axes
         total = totals[np.argmin(np.sum(turned**2 / totals + np.log(totals), axis=1))]
-        gains = 1 + GAIN_SPREAD**2 * (axes @ (turned / total)) @ slopes
+        pulls = (axes @ (turned / total)) @ slopes
+        gains = 1 + GAIN_SPREAD**2 * pulls + minor * (minor @ pulls)
     rates = conversion.rates * gains[conversion.sources]
     return replace(base, conversion=replace(conversion, rates=rates))
 

@@ -20,7 +20,7 @@ class Conversion:
     """Maps one domain's unit coordinates to another's, each from one of the ``sources``.
 
     That is scaled by ``rates`` and moved by ``shifts``, put through exp or log where ``exps`` or
-    ``logs`` says so, and standardised by ``centres`` and ``scales``.
+    ``logs`` says so, standardised by ``centres`` and ``scales``, and held within any ``ends``.
     """
 
     sources: Indices
@@ -30,6 +30,7 @@ class Conversion:
     logs: Mask
     centres: Vector
     scales: Vector
+    ends: Matrix | None = None
 
     @classmethod
     def between(cls, own: Domain, other: Domain) -> "Conversion":
@@ -62,7 +63,9 @@ class Conversion:
         slopes[:, self.exps] *= found[:, self.exps]
         slopes[:, self.logs] /= (positive := np.maximum(found[:, self.logs], TINY))
         found[:, self.logs] = np.log(positive)
-        return (found - self.centres) / self.scales, slopes
+        found = (found - self.centres) / self.scales
+        held = found if self.ends is None else found.clip(*self.ends)
+        return held, slopes * (held == found)
 
 
 def _middle(domain: Domain) -> Matrix:

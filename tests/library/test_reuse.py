@@ -1,9 +1,14 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, Curve, Input, InvalidInput, Learner, Space, load
-from ridgeprobe.surrogates.borrowed import Conversion
+from ridgeprobe.fitting.base import _with_gains
+from ridgeprobe.fitting.data import Data
+from ridgeprobe.surrogates.borrowed import Borrowed, Conversion
 
 RNG = np.random.default_rng(0)
 
@@ -86,6 +91,41 @@ def test_a_base_helps_where_it_can_and_the_model_stands_alone(source):
     ]
     assert errors[1] < 0.3 * errors[0] and errors[2] < 1.3 * errors[0]
     assert "cheaper simulator" in helped.report()
+
+
+def test_gains_never_take_a_base_far_from_its_domain():
+    class Wild:
+        """Like a polynomial of high degree, it is right only near its domain."""
+
+        def values(self, x):
+            return np.tanh(x[:, 0]) + x[:, 1] + np.maximum(np.abs(x[:, 0]) - 1.3, 0) * 1e9
+
+        def gradients(self, x):
+            return np.column_stack([np.cosh(x[:, 0]) ** -2, np.ones(len(x))])
+
+    box, points = Box([-1] * 2, [1] * 2), np.random.default_rng(0).uniform(-0.5, 0.5, (30, 2))
+    data = Data.plain(points, np.tanh(1.8 * points[:, 0]) + points[:, 1]).standardised()
+    base = Borrowed(Conversion.between(box, box), Wild())
+    tuned = _with_gains(base, replace(data, spans=box.spans))
+    assert tuned.conversion.rates[0] > 1.4
+    assert tuned.values(np.array([[1.0, 0]])) == pytest.approx(np.tanh(1.8), abs=0.1)
+
+
+def test_a_base_that_garbles_its_minor_inputs_still_helps():
+    rng, box = np.random.default_rng(1), Box([-1] * 60, [1] * 60)
+    weights, garbled = np.zeros((2, 60))
+    weights[:4], garbled[4:] = [1, 0.7, -0.5, 0.4], rng.normal(0, 0.06, 56)
+    cheap = SimpleNamespace(
+        values=lambda x: x @ (weights + garbled), gradients=lambda x: 0 * x + weights + garbled
+    )
+    points, tests = rng.uniform(-1, 1, (25, 60)), rng.uniform(-1, 1, (500, 60))
+    data = replace(Data.plain(points, points @ weights).standardised(), spans=box.spans)
+    tuned = _with_gains(Borrowed(Conversion.between(box, box), cheap), data)
+    errors = [
+        np.sqrt(1 - np.corrcoef(each.values(tests), tests @ weights)[0, 1] ** 2)
+        for each in (cheap, tuned)
+    ]
+    assert errors[1] < 0.35 * errors[0]
 
 
 def test_a_curve_builds_on_a_curve():

@@ -56,6 +56,7 @@ def examples():
         Blend((process, networks), np.array([0.3, 0.7])),
         Sum((process, networks), np.array([-2, 0.7])),
         Borrowed(Conversion.between(*mixed), process),
+        Borrowed(replace(Conversion.between(*mixed), ends=np.outer([-0.4, 0.5], [1] * 3)), process),
         Informed(
             Sum((networks,), np.array([0.2])),
             Projected(Features(RNG.random((3, 4)) / 4, np.arange(0)), process),
