@@ -15,7 +15,7 @@ from ridgeprobe.problem.domain import Domain
 from ridgeprobe.surrogates import additive, borrowed, modes
 from ridgeprobe.surrogates.composite import LARGEST_LOGARITHM
 from ridgeprobe.surrogates.curves import CurvePredictor
-from ridgeprobe.surrogates.gaussian_process import Expansion
+from ridgeprobe.surrogates.gaussian_process import TAME, Expansion
 from ridgeprobe.surrogates.networks import HYPERBOLA_MEAN
 from ridgeprobe.surrogates.predictor import Predictor
 from ridgeprobe.surrogates.warps import LARGEST_EXPONENT
@@ -136,13 +136,21 @@ def _posterior_means(process: Expansion, x: Value) -> Value:
     by_power = np.zeros((degrees, degrees + 1))
     for n in range(1, degrees + 1):
         by_power[n - 1, : n + 1] = np.sqrt(2 * n + 1) * legendre.leg2poly(np.eye(n + 1)[n])
-    terms = np.tensordot(by_power.T, process.coefficients.reshape(degrees, x.size, -1), 1)
-    powers = [warped]
-    while len(powers) < degrees:
-        powers.append(powers[-1] * warped)
-    return means + join(powers).linear(
-        terms[1:].reshape(-1, weights.shape[1]), terms[0].sum(axis=0)
-    )
+    coefficients = process.coefficients.reshape(degrees, x.size, -1)
+    if not kernel.reach or degrees <= TAME:
+        return means + _power_series(warped, np.tensordot(by_power.T, coefficients, 1))
+    tame = np.tensordot(by_power[:TAME, : TAME + 1].T, coefficients[:TAME], 1)
+    wild = np.tensordot(by_power[TAME:].T, coefficients[TAME:], 1)
+    held = warped.clip(-kernel.reach, kernel.reach)
+    return means + _power_series(warped, tame) + _power_series(held, wild)
+
+
+def _power_series(x: Value, terms: Array) -> Value:
+    """``terms`` is (powers from 0, inputs, outputs)."""
+    powers = [x]
+    while len(powers) < len(terms) - 1:
+        powers.append(powers[-1] * x)
+    return join(powers).linear(terms[1:].reshape(-1, terms.shape[2]), terms[0].sum(axis=0))
 
 
 @lower.register

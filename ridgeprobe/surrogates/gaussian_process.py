@@ -18,6 +18,8 @@ JITTER = 1e-11
 DRAWS = 256
 # Terms this large lose 1e-10 to rounding. Below it, exp serves for expm1, at twice the speed.
 CANCELLING = 1e5
+# Polynomials up to this degree may be followed any distance.
+TAME = 3
 
 
 def _legendre(warped: Matrix, degrees: int) -> list[Matrix]:
@@ -27,7 +29,7 @@ def _legendre(warped: Matrix, degrees: int) -> list[Matrix]:
     return terms
 
 
-def polynomials(warped: Matrix, degrees: int) -> Matrix:
+def _polynomials(warped: Matrix, degrees: int) -> Matrix:
     """Return Legendre features of unit variance on [-1, 1], by degree from 1 and then by input."""
     terms = _legendre(warped, degrees)
     return np.hstack(
@@ -35,8 +37,7 @@ def polynomials(warped: Matrix, degrees: int) -> Matrix:
     )
 
 
-def polynomial_slopes(warped: Matrix, weights: Array) -> Matrix:
-    """Return the (n, d) slopes of the features weighted by the (…, degrees, d) ``weights``."""
+def _slopes(warped: Matrix, weights: Array) -> Matrix:
     slope, total = np.zeros((2, *warped.shape))
     for n, below in enumerate(_legendre(warped, weights.shape[-2])[: weights.shape[-2]], 1):
         slope = n * below + warped * slope
@@ -57,7 +58,8 @@ class Kernel:
     """smooth·exp(−r²/2) + rough·Matérn₃⁄₂(sharpness·r) + additive polynomials + 1.
 
     r is the distance between warped inputs, each multiplied by its ``relevances`` entry.
-    ``additive`` holds the (degrees, d) variances of the polynomial terms.
+    ``additive`` holds the (degrees, d) variances of the polynomial terms. Those that are not
+    tame stay level beyond any ``reach``.
     """
 
     relevances: Vector
@@ -66,9 +68,27 @@ class Kernel:
     smooth: float
     rough: float
     sharpness: float
+    reach: float | None = None
+
+    def _held(self, warped: Matrix) -> Matrix | None:
+        """Return the points as the higher degrees see them, if that differs."""
+        if self.reach and len(self.additive) > TAME and np.abs(warped).max(initial=0) > self.reach:
+            return warped.clip(-self.reach, self.reach)
+        return None
 
     def features(self, warped: Matrix) -> Matrix:
-        return polynomials(warped, len(self.additive))
+        if (held := self._held(warped)) is None:
+            return _polynomials(warped, len(self.additive))
+        found = _polynomials(held, len(self.additive))
+        found[:, : TAME * warped.shape[1]] = _polynomials(warped, TAME)
+        return found
+
+    def slopes(self, warped: Matrix, weights: Array) -> Matrix:
+        """Return the (n, d) slopes of the features weighted by the (…, degrees, d) ``weights``."""
+        if (held := self._held(warped)) is None:
+            return _slopes(warped, weights)
+        tame = _slopes(warped, weights[..., :TAME, :])
+        return np.where(held == warped, _slopes(held, weights), tame)
 
     def radial(self, first: Matrix, second: Matrix, pulls: bool = False) -> tuple[Matrix, Matrix]:
         """Return the terms that depend on r and, if asked, minus their derivative in r²/2."""
@@ -185,7 +205,7 @@ class GaussianProcess:
             warped, slopes = warp_inputs(rows, self.kernel.input_warps)
             pull = self.kernel.radial(warped, self.centres, pulls=True)[1] * self.weights
             radial = pull @ self.centres - pull.sum(axis=1)[:, None] * warped
-            additive = polynomial_slopes(
+            additive = self.kernel.slopes(
                 warped, self.expansion.coefficients.reshape(self.kernel.additive.shape)
             )
             inner = radial * self.kernel.relevances**2 + additive

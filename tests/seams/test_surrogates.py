@@ -47,6 +47,7 @@ def examples():
         Constant(1.5),
         process,
         process_of(replace(FULL.gp, matern=True, degrees=0)),
+        process_of(replace(FULL.gp, reach=0.5)),
         networks,
         fit_additive(DATA),
         GridSpline(RNG.random((5, 5, 5)), -np.ones(3), 0.5),
@@ -66,6 +67,12 @@ def examples():
 
 EXAMPLES = examples()
 each = pytest.mark.parametrize("surrogate", EXAMPLES, ids=lambda found: type(found).__name__)
+
+
+def test_a_process_grows_no_faster_than_a_cubic():
+    process = process_of(FULL.gp)
+    near, far = process.expansion.at(np.outer([100, 1000], [1, 0, 0]))
+    assert abs(far / near) < 1100
 
 
 def test_every_kind_has_an_example():

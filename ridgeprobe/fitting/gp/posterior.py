@@ -8,7 +8,7 @@ from scipy import linalg
 
 from ridgeprobe.base.arrays import Array, Matrix, Vector
 from ridgeprobe.surrogates import Features, GaussianProcess
-from ridgeprobe.surrogates.gaussian_process import JITTER, polynomial_slopes
+from ridgeprobe.surrogates.gaussian_process import JITTER
 from ridgeprobe.surrogates.surrogate import in_blocks
 from ridgeprobe.surrogates.warps import unwarp_output, warp_inputs
 
@@ -105,7 +105,7 @@ class Posterior:
 
         def gradients(pulled: Matrix, coefficients: Array) -> Matrix:
             radial = pulled @ places[: pulled.shape[1]] - pulled.sum(axis=1)[:, None] * warped
-            inner = radial * kernel.relevances**2 + polynomial_slopes(warped, coefficients)
+            inner = radial * kernel.relevances**2 + kernel.slopes(warped, coefficients)
             return self.features.pull_back(inner * slopes)
 
         weights = np.insert(process.weights, process.runs, np.zeros(len(known) - process.runs))

@@ -48,6 +48,7 @@ class Prior:
             smooth=0.0 if config.matern else float(variance),
             rough=float(variance) if config.matern else 0.0,
             sharpness=3**0.5,
+            reach=config.reach,
         )
         return kernel, np.array([noise, slope_noise])
 

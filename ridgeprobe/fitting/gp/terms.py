@@ -12,7 +12,6 @@ import numpy as np
 
 from ridgeprobe.base.arrays import Array, Matrix
 from ridgeprobe.surrogates import Kernel
-from ridgeprobe.surrogates.gaussian_process import polynomial_slopes
 
 Gradient: TypeAlias = dict[str, Array]
 Term: TypeAlias = tuple[Matrix, Callable[[Matrix], Gradient]]
@@ -45,7 +44,7 @@ def additive(kernel: Kernel, warped: Matrix) -> Term:
         by_feature *= deviations
         weights = by_feature.reshape(len(warped), *kernel.additive.shape)
         return {
-            "points": polynomial_slopes(warped, weights),
+            "points": kernel.slopes(warped, weights),
             "additive": by_variance.reshape(kernel.additive.shape),
         }
 
