@@ -123,11 +123,11 @@ def fewest_measurements(experiment, solver, size, trials):
 def anchor_runs(experiment, size, trials):
     """Return the least budget on the ladder at which `anchor` finds rank and subspace by itself."""
     rank, dim = _problem(experiment, size, 0)[0].basis.shape
-    budget = rank * dim + 40
+    budget, order = rank * dim + 40, list(range(trials))
     while budget < 12 * rank * dim:
         alignments, spent = [], []
         try:
-            for trial in range(trials):
+            for trial in order:
                 ridge, f = _problem(experiment, size, trial)
                 learner, runs = learn(
                     f, ridge.domain, budget, strategy={"kind": "anchor"}, seed=trial
@@ -135,6 +135,8 @@ def anchor_runs(experiment, size, trials):
                 alignments.append(ridge.alignment(learner.model.directions))
                 spent.append(runs)
                 if sum(1 - a for a in alignments) > trials * (1 - experiment.alignment):
+                    # The worst trial is likeliest to fail at the next budget, so it goes first.
+                    order.insert(0, order.pop(np.argmin(alignments)))
                     break
             else:
                 return {"measurements": None, "runs": max(spent)}
@@ -187,7 +189,7 @@ def main():
     parser.add_argument(
         "figures", nargs="*", default=list(EXPERIMENTS), help=", ".join(EXPERIMENTS)
     )
-    parser.add_argument("--trials", type=int, default=3)
+    parser.add_argument("--trials", type=int, default=10)
     parser.add_argument("--quick", action="store_true", help="one trial at the smallest size")
     parser.add_argument("--resume", action="store_true", help="keep what was measured before")
     arguments = parser.parse_args()

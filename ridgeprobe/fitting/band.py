@@ -36,7 +36,7 @@ def error_trend(scores: Vector, causes: Matrix) -> tuple[int, float] | None:
 
     Return it, with the ratio of the typical score in its upper half to that in its lower.
     """
-    ranks = np.apply_along_axis(_centred_ranks, 0, np.column_stack([causes, scores]))
+    ranks = _centred_ranks(np.column_stack([causes, scores]))
     ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-300)
     strengths = np.abs(ranks[:, -1] @ ranks[:, :-1]) * np.sqrt(len(scores) - 1)
     cause = int(strengths.argmax())
@@ -47,7 +47,9 @@ def error_trend(scores: Vector, causes: Matrix) -> tuple[int, float] | None:
     return (cause, ratio) if max(ratio, 1 / ratio) > UNEVEN else None
 
 
-def _centred_ranks(values: Vector) -> Vector:
+def _centred_ranks(columns: Matrix) -> Matrix:
     """``scipy.stats.rankdata`` less its mean, without the half second that its import takes."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((np.cumsum(counts) - (counts + len(values)) / 2)[places])
+    rising = np.argsort(columns, axis=0, kind="stable").argsort(axis=0)
+    falling = np.argsort(-columns, axis=0, kind="stable").argsort(axis=0)
+    # Both count a value's earlier ties, which leaves those below it less those above.
+    return (rising - falling) / 2

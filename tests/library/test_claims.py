@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import rankdata
 
 from benchmarks import calibration, ridges, synthetic
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, Learner, load
-from ridgeprobe.fitting.band import band_gain
+from ridgeprobe.fitting.band import _centred_ranks, band_gain
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.evenness import find_unevenness
 from ridgeprobe.fitting.failures import find_sentinels
@@ -101,6 +102,12 @@ def test_the_band_holds_in_the_tail_and_closes_at_runs(rng):
     assert 0.9 <= inside.mean() <= 0.99 and inside[-200:].mean() >= 0.88
     smooth = fitted(points[:40], BUMPY(points[:40]))
     assert np.median(smooth.std(points[:40])) < 0.1 * np.median(smooth.std(TESTS))
+
+
+@given(rng=rngs, runs=st.integers(1, 40), levels=st.integers(1, 100))
+def test_tied_values_share_their_rank(rng, runs, levels):
+    columns = rng.integers(0, levels, (runs, 3)) - 2.0
+    assert _centred_ranks(columns) == pytest.approx(rankdata(columns, axis=0) - (runs + 1) / 2)
 
 
 @given(rng=rngs, size=st.floats(1e-3, 1e3))
