@@ -21,7 +21,7 @@ from ridgeprobe.strategies.sketch import Sketch, Sketcher, grow_sketch
 from ridgeprobe.strategies.sparse import sparse_gradients
 from ridgeprobe.strategies.strategy import Strategy
 from ridgeprobe.subspace.findings import Findings, Ridge, Slopes
-from ridgeprobe.subspace.rank import STEEP_GAP, negligible_tail, principal
+from ridgeprobe.subspace.rank import STEEP_GAP, clear_rank, negligible_tail, principal
 
 FIRST_CENTRES = 4
 # Slopes that err by more than this share cannot show a rank.
@@ -198,7 +198,8 @@ def _gradients(
         yield from give_up("budget")
     taken = yield from gradients.take_gradients(differences, sketch, anchors)
     for column in ranks:
-        # A faint direction can hide in a noisy sketch, but not in one more whole gradient.
+        # A faint direction can hide in a noisy sketch, but seldom in more whole gradients. In a
+        # ball no later run would show it, so every centre's is taken if the budget allows.
         given = view.spec.of(view.spec.rank, differences.outputs[column])
         doubtful = not given and 0 < sketch.gaps[column] < STEEP_GAP
         floor = 3 * differences.error[column] * view.dim**0.5
@@ -213,10 +214,12 @@ def _gradients(
             more = yield from gradients.take_gradients(differences, sketch, anchors[-1:])
             taken = np.concatenate([taken, more])
             strengths = np.append(principal(taken[:, :, column])[0], 0)
-            doubtful = strengths[ranks[column]] > max(
+            hidden = strengths[ranks[column]] > max(
                 floor, negligible_tail(view.patch) * strengths[0]
             )
-            ranks[column] += doubtful
+            shown = clear_rank(view.patch, taken[:, :, column], differences.error[column])[0]
+            ranks[column] = max(ranks[column] + hidden, shown or 0)
+            doubtful = hidden or view.patch.concentrated
     return taken
 
 

@@ -64,6 +64,18 @@ def test_a_direction_that_is_faint_at_the_first_centres_is_found(seed):
     assert ridge.alignment(noisy[0].model.directions) > 0.99
 
 
+@pytest.mark.parametrize(("dim", "seed"), [(30, 0), (60, 9)])
+def test_a_direction_that_is_faint_at_every_centre_of_a_ball_is_found(dim, seed):
+    ridge = ridges.quadratic(rng := np.random.default_rng([dim, seed]), dim)
+
+    def noisy(x):
+        return ridge.f(x) + 0.01 / dim**1.5 * rng.standard_normal(len(x))
+
+    model = learn(noisy, ridge.domain, 15 * dim, strategy={"kind": "anchor"}, seed=seed)[0].model
+    assert model.rank == 5
+    assert ridge.alignment(model.directions) > 0.98
+
+
 @pytest.mark.full_fit
 def test_a_regression_claims_the_error_that_it_has():
     problem = synthetic.kinked()
