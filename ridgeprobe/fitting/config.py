@@ -30,7 +30,7 @@ class GPConfig:
     degrees: int = 7
     cubic_above_inputs: int = 200
     # High degrees run away in an unbounded input's tails, so they level off at 4 normal deviations.
-    reach: float = 1.3
+    reach: float | None = 1.3
     # The noise variances of values and of slopes. Most simulators have next to none.
     noise: LogNormal = LogNormal(-11, 6)
     slope_noise: LogNormal = LogNormal(-6, 5)

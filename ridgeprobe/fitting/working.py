@@ -156,6 +156,8 @@ def _views(
 def _tuned(
     data: Data, gp: GPConfig, start: Vector | None, rng: Generator, config: FitConfig
 ) -> tuple[MarginalLikelihood, Vector]:
+    # A goal looks far beyond its runs, where the band must keep widening.
+    gp = replace(gp, reach=None)
     if data.points.shape[1] > config.shared.cubic_above_inputs:
         gp = replace(gp, degrees=min(gp.degrees, 3))
     likelihood = MarginalLikelihood(data.at_most(max(gp.tuning_rows, len(data)), rng), gp)
