@@ -2,12 +2,17 @@
 
 import importlib
 import inspect
+import re
+from pathlib import Path
 
 import typer
 
 from ridgeprobe_cli.main import app
 
 MODULES = ["ridgeprobe", *(f"ridgeprobe.{m}" for m in ("anchors", "recovery", "theory", "sklearn"))]
+DOMAINS = {"ridgeprobe.Ball", "ridgeprobe.Box", "ridgeprobe.Space"}
+ROOT = Path(__file__).parents[2]
+FOR_DEVELOPERS = {"architecture.md", "benchmarks.md", "contributing.md"}
 
 
 def parameters(function):
@@ -59,3 +64,32 @@ def commands(command=None, path="ridgeprobe"):
     for name, child in getattr(command, "commands", {}).items():
         found |= commands(child, f"{path} {name}")
     return found
+
+
+def manual():
+    """Return the text of the pages that users follow."""
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    return "\n".join(page.read_text() for page in pages if page.name not in FOR_DEVELOPERS)
+
+
+def shown_in(text, names):
+    """Keep the names that ``text`` writes as code: as `name`, `name(…)` or `thing.name`."""
+    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    spans = re.findall(r"`([^`]+)`", re.sub(r"```.*?```", "", text, flags=re.DOTALL))
+    code = "\n".join(blocks + spans)
+    words = set(re.findall(r"(?:^|\.)(\w+)", code, re.MULTILINE))
+    words |= set(re.findall(r"(\w+)\(", code))
+
+    def shown(name):
+        owner, _, member = name.rpartition(".")
+        if owner in DOMAINS:
+            # Domains share words, such as `outside`, with the model that holds one.
+            return f"domain.{member}" in code
+        return " is " in name or member in words
+
+    return {name: details for name, details in names.items() if shown(name)}
+
+
+def documented():
+    """Return all that a release promises to keep. The pages send readers to --help for flags."""
+    return shown_in(manual(), python_names()) | commands()
