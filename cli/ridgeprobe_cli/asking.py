@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ridgeprobe.client.exchange import NUMBER, to_float
 from ridgeprobe.client.questions import limit_of
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.tables.numbers import NUMBER, to_float
+from ridgeprobe.tables.table import Reading
 from ridgeprobe_cli.tables.measurements import read_measurements
-from ridgeprobe_cli.tables.table import Reading
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from ridgeprobe.client.jobs import RemoteJob
 from ridgeprobe.client.transport import Json
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.spec import Spec
+from ridgeprobe.tables.table import Reading
 from ridgeprobe_cli.tables.results import compare, read_told, write_points
-from ridgeprobe_cli.tables.table import Reading
 
 log = logging.getLogger("ridgeprobe")
 

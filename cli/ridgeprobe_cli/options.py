@@ -53,6 +53,10 @@ JobBudget = Annotated[
 Correlations = Annotated[
     list[str] | None, Option("--correlation", help="Such as 'load, modulus = 0.4'; repeatable.")
 ]
+CorrelationMeasure = Annotated[
+    Literal["pearson", "spearman", "copula"] | None,
+    Option(help="Whether correlations are of the values, their ranks, or their normal scores."),
+]
 Constraints = Annotated[
     list[str] | None, Option("--constraint", help="Such as 'steel + resin = 1'; repeatable.")
 ]

@@ -101,14 +101,14 @@ def check_writable(model: Path | None = None, report: Path | None = None) -> Non
 
 
 def _causes(job: "RemoteJob") -> str:
-    outputs = job._signature().outputs
-    return fields(
-        [
-            (f"{cause['count']} failed", f"{which}{' '.join(cause['message'].split())}")
-            for cause in job.failures()["causes"][:SHOWN_CAUSES]
-            for which in [f"({', '.join(cause['outputs'])}) " * (len(outputs) > 1)]
-        ]
-    )
+    failures, rows = job.failures(), []
+    shown, several = failures["causes"][:SHOWN_CAUSES], len(job._signature().outputs) > 1
+    for cause in shown:
+        which = f"({', '.join(cause['outputs'])}) " if several else ""
+        rows.append((f"{cause['count']} failed", which + " ".join(cause["message"].split())))
+    if others := failures["count"] - sum(cause["count"] for cause in shown):
+        rows.append((f"{others} failed", "for other causes, which `ridgeprobe runs` lists"))
+    return fields(rows)
 
 
 def show_job(
@@ -169,7 +169,7 @@ def show_status(status: Mapping[str, Any], json: bool) -> None:
 
 def show_rows(rows: Sequence[Sequence[object]], file: Path | None) -> None:
     from ridgeprobe.problem.spreadsheet import csv_text
-    from ridgeprobe_cli.tables.files import write_rows
+    from ridgeprobe.tables.writing import write_rows
 
     if file:
         write_rows(file, rows)

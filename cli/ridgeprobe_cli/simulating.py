@@ -1,6 +1,5 @@
 """The simulator that a command's flags describe."""
 
-import json
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from ridgeprobe.client.isolated import Isolated
 from ridgeprobe.client.simulators import Simulator
 from ridgeprobe.client.umbridge import UMBridge
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.tables.files import read_json
 from ridgeprobe_cli.connecting import data_directory
 
 
@@ -69,7 +69,7 @@ def _build(flags: Flags, data: Path | None) -> Simulator:
     if flags.python:
         return Isolated(flags.python, flags.timeout)
     try:
-        config = dict(json.loads(flags.umbridge_config or "{}"))
+        config = dict(read_json(flags.umbridge_config or "{}"))
     except (TypeError, ValueError):
         raise InvalidInput('--umbridge-config: give a JSON object, such as {"level": 2}') from None
     return UMBridge(flags.umbridge or "", flags.umbridge_model, config, flags.timeout)

@@ -1,10 +1,11 @@
 """A job as the user states it: in a table of inputs or a job file, and by options."""
 
-import json
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from ridgeprobe.base.fields import validated
-from ridgeprobe.client.exchange import NUMBER, to_float
 from ridgeprobe.client.http import Client
 from ridgeprobe.errors import InvalidInput, ServiceError
 from ridgeprobe.problem.box import Box
@@ -20,12 +20,16 @@ from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.space.shorthand import correlation, inputs_of
 from ridgeprobe.problem.space.space import Space
 from ridgeprobe.problem.spec import AnyDomain, Spec
+from ridgeprobe.tables.files import read_json, read_text
+from ridgeprobe.tables.names import fold
+from ridgeprobe.tables.numbers import NUMBER, to_float
+from ridgeprobe.tables.table import Reading
 from ridgeprobe_cli.tables.bounds import read_bounds
-from ridgeprobe_cli.tables.files import read_text
-from ridgeprobe_cli.tables.table import Reading
 
-READERS = {".toml": tomllib.loads, ".json": json.loads}
-SPACE_FIELDS = ("inputs", "correlation", "constraints")
+READERS: dict[str, Callable[[str], Any]] = {".toml": tomllib.loads, ".json": read_json}
+SPACE_FIELDS = ("inputs", "correlation", "correlation_measure", "constraints")
+QUESTION_FIELDS = ("above", "below", "minimize", "maximize", "subject_to")
+SHORT_NAME, ALIKE = 5, 0.85
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Ties:
     correlations: Sequence[str] | None = None
     constraints: Sequence[str] | None = None
     groups: bool = False
+    measure: str | None = None
 
     def applied(self, domain: AnyDomain) -> AnyDomain:
         if not (self.correlations or self.constraints):
@@ -48,6 +53,7 @@ class Ties:
             {
                 "inputs": space.inputs,
                 "correlation": [*map(asdict, space.correlation), *pairs],
+                "correlation_measure": self.measure or space.correlation_measure,
                 "constraints": [*map(asdict, space.constraints), *(self.constraints or ())],
             },
         )
@@ -61,20 +67,34 @@ def read_job(path: Path, reading: Reading, ties: Ties) -> dict[str, Any]:
         fields = read(read_text(path))
         if not isinstance(fields, dict) or ("domain" in fields) == ("inputs" in fields):
             raise InvalidInput("give a job's fields, with either `inputs` or `domain`")
-        inputs = fields["inputs"] if isinstance(fields.get("inputs"), dict) else {}
-        for name in (name for name in (*SPACE_FIELDS, *Spec.model_fields) if name in inputs):
-            if not (isinstance(inputs[name], dict) and "kind" in inputs[name]):
-                raise InvalidInput(
-                    f"`{name}` stands among the inputs: move it above them, or give it a `kind`"
-                )
+        if isinstance(fields.get("inputs"), dict):
+            _refuse_strays(fields["inputs"])
         stated = fields.get("domain") or {n: fields.pop(n) for n in SPACE_FIELDS if n in fields}
         if isinstance(stated, dict) and "inputs" in stated:
-            domain: AnyDomain = validated(Space, stated)
+            measure = {"correlation_measure": ties.measure} if ties.measure else {}
+            domain: AnyDomain = validated(Space, stated | measure)
         else:
             domain = validated(lambda: TypeAdapter(AnyDomain).validate_python(stated), {})
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{path}: {error}") from None
     return fields | {"domain": ties.applied(domain)}
+
+
+def _refuse_strays(inputs: dict[str, Any]) -> None:
+    """In TOML, every line below `[inputs]` is an input, though it was meant as the job's field."""
+    fields = {fold(name) for name in (*SPACE_FIELDS, *Spec.model_fields, *QUESTION_FIELDS)}
+    for name, given in inputs.items():
+        if isinstance(given, dict) and "kind" in given:
+            continue
+        # Short names, such as `nose` and `noise`, are alike by chance.
+        alike = len(name) > SHORT_NAME and get_close_matches(fold(name), fields, 1, ALIKE)
+        texts = [item for item in given if isinstance(item, str)] if isinstance(given, list) else []
+        relations = [re.findall(r"\w+", text) for text in texts if re.search("[<>=≤≥]", text)]
+        if fold(name) in fields or alike or inputs.keys() - {name} & set(chain(*relations)):
+            raise InvalidInput(
+                f"`{name}` stands among the inputs: if it is a field of the job, check its name "
+                "and move it above them; if it is an input, give it a `kind`"
+            )
 
 
 def outputs_of(

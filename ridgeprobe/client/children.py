@@ -1,5 +1,6 @@
 """The processes that runs are made in. Whatever one of them starts ends with it."""
 
+import re
 import signal
 import threading
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 from ridgeprobe.base.system import HANG_UP, kill
 from ridgeprobe.client.simulators import RunFailed
 
-STDERR_BYTES = 1200
+STDERR_BYTES, STDOUT_BYTES = 1100, 500
 # A scheduler signals the evaluator and its simulators together, in no set order.
 SIGNAL_GRACE = 2.0
 
@@ -20,9 +21,15 @@ def tail(path: Path, size: int) -> str:
         return file.read().decode("utf-8-sig", errors="replace")
 
 
-def failure(cause: str, stderr: Path) -> RunFailed:
-    last = tail(stderr, STDERR_BYTES).strip() if stderr.exists() else ""
-    return RunFailed(f"{cause}; stderr ends: {last}" if last else cause)
+def failure(cause: str, stderr: Path, stdout: Path | None = None) -> RunFailed:
+    """Add the program's last words. Many a solver prints its errors to standard output."""
+    for name, path, size in (("stdout", stdout, STDOUT_BYTES), ("stderr", stderr, STDERR_BYTES)):
+        last = tail(path, size).strip() if path and path.exists() else ""
+        if path and last and path.stat().st_size > size:
+            last = last.partition("\n")[2] or last
+        if last and (name == "stderr" or re.search(r"[^\W\d]{2}", last)):
+            cause += f"; {name} ends: {last}"
+    return RunFailed(cause)
 
 
 class Children:

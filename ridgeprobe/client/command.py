@@ -117,7 +117,7 @@ class Command(Simulator):
             if signature.curves and (cause := _fault(returned, signature)):
                 raise RunFailed(cause)
         except RunFailed as error:
-            told = failure(f"{error} (files are in {home})", home / STDERR)
+            told = failure(f"{error} (files are in {home})", home / STDERR, home / STDOUT)
             raise type(error)(*told.args) from None
         if not self.keep:
             shutil.rmtree(home, ignore_errors=True)

@@ -1,5 +1,6 @@
 """The files in which a program leaves a curve or a field: a column, a table, or an ``.npy``."""
 
+import csv
 import re
 from pathlib import Path
 from typing import Any
@@ -7,16 +8,22 @@ from typing import Any
 import numpy as np
 
 from ridgeprobe.base import archive
-from ridgeprobe.base.arrays import Matrix, Vector
-from ridgeprobe.client.exchange import NUMBER, named_results, to_float
+from ridgeprobe.client.exchange import named_results
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import RunFailed
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.tables import axes
+from ridgeprobe.tables.files import SAMPLE_ROWS, Row, split
+from ridgeprobe.tables.layout import header_above
+from ridgeprobe.tables.numbers import NUMBER
+from ridgeprobe.tables.table import Reading, Table
 
 ARRAY_SUFFIXES = (".npy", ".npz")
-# A printed axis may differ from the job's by this share of its least step, or of each value.
-STEP_SHARE, PRINTED = 0.05, 1e-3
-_CELL = re.compile(r"""[^\s,;\[\]"']+""")
+# So many lines above the numbers may hold their names, their units and a rule.
+HEADING_LINES = 4
+_WORD = re.compile(r"""[^\s,;|\[\]"']+""")
+# As languages print arrays and tables: brackets, rules, and a space after each separator.
+_PUNCTUATION = re.compile(r"[\[\]|]|[,;](?=\s|$)")
 
 
 def array_results(path: Path) -> Any:
@@ -32,81 +39,86 @@ def table_results(text: str, signature: Signature) -> Any:
     """Read the text's last table. Scalars stand in ``name = value`` lines, or among its numbers."""
     scalars = [name for name in signature.outputs if name not in signature.curves]
     named = named_results(text, scalars) if scalars else []
-    header, rows = _last_table(text)
-    if not rows:
-        raise RunFailed(f"the output has no table of numbers for {next(iter(signature.curves))!r}")
-    numbers = np.array([to_float(cell) for row in rows for cell in row])
-    if named is None:
-        if len(numbers) != signature.layout.width or (len(rows) > 1 and min(map(len, rows)) > 1):
-            raise RunFailed(
-                f"the output should have a line `{scalars[0]} = NUMBER`, or all its "
-                f"{signature.layout.width} numbers in the outputs' order, in a row or a column"
-            )
-        return numbers
-    table = numbers.reshape(len(rows), -1) if len(set(map(len, rows))) == 1 else numbers[None]
-    curves = _curves(header, table, signature)
-    return dict(zip([*scalars, *signature.curves], [*named, *curves], strict=True))
+    try:
+        table = _last_table(text, signature)
+        if named is not None:
+            values = [*named, *_curves(table, signature)]
+            return dict(zip([*scalars, *signature.curves], values, strict=True))
+        numbers = table.numbers(range(table.width), gaps=True)
+    except (InvalidInput, csv.Error) as error:
+        raise RunFailed(str(error)) from None
+    if numbers.size != signature.layout.width or min(numbers.shape) > 1:
+        raise RunFailed(
+            f"the output should have a line `{scalars[0]} = NUMBER`, or all its "
+            f"{signature.layout.width} numbers in the outputs' order, in a row or a column"
+        )
+    return numbers.ravel()
 
 
-def _last_table(text: str) -> tuple[list[str], list[list[str]]]:
-    """Blank lines and comments do not end a table."""
-    header: list[str] = []
-    rows: list[list[str]] = []
+def _last_table(text: str, signature: Signature) -> Table:
+    """Blank lines and comments do not end a table. Numbers in a row, or wrapped, make a column."""
+    heading: list[str] = []
+    lines: list[str] = []
     for line in reversed(text.splitlines()):
-        cells = _CELL.findall(line.partition("#")[0])
-        if cells and all(map(NUMBER.fullmatch, cells)):
-            header = []
-            rows.append(cells)
-        elif rows and re.search(r"\w", line):
-            words = re.sub(r"[(\[].*?[)\]]|[#%]", " ", line)
-            header = header or [
-                w.strip(" \"'")
-                for w in re.split(
-                    r"[,;\t]" if re.search(r"[,;\t]", words.strip()) else r"\s+", words.strip()
-                )
-            ]
-            if cells:
+        words = _WORD.findall(data := line.partition("#")[0])
+        if words and all(map(NUMBER.fullmatch, words)):
+            if not all(above.lstrip().startswith("#") for above in heading):
                 break
-    return header, rows[::-1]
+            heading = []
+            lines.append(_PUNCTUATION.sub(" ", data).strip())
+        elif lines and re.search(r"\w", line):
+            heading.append(line.replace("|", "  ").strip())
+    if not lines:
+        raise RunFailed(f"the output has no table of numbers for {next(iter(signature.curves))!r}")
+    separator = split("\n".join(lines[::-1][:SAMPLE_ROWS])).separator or " "
+    heading = [line for line in heading[:HEADING_LINES] if not line.count('"') % 2]
+    sheet = split("\n".join([*lines, *heading][::-1]), [separator])
+    body = sheet.rows[-len(lines) :]
+    header = header_above(sheet, body[0], len(body[0].cells), signature.outputs)
+    if len(body) == 1 or len({len(row.cells) for row in body}) > 1:
+        header, body = None, [Row(row.line, [cell], "") for row in body for cell in row.cells]
+    table = Table.of("the output's last table", sheet, header, body, Reading(printed=True))
+    if table.width != len(body[0].cells):
+        return Table.of(table.source, sheet, None, body, table.reading)
+    return table
 
 
-def _curves(header: list[str], table: Matrix, signature: Signature) -> list[Any]:
-    names, (count, width) = list(signature.curves), table.shape
+def _curves(table: Table, signature: Signature) -> list[Any]:
+    names, count, width = list(signature.curves), len(table.rows), table.width
     sizes = [signature.layout.size(output) for output in signature.layout.curves]
-    folded = [word.casefold() for word in header] if len(header) == width else []
-    axis = count > 2 and bool(np.all(np.diff(table[:, 0]) > 0) or np.all(np.diff(table[:, 0]) < 0))
-    shaped = len(names) == 1 and len(signature.layout.shapes[signature.layout.curves[0]]) > 1
-    if all(folded.count(name.casefold()) == 1 for name in names):
-        columns = [folded.index(name.casefold()) for name in names]
-    elif shaped and table.size == sizes[0]:
-        return [
-            table
-            if min(table.shape) > 1 and len(signature.curves[names[0]]["shape"]) == 2
-            else table.ravel()
-        ]
-    elif count > 1 and (width == len(names) or (width == len(names) + 1 and axis)):
-        columns = list(range(width))[-len(names) :]
-    elif table.size == sum(sizes) or (len(names) == 1 and count not in sizes):
-        return list(np.split(table.ravel(), np.cumsum(sizes)[:-1]))
+    shape = signature.curves[names[0]].get("shape") if len(names) == 1 else None
+    led = count > 2 and axes.is_monotonic(table.peek(0))
+    found = axes.output_columns(table, names, signature.curves)
+    if None not in found:
+        columns = [column for column in found if column is not None]
+    elif count * width == sum(sizes) and (shape or width != len(names)):
+        numbers = table.numbers(range(width), gaps=True)
+        if shape and len(shape) == 2:
+            return [numbers]
+        return list(np.split(numbers.ravel(), np.cumsum(sizes)[:-1]))
     else:
-        raise RunFailed(
-            f"the output's table has {width} columns and {count} rows: head the one for "
-            f"{names[0]!r} with that name, or write it alone, with a decimal point"
-        )
-    for name in names if axis and 0 not in columns else ():
-        _check_axis(name, table[:, 0], signature)
-    return list(table.T[columns])
+        columns = list(range(width))[-len(names) :]
+        in_order = all(own in (None, column) for own, column in zip(found, columns, strict=False))
+        if not in_order or width not in (len(names), len(names) + led):
+            raise RunFailed(
+                f"the output's table has {width} columns and {count} rows: head the one for "
+                f"{names[found.index(None)]!r} with that name, or write it alone, with a decimal "
+                "point"
+            )
+    others = [column for column in range(width) if column not in columns]
+    curves = zip(signature.curves.values(), table.numbers(columns, gaps=True).T, strict=True)
+    return [values[_order(table, curve.get("axis"), others, led)] for curve, values in curves]
 
 
-def _check_axis(name: str, found: Vector, signature: Signature) -> None:
+def _order(table: Table, axis: Any, others: list[int], led: bool) -> Any:
     """A solver that chooses its own steps would pass them off as the job's."""
-    axis = signature.curves[name].get("axis")
-    if not axis or len(found) != len(axis["values"]) or np.all(np.diff(found) == 1):
-        return
-    wanted = np.array(axis["values"])
-    slack = STEP_SHARE * np.abs(np.diff(wanted)).min() + PRINTED * np.abs(wanted)
-    if (off := np.abs(found - wanted) > slack).any():
-        raise RunFailed(
-            f"the table's first column has {found[off][0]:g} where the job's {axis['name']!r} has "
-            f"{wanted[off][0]:g}: write {name!r} at the job's values, or leave that column out"
-        )
+    if not axis or len(table.rows) != len(axis["values"]):
+        return slice(None)
+    column = axes.axis_column(table, axis, others)
+    if column is None and led and 0 in others and not (np.diff(table.peek(0)) == 1).all():
+        column = 0
+    if column is None:
+        return slice(None)
+    if len(set(entries := axes.entries_by(table, column, axis))) < len(entries):
+        raise table.refuse(f"two rows have one {axis['name']}: print more digits", None, column)
+    return np.argsort(entries)

@@ -2,15 +2,20 @@
 
 import json
 import re
+import string
 from collections import Counter
+from itertools import pairwise
 from typing import Any, Literal
+
+import numpy as np
 
 from ridgeprobe.base.arrays import Vector
 from ridgeprobe.base.levels import Level
-from ridgeprobe.client.exchange import NUMBER, to_float
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import RunFailed, WrongShape
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.tables.files import read_json
+from ridgeprobe.tables.numbers import NUMBER, to_float
 
 Format = Literal["standard", "aprepro", "json"]
 PARAMETERS, RESULTS = "params.in", "results.out"
@@ -19,6 +24,7 @@ TOKENS = {"PARAMETERS": PARAMETERS, "RESULTS": RESULTS}
 ENVIRONMENT = {"DAKOTA_PARAMETERS_FILE": PARAMETERS, "DAKOTA_RESULTS_FILE": RESULTS}
 # Dakota heeds no other exit code: a driver reports a failure in its results file.
 ABORT = 255
+LISTED_VALUES = 100
 _SECTIONS = {
     "variables": "DAKOTA_VARS",
     "functions": "DAKOTA_FNS",
@@ -45,6 +51,12 @@ def _responses(signature: Signature) -> list[str]:
     ]
 
 
+def _continuous(signature: Signature) -> list[int]:
+    """Dakota asks for no derivative by an integer or a choice."""
+    discrete = signature.coding.whole | signature.coding.levels.keys()
+    return [place for place in range(len(signature.inputs)) if place not in discrete]
+
+
 def check(signature: Signature, format_: Format) -> None:
     """APREPRO evaluates what stands in braces, and has no way to escape a quotation mark."""
     levels = [str(level) for some in signature.coding.levels.values() for level in some]
@@ -61,13 +73,14 @@ def _written(value: Level, format_: Format) -> str:
 
 def parameters(id_: int, point: Vector, signature: Signature, format_: Format) -> str:
     inputs, outputs = list(map(_tag, signature.inputs)), _responses(signature)
-    wanted, places = 3 if signature.gradients else 1, range(1, len(inputs) + 1)
+    wanted = 3 if signature.gradients else 1
+    derivatives = {place + 1: inputs[place] for place in _continuous(signature)}
     variables = list(zip(inputs, signature.coding.decode(point).tolist(), strict=True))
     if format_ == "json":
         document = {
             "variables": [{"label": name, "value": value} for name, value in variables],
             "responses": [{"label": name, "active_set": wanted} for name in outputs],
-            "derivative_variables": list(places),
+            "derivative_variables": list(derivatives),
             "analysis_components": [],
             "eval_id": str(id_ + 1),
             "metadata": [],
@@ -82,8 +95,8 @@ def parameters(id_: int, point: Vector, signature: Signature, format_: Format) -
         *((name, _written(value, format_)) for name, value in variables),
         section("functions", len(outputs)),
         *((f"ASV_{place}:{name}", wanted) for place, name in enumerate(outputs, 1)),
-        section("derivative_variables", len(inputs)),
-        *((f"DVV_{place}:{name}", place) for place, name in enumerate(inputs, 1)),
+        section("derivative_variables", len(derivatives)),
+        *((f"DVV_{n}:{name}", place) for n, (place, name) in enumerate(derivatives.items(), 1)),
         section("analysis_components", 0),
         section("eval_id", id_ + 1),
         section("metadata", 0),
@@ -98,11 +111,16 @@ def results(text: str, signature: Signature) -> Any:
     read = _json_results if text.lstrip().startswith("{") else _standard_results
     labels, values, gradients = read(text)
     order = _order(labels, values, signature)
+    values = [values[place] for place in order]
     if not signature.gradients:
-        return [values[place] for place in order]
-    missing = RunFailed("the results file lacks a gradient for each value")
-    slopes = missing if len(gradients) < len(values) else [gradients[place] for place in order]
-    return [values[place] for place in order], slopes
+        return values
+    continuous = _continuous(signature)
+    if max(order) >= len(gradients) or any(len(gradients[p]) != len(continuous) for p in order):
+        wanted = f"a gradient for each value, of {len(continuous)} continuous inputs"
+        return values, RunFailed(f"the results file lacks {wanted}")
+    slopes = np.zeros((len(order), len(signature.inputs)))
+    slopes[:, continuous] = [gradients[place] for place in order]
+    return values, slopes
 
 
 def _standard_results(text: str) -> tuple[list[str], list[float], list[list[float]]]:
@@ -129,52 +147,65 @@ def _standard_results(text: str) -> tuple[list[str], list[float], list[list[floa
 
 def _json_results(text: str) -> tuple[list[str], list[float], list[list[float]]]:
     try:
-        document = json.loads(text)
+        document = read_json(text)
         if document.get("fail") in (True, "true"):
             raise RunFailed("the driver reported a failure")
         functions, slopes = document["functions"], document.get("gradients", {})
-        gradients = [list(map(float, slopes[label])) for label in functions if label in slopes]
+        gradients = [list(map(float, slopes.get(label, ()))) for label in functions]
         return list(functions), list(map(float, functions.values())), gradients
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise RunFailed(f"the results file is not Dakota's JSON: {error!r}") from None
 
 
+def _key(label: str) -> str:
+    """Drop a label's case, unit and punctuation."""
+    return re.sub(r"[\[(].*|[\W_]", "", label.casefold())
+
+
 def _order(labels: list[str], values: list[float], signature: Signature) -> list[int]:
     """Return each output's place: by label where all have one, and otherwise by position."""
     outputs = _responses(signature)
-    for key in (str, str.casefold, lambda name: re.sub(r"[\[(].*|[\W_]", "", name.casefold())):
+    for key in (str, str.casefold, _key):
         keys = list(map(key, labels))
         counts, known = Counter(keys), {label: place for place, label in enumerate(keys)}
         places = [known[key(name)] if counts[key(name)] == 1 else -1 for name in outputs]
         if -1 not in places and len(set(places)) == len(places):
             return places
-    if signature.curves:
-        if len(values) != len(outputs):
-            raise RunFailed(
-                f"the results file has {len(values)} values, and the job's curves and scalars "
-                f"come to {len(outputs)}"
-            )
-        own = dict(zip(map(key, outputs), range(len(outputs)), strict=True))
-        scalars = {key(_tag(name)) for name in signature.outputs if name not in signature.curves}
-        if any(label in scalars and own[label] != place for place, label in enumerate(keys)):
-            raise RunFailed("the results file's labels contradict the order of the outputs")
-        return list(range(len(values)))
-    found = ", ".join(
-        f"{value!r} {label}".strip() for value, label in zip(values, labels, strict=True)
-    )
+    pairs = list(zip(values, labels, strict=True))[:LISTED_VALUES]
+    found = ", ".join(f"{value!r} {label}".strip() for value, label in pairs)
+    # A solver that stops early writes a short curve, which says nothing of its other runs.
+    error = WrongShape if values and not signature.curves else RunFailed
     if len(values) != len(outputs):
-        raise (WrongShape if values else RunFailed)(
-            f"the results file has {len(values)} values for {len(outputs)} outputs: name each "
-            f"with --output. It holds: {found}"
+        raise error(
+            f"the results file has {len(values)} values, and the job's outputs come to "
+            f"{len(outputs)}: name each with --output or --curve. It holds: {found}"
         )
-    wanted = list(map(key, outputs))
-    others = ((label, own, set(wanted) - {own}) for label, own in zip(keys, wanted, strict=True))
-    if any(
-        label in names or (own not in label and any(len(n) > 2 and n in label for n in names))
-        for label, own, names in others
-    ):
+    if (place := _first_contradiction(labels, signature)) is not None:
         raise WrongShape(
-            f"the results file's labels contradict the order of the outputs "
-            f"{', '.join(outputs)}: label each value with its output's name. It holds: {found}"
+            f"the results file's labels contradict the order of the outputs: it has "
+            f"{labels[place]!r} where {outputs[place]!r} belongs. Label each value with its "
+            f"output's name. It holds: {found}"
         )
     return list(range(len(values)))
+
+
+def _first_contradiction(labels: list[str], signature: Signature) -> int | None:
+    """Find a label that stands in the place of another output, or of another entry of a field."""
+    layout, outputs = signature.layout, list(map(_key, _responses(signature)))
+    names, responses = [_key(name) for name in layout.names], set(outputs)
+    for own, span in zip(names, layout.slices, strict=True):
+        others = set(names) - {own}
+        for place in range(span.start, span.stop):
+            label = _key(labels[place])
+            stem = label.rstrip(string.digits)
+            hinted = own not in label and any(len(name) > 2 and name in label for name in others)
+            named = stem != own and (label in responses or label in others or stem in others)
+            if label not in (outputs[place], own) and (named or hinted):
+                return place
+        # A field's labels are numbered in order, under whichever name.
+        numbered = [re.fullmatch(r"(.*?)(\d*)", label) for label in labels[span]]
+        stems = [found.groups() for found in numbered if found and found[0]]
+        for step, ((stem, first), (following, second)) in enumerate(pairwise(stems), 1):
+            if stem != following or (first and second and int(second) != int(first) + 1):
+                return int(span.start + step)
+    return None

@@ -7,20 +7,11 @@ from difflib import get_close_matches
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import RunFailed, WrongShape
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.tables.numbers import NUMBER, to_float
 
-# Fortran writes 1.0D+03, and drops the letter from a three-digit exponent: 1.0-100.
-_NUMBER = (
-    r"[+-]?(?:(?:\d+\.\d*|\.\d+)[+-]\d{3}|(?:\d+\.?\d*|\.\d+)(?:[edq][+-]?\d+)?|nan|inf(?:inity)?)"
-)
-_FLAGS = re.IGNORECASE | re.ASCII
-NUMBER = re.compile(_NUMBER, _FLAGS)
-_VALUE = re.compile(rf"(?:{_NUMBER})(?![\w.]|,\d)", _FLAGS)
+_FLAGS = NUMBER.flags
+_VALUE = re.compile(rf"(?:{NUMBER.pattern})(?![\w.]|,\d)", _FLAGS)
 PLACEHOLDER = re.compile(r"\{([^{}\n]+?)(?::([-+ ]?\d{0,3}(?:\.\d{1,2})?[eEfFgG]|\d{0,3}d))?\}")
-
-
-def to_float(text: str) -> float:
-    """Read a match of :data:`NUMBER`."""
-    return float(re.sub(r"(?<=[\d.])(?:[dDqQ]|(?=[+-]\d))", "e", text))
 
 
 def fill(template: str, values: Mapping[str, object]) -> str:

@@ -29,9 +29,10 @@ _VALUES = (Number, str, bytes, bytearray, PurePath, Enum, range, date, timedelta
 
 @dataclass(frozen=True)
 class Identity:
-    """Two starts of one simulator agree in both digests. Version 1 journals hold only ``outline``.
+    """Two starts of one simulator agree in how it is called, its ``outline``, and its ``details``.
 
-    No digest is complete: ``unchecked`` says, in words, what may differ all the same.
+    A function in this process has no outline. No digest is complete: ``unchecked`` says, in words,
+    what may differ all the same.
     """
 
     outline: object

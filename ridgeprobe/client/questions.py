@@ -7,9 +7,9 @@ from numbers import Real
 from typing import Any
 
 from ridgeprobe.base.containers import as_numbers
-from ridgeprobe.client.exchange import NUMBER, to_float
 from ridgeprobe.client.transport import Json
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.tables.numbers import NUMBER, to_float
 
 
 def _is_nan(value: Any) -> bool:

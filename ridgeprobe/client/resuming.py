@@ -42,9 +42,14 @@ def resumable(
         ours = False
         try:
             entries, now = marker.entries(), mark()
-            alike = [e.get("details") for e in entries if e["simulator"] == now["simulator"]]
+            outlined = named or simulator.identity.outline is not None
+            alike = [
+                entry.get("details")
+                for entry in entries
+                if not outlined or entry["simulator"] == now["simulator"]
+            ]
             # A name is the user's word that this is the same simulator, even after an edit.
-            ours = bool(alike) and (named or now["details"] in alike or set(alike) == {None})
+            ours = bool(alike) and (named or now["details"] in alike)
             if resume:
                 assurance = _assurance(alike, now["details"], simulator)
                 job = _find(client, directory, entries, assurance if ours else None)
@@ -78,10 +83,9 @@ def _assurance(earlier: list[str | None], details: str, simulator: Simulator) ->
     """Say what is known to be as it was, and what is not."""
     if details in earlier:
         checked = "The simulator's code and settings are as they were"
-    elif any(earlier):
-        checked = "The simulator HAS CHANGED, but the job's name says to treat it as the same"
     else:
-        checked = "An earlier release began it, and recorded only part of the simulator's settings"
+        changed = "HAS CHANGED" if any(earlier) else "may have changed"
+        checked = f"The simulator {changed}, but the job's name says to treat it as the same"
     return (
         f"{checked}. Not checked: {'; '.join(simulator.identity.unchecked)}. If it now gives other "
         "results, stop, and start again with resume=False or --fresh."
@@ -109,7 +113,7 @@ def _find(
         return job
     if runs and status["state"] in ("sampling", "learning"):
         log.warning(
-            "Not resuming job %s, whose %d runs came from a simulator that has since changed. "
+            "Not resuming job %s, whose %d runs came from a simulator that may have changed. "
             "To carry on with it anyway, use `evaluate`.",
             job.id,
             runs,

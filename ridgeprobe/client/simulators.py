@@ -12,7 +12,6 @@ import numpy as np
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Array, Vector
 from ridgeprobe.base.containers import Axis, as_numbers
-from ridgeprobe.client import fingerprint_v1
 from ridgeprobe.client.fingerprint import Identity, fingerprint
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.transport import Json
@@ -57,7 +56,7 @@ class Function(Simulator):
 
     @property
     def identity(self) -> Identity:
-        return Identity(fingerprint_v1.fingerprint(self.function), *fingerprint(self.function))
+        return Identity(None, *fingerprint(self.function))
 
     def run(self, id_: int, point: Vector, signature: Signature) -> Any:
         return self.function(signature.coding.decode(point))

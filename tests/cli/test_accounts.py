@@ -6,17 +6,15 @@ import re
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import HealthCheck, example, given, settings
-from hypothesis import strategies as st
 from SALib.util import read_param_file
 
 from ridgeprobe import Box, InvalidInput
 from ridgeprobe.problem.spec import Spec
+from ridgeprobe.tables.table import Reading
 from ridgeprobe_cli.tables.bounds import read_bounds
 from ridgeprobe_cli.tables.points import read_points
 from ridgeprobe_cli.tables.results import read_told
 from ridgeprobe_cli.tables.runs import Choice, read_runs
-from ridgeprobe_cli.tables.table import Reading
 
 WING = Box([0, 0, 0], [9, 9, 9], ["chord", "angle", "load"])
 NAN = float("nan")
@@ -38,7 +36,7 @@ def tell_two(path):
 
 
 def predict(path):
-    return read_points(path, Reading(), WING).tolist()
+    return read_points(path, Reading(), WING)[0].tolist()
 
 
 def bounds(path):
@@ -113,6 +111,10 @@ SALIB = ["a", "b"], [1, 1], [10, 20], [False, False]
         (tell, "id,y / 1,nan / id,y / 2,0.5 / 3,0.6", [NAN, 0.5, 0.6], "row 3"),
         (fit, "% Table: Table 1 / % a b y / 1.1 2.5 8 / 2.1 1.5 7", ABY, "row 1"),
         (fit, f"% a,b,y / {BODY}", (["% a", "b", "y"], ABY[1]), ""),
+        (tell, "id\ty / 1\t1.250 / 2\t2.500", [1.25, 2.5], ""),
+        (fit, "a\ty / 0.5\t1.250 / 3\t980", (["a", "y"], [[0.5, 1.25], [3, 980]]), ""),
+        (fit, "a,y / 0,1 / 2,5 / 4,9 / 2,4", (["a", "y"], [[0, 1], [2, 5], [4, 9], [2, 4]]), ""),
+        (bounds, "name,lower (LB),upper (UB) / a,1,10 / b,1,20", SALIB, ""),
         (tell, "id,y / 1,- / 2,0.5", [NAN, 0.5], ""),
         (predict, "# angle,chord,load / 1.0 2.0 3.0", [[2, 1, 3]], ""),
         (predict, "# angle chord load / 1.0,2.0,3.0", [[2, 1, 3]], ""),
@@ -166,6 +168,15 @@ def test_a_file_is_read_as_meant_and_what_is_left_out_is_named(
         (fit, "case,a,y / r1,1,2 / r2,2,3.5 / r3,6,1 / Stabw,2.65,1.26", "row 5.*summary"),
         (fit, "case,a,y / r1,1,2 / r2,2,3.5 / r3,6,5 / Max,6,5", "row 5.*summary"),
         (fit, "a,y,case / 1,2,r1 / 2,3.5,r2 / 1.5,2.75,Mean", "row 4.*summary"),
+        (fit, "a,y / 1,2 / 2,3.5 / 6,1 / 9,6.5", "row 5.*summary"),
+        (fit, "a,y / 1,2 / 2,3.5 / 6,1 / 3,2.167", "row 5.*summary"),
+        (fit, "id,a,y / 1,1,2 / 2,2,3.5 / 3,6,1 / 4,9,6.5", "row 5.*summary"),
+        (fit, "id,a,y / 1,1,2 / 2,2,3.5 / 3,6,1 / 2,3,2.167 / 6,9,6.5", "row 5.*summary"),
+        (tell, "id,y / 0,2.25 / 1,3.5 / 2,1.5 / 3,7.25", "row 5.*summary"),
+        (fit, "a\ty / 1\t1.250 / 3\t980", "row 2.*1.25 or 1250"),
+        (fit, "a|y / 1|1.250 / 3|980", "row 2.*1.25 or 1250"),
+        (fit, "a y / 1 1.250 / 3 980", "row 2.*1.25 or 1250"),
+        (bounds, "name\tlower\tupper / a\t1\t1.250", "row 2.*1.25 or 1250"),
         (fit, "1.5,nan,nan / 2,3,4 / 4,1,5", "row 1, column 2"),
         (fit, "a,b,y / 1,5,2,5,3,5 / 2,5,1,5,4,5", "row 1.*3 names for 6"),
         (fit, "1.1 2.5 8 # run 1 / 2.1 1.5 7 # run 2", "row 1.*comment"),
@@ -189,6 +200,29 @@ def test_a_file_is_read_as_meant_and_what_is_left_out_is_named(
 def test_a_file_with_two_readings_is_refused_with_the_place(saved, read, text, message):
     with pytest.raises(InvalidInput, match=message):
         read(saved(text))
+
+
+@pytest.mark.parametrize("odd", ["CAST IRON", "cast  iron"])
+def test_spellings_of_a_level_are_one_level(saved, odd):
+    metals = [odd, *["steel", "cast iron", "brass"] * 5][:15]
+    rows = " / ".join(f"{metal},{n * n},{n % 4}.5" for n, metal in enumerate(metals))
+    domain = read_runs(saved(f"metal,a,y / {rows}"), Reading(), Choice(), None)["domain"]
+    assert domain.inputs[0].levels == ["brass", "cast iron", "steel"]
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("Wing study / chord,angle,load / 1,2,3 / 4,5,6 / checked by hand", None),
+        ("chord,angle,load / 1,2,3 / # 9,9,9 / 4,5,6", [2, 4]),
+        ("chord,angle,load / 1,2,3 / ,, / 4,5,6", [2, 4]),
+        ("chord,angle,load / n/a,n/a,n/a / 1,2,3 / 4,5,6", [3, 4]),
+        ("unknown / 1,2,3 / 4,5,6", [2, 3]),
+    ],
+)
+def test_points_that_are_out_of_step_with_their_rows_come_with_the_rows(saved, text, lines):
+    points, found = read_points(saved(text), Reading(), WING)
+    assert (points.tolist(), found) == ([[1, 2, 3], [4, 5, 6]], lines)
 
 
 def test_the_user_can_set_a_doubtful_column_aside(saved, caplog):
@@ -222,67 +256,3 @@ def test_salib_files_are_read_as_salib_reads_them(saved, text):
     theirs = read_param_file(path := saved(text))
     logs = [name == "logunif" for name in theirs["dists"] or ["unif"] * 2]
     assert bounds(path) == (theirs["names"], *np.transpose(theirs["bounds"]).tolist(), logs)
-
-
-SPELLINGS = {
-    "point": "{:.3f}".format,
-    "comma": lambda x: f"{x:.3f}".replace(".", ","),
-    "short": lambda x: f"{x:.10g}",
-    "short comma": lambda x: f"{x:.10g}".replace(".", ","),
-    "grouped": "{:,.3f}".format,
-    "grouped comma": lambda x: f"{x:,.3f}".translate(str.maketrans(",.", ".,")),
-    "fortran": lambda x: f"{x:.9e}".replace("e", "D"),
-}
-THOUSANDTHS = st.one_of(st.integers(-9999, 9999), st.integers(-(10**8), 10**8))
-ASIDES = ["Wing study", "# made by hand", "Version|2", "Inputs||Outputs"]
-
-
-@settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@example(
-    table=[(0, 0, 0)],
-    spellings=[next(iter(SPELLINGS))] * 3,
-    separator=",",
-    order=[0, 1, 2],
-    above=ASIDES[::2],
-    extras={"commented", "units"},
-    encoding="utf-8",
-)
-@given(
-    table=st.lists(st.tuples(*[THOUSANDTHS] * 3), min_size=1, max_size=5),
-    spellings=st.lists(st.sampled_from(list(SPELLINGS)), min_size=3, max_size=3),
-    separator=st.sampled_from([",", ";", "\t", "  ", "|", ", "]),
-    order=st.permutations(range(3)),
-    above=st.lists(st.sampled_from(ASIDES), max_size=2, unique=True),
-    extras=st.sets(st.sampled_from(["commented", "units", "labels", "note", "gap", "hole"])),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
-)
-def test_any_spelling_gives_the_same_numbers_or_a_refusal_with_the_place(
-    tmp_path, caplog, table, spellings, separator, order, above, extras, encoding
-):
-    points, labels = np.array(table) / 1000, "labels" in extras
-
-    def line(cells, label):
-        cells = [*[label] * labels, *cells]
-        return separator.join(f'"{cell}"' if separator[0] in cell else cell for cell in cells)
-
-    rows = [[SPELLINGS[spellings[c]](point[c]) for c in order] for point in points]
-    if "hole" in extras:
-        rows[-1][1] = ""
-    asides = [text.replace("|", separator) for text in above]
-    lines = [*asides, "# " * ("commented" in extras) + line([WING.names[c] for c in order], "case")]
-    for name, text in (("units", line(["m", "1", "kN"], "-")), ("gap", ""), ("note", "# checked")):
-        if name in extras:
-            lines.append(text)
-            asides += [text] * bool(text)
-    lines += [line(row, f"r{number}") for number, row in enumerate(rows)]
-    (path := tmp_path / "points.csv").write_text("\r\n".join(lines), encoding, newline="")
-    caplog.clear()
-    try:
-        found = predict(path)
-    except InvalidInput as error:
-        assert "hole" in extras or re.search(r"row \d+, column .*--decimal", str(error))
-        assert re.search(r"row \d+|column", str(error))
-    else:
-        assert "hole" not in extras and found == points.tolist()
-        assert all(repr(text) in caplog.text for text in asides)
-        assert ("column 'case'" in caplog.text) == labels

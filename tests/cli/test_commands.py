@@ -34,7 +34,11 @@ def read_csv(path):
 
 @pytest.mark.parametrize(
     ("number", "shell"),
-    [(signal.SIGINT, "alone"), (signal.SIGTERM, "served"), (signal.SIGHUP, "served")],
+    [
+        (signal.SIGINT, "alone"),
+        pytest.param(signal.SIGTERM, "served", marks=pytest.mark.thorough),
+        pytest.param(signal.SIGHUP, "served", marks=pytest.mark.thorough),
+    ],
 )
 def test_learn_resumes_and_ends_with_a_model_and_a_report(request, tmp_path, number, shell):
     run = request.getfixturevalue(shell)
@@ -59,6 +63,7 @@ def test_learn_resumes_and_ends_with_a_model_and_a_report(request, tmp_path, num
         assert [job["id"] for job in run.json("jobs")] == [status["id"]]
 
 
+@pytest.mark.thorough
 def test_ask_and_tell_by_file_then_use_the_model(served, tmp_path):
     job = served(
         "create", "inputs.csv", "--budget", 100, "--strategy", "anchor", "--parallelism", 30
@@ -124,7 +129,7 @@ def test_learn_from_a_umbridge_server(served, service, stored_model):
         ("learn inputs.csv --budget 9 --command ./solve --rank 50", "rank"),
         ("learn inputs.csv --budget 9 --command ./solve --report inputs.csv", "would be lost"),
         ("learn inputs.csv --budget 9 --command ./solve --save m.onnx", "does not write .onnx"),
-        ("export any -o m.mat", "does not write .mat"),
+        ("export any -o m.mat", "name a .npz, .c, .py, .onnx or .fmu file"),
         ("report any -o r.pdf", "does not write .pdf"),
         ("status ../jobs", "no job|not found"),
         ("predict inputs.csv inputs.csv", "npz"),
@@ -187,3 +192,25 @@ def test_failure_values_are_found_declared_or_denied(served, tmp_path):
         assert summary["failures"]["count"] == failed * np.sum(points[:, 0] > 0.7)
     both = served("fit", "runs.csv", "--failure-value", 1, "--no-failure-values", code=1)
     assert "not both" in both
+
+
+@pytest.mark.parametrize("stated", [[-9999], None], ids=["stated", "found"])
+def test_requeue_takes_runs_whose_value_means_failure(served, client, stated):
+    def f(x):
+        return np.where(np.sin(40 * x[:, 0]) > 0.6, -9999, np.sin(3 * x[:, 0]))
+
+    job = client.create({"kind": "box", "lower": [0], "upper": [1]}, 30, failure_values=stated)
+    jobs.serve(job, f)
+    failed = sum(run.outputs == [-9999] for run in job.runs())
+    assert served.json("requeue", job.id, "--failed")["runs"]["waiting"] == failed > 0
+    job.cancel()
+
+
+def test_predictions_can_be_matched_to_rows_and_an_export_needs_its_suffix(served, model, tmp_path):
+    model.save(tmp_path / "m.npz")
+    zeros = ",".join(["0"] * jobs.DIM)
+    (tmp_path / "points.csv").write_text(f"{zeros}\n# {zeros}\n{zeros}\n")
+    header, *rows = served("predict", "m.npz", "points.csv").splitlines()
+    assert (header, [row.split(",")[1] for row in rows]) == ("y,row", ["1", "3"])
+    assert "name a .npz" in served("export", "m.npz", "-o", "m.xyz", code=1)
+    assert not (tmp_path / "m.xyz").exists()

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from ridgeprobe import InvalidInput, load
+from ridgeprobe.tables.table import Reading
 from ridgeprobe_cli.stating import outputs_of
 from ridgeprobe_cli.tables.runs import Choice, read_runs
-from ridgeprobe_cli.tables.table import Reading
 
 ALONG = np.linspace(0, 1, 6)
 

@@ -49,6 +49,7 @@ def test_the_optimum_and_the_calibration(served):
         assert abs(mean - true) < 3 * std < 4
 
 
+@pytest.mark.thorough
 def test_the_line_flows(served, tmp_path):
     printed = served.program("sh", EXAMPLES / "line_flows" / "run.sh")
     error, claimed = map(

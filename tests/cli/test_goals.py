@@ -3,9 +3,9 @@ import pytest
 from ridgeprobe import Box, InvalidInput, ServiceError
 from ridgeprobe.client.questions import limit_of
 from ridgeprobe.client.signature import Signature
+from ridgeprobe.tables.table import Reading
 from ridgeprobe_cli.asking import Flags
 from ridgeprobe_cli.tables.measurements import read_measurements
-from ridgeprobe_cli.tables.table import Reading
 
 T = {"name": "T", "size": 3, "axis": {"name": "time", "values": [0, 0.5, 2]}}
 SIGNATURE = Signature.of({"domain": {"dim": 1}, "outputs": ["peak", "mass", T]})
@@ -54,6 +54,9 @@ def test_one_question_at_a_time():
             {"peak": ([3], [2]), "T": ([-1, 8, -1], [-1, 1, -1])},
         ),
         ("output,value,std\nMass [kg],4,0.5\npeak,,\n", None, {"mass": ([4], [0.5])}),
+        ("T,t,std\n9,2,1\n8,0.5,1\n7,0,1\n", None, {"T": ([7, 8, 9], [1] * 3)}),
+        ("id,T,when,std\n1,8,0.5,1\n2,9,2,1\n3,7,0,1\n", None, {"T": ([7, 8, 9], [1] * 3)}),
+        ("time,t\n０,7\n0.5,8\n2,9\n", 1, {"T": ([7, 8, 9], [1] * 3)}),
         ("t (s),T (K),peak\n2,9,\n0.5,8,\n0,7,\n", 1, {"T": ([7, 8, 9], [1] * 3)}),
     ],
 )
@@ -79,7 +82,14 @@ def test_measurements_in_a_table(tmp_path, text, std, data):
         ("p,std\n1,1\n", "head a column"),
         ("t,Temp,std\n0,7,1\n0.5,8,1\n2,9,1\n", "head a column"),
         ("time_s,T,std\n0,7,1\n1,8,1\n2,9,1\n", "nearest time"),
-        ("time,T,std (%)\n0,7,1\n", "not in %"),
+        ("time,T,std (%)\n0,7,1\n", "in % and in its own units"),
+        ("time,T,std\ns,K,[%]\n0,7,1\n", "in % and in K"),
+        ("time,T (K),std (mK)\n0,7,100\n", "in K and in mK"),
+        ("output,value (kg),std (g)\nmass,7,100\n", "in g and in kg"),
+        ("T,t,std\n9,2000,1\n8,500,1\n7,0,1\n", "column 't': the nearest time"),
+        ("T,a,b,std\n9,2,0,1\n8,0.5,0.5,1\n7,0,2,1\n", "could be the axis"),
+        ("id,T,std\n1,7,1\n2,8,1\nmean,7.5,1\n", "row 4.*summary"),
+        ("T,std\n7.13,1\n8.2,1\n9.4,1\n24.73,3\n", "row 5.*summary"),
     ],
 )
 def test_doubtful_measurements_are_refused(tmp_path, text, cause):

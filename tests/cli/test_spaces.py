@@ -13,9 +13,9 @@ import ridgeprobe
 from ridgeprobe import Box, Input, InvalidInput, Space
 from ridgeprobe.client import dakota
 from ridgeprobe.client.signature import Signature
+from ridgeprobe.tables.table import Reading
 from ridgeprobe_cli.stating import Ties, read_job
 from ridgeprobe_cli.tables.bounds import read_bounds
-from ridgeprobe_cli.tables.table import Reading
 
 LEVELS = ["bare", "=1+1", "oil; $(hot)"]
 SPACE = Space(
@@ -102,6 +102,56 @@ def test_levels_are_read_as_written(tmp_path, cell, levels):
 
 
 @pytest.mark.quick
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,distribution,mean,COV\n-,-,[kN],[%]\nload,normal,100,10",
+        "name,distribution,mean,cov (percent)\nload,normal,100,10",
+        "name;distribution;mean;cov\nunit;;kN;percent\nload;normal;100;10",
+        "name,distribution,mean,cov\n# ,,kN,%\nload,normal,100,10",
+        "name,distribution,mean,cov [-]\nload,normal,100,0.1",
+        "name,distribution,mean (μ),std (σ)\nload,normal,100,10",
+        "name,distribution,mean (°C),std (K)\nload,normal,100,10",
+        "name,distribution,mean [%],std [%]\nload,normal,100,10",
+        "name,distribution,mean (kN),std [kN],lower (mm)\nload,normal,100,10",
+        "# name,distribution,mean,std\nload,normal,100,10",
+        "# name,lower,upper,group,dist\nload,100,10,NA,norm",
+        "#name lower upper group dist\nload 100 10 NA norm",
+    ],
+)
+def test_units_and_comments_above_a_distribution(tmp_path, text):
+    assert read(tmp_path, text) == Space({"load": Input("normal", mean=100, std=10)})
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    "line",
+    [
+        'constraint = ["steel <= 0.5"]',
+        'limits = ["steel<=0.5"]',
+        'correlations = ["load, steel = 0.3"]',
+        "tolerence = 0.01",
+        "Seed = 3",
+        "above = 250",
+        "failure-values = [-1, -2, -3]",
+    ],
+)
+def test_a_field_of_the_job_is_never_taken_for_an_input(tmp_path, line):
+    (tmp_path / "job.toml").write_text(TOML + line)
+    with pytest.raises(InvalidInput, match="stands among the inputs"):
+        read_job(tmp_path / "job.toml", Reading(), Ties())
+    (tmp_path / "job.toml").write_text(TOML + 'nose = ["r<5", "flat"]')
+    assert read_job(tmp_path / "job.toml", Reading(), Ties())["domain"].labels[-1] == "nose"
+
+
+@pytest.mark.quick
+def test_a_key_that_comes_twice_is_refused(tmp_path):
+    (tmp_path / "job.json").write_text('{"inputs": {"a": [1, 2, 3], "a": [4, 5, 6]}}')
+    with pytest.raises(InvalidInput, match=r"job\.json: the key 'a' comes twice"):
+        read_job(tmp_path / "job.json", Reading(), Ties())
+
+
+@pytest.mark.quick
 def test_a_workbook_reads_alike(tmp_path):
     book = openpyxl.Workbook()
     for row in csv.reader(TABLE.splitlines()):
@@ -124,7 +174,7 @@ def test_a_workbook_reads_alike(tmp_path):
         ("name,type,dist,mean,std\na,int,normal,1,2", "both integer and normal"),
         ("name,type,min,max,step\na,int,0,8,2", "'step': it cannot be honoured"),
         ("name,type,min,max,scale\na,int,0,8,\nb,real,1,9,cubic", "'cubic'"),
-        ("name,type,levels\na,choice,x,y,z", "row 2: it has more cells"),
+        ("name,type,levels\na,choice,x,y,z", "row 2: it has 5 cells"),
         ("name,dist,mean,std (%)\na,normal,200,10", "in its own units"),
         ("name,dist,mean (ln),std (ln)\na,lognormal,1,1", "of the input itself"),
         ("name,dist,mean,std,lower\na,normal,1,1,#REF!", "'#REF!' is not a number"),
@@ -133,6 +183,26 @@ def test_a_workbook_reads_alike(tmp_path):
         ('name,dist,mean\na,"normal(1, 4)",7', "disagree on `mean`"),
         ("name;dist\na;normal(1,5)", "may be a decimal mark"),
         ('name,dist\na,"N(1, 4)"', "row 2: 'N.* is none of"),
+        ("name,dist,mean (GPa),std (MPa)\nE,normal,210,5000", "row 2: .* in GPa and in MPa"),
+        ("name,dist,mean,std\n-,-,GPa,MPa\nE,normal,210,5000", "row 3: .* in GPa and in MPa"),
+        ("name,dist,mean,std\n,,,[%]\nE,normal,210,5", "in % and in its own units"),
+        ("name,dist,mean,std (percent)\nE,normal,210,5", "in % and in its own units"),
+        ("name,dist,mean,unit,std,unit\nE,normal,210,GPa,5000,MPa", "in GPa and in MPa"),
+        ("name,dist,mean [m],std,max [mm]\nt,normal,2,1,9", "in m and in mm"),
+        ("name,dist,mean,cov [kN]\nF,normal,100,10", "as a share or in %, not in kN"),
+        ("name,lower (mm),upper (m)\nspan,1,2", "row 2: .* in m and in mm"),
+        ("name\tdist\tmean\tstd\nF\tnormal\t1.500\t350", "1.5 or 1500"),
+        ("name\tdist\nF\tnormal(1,500; 350)", "1500 or 1.5"),
+        ("name;dist\nF;normal(1.500 | 350)", "1.5 or 1500"),
+        ('name,dist\nF,"normal(mean=1,500, std=350)"', "may be a decimal mark"),
+        ('name,dist,levels\nn,choice,"1,200; 2,400"', "1200 or 1.2"),
+        ('name,dist,levels\nn,choice,"1,200 2,400"', "may be a decimal mark"),
+        ("name\tdist\tlevels\nn\tchoice\t1,5, 2,6", "may be a decimal mark"),
+        ("name\tdist\tlevels\tvalue\nn\tchoice\t1,5\ng\tfixed\t\t9,81", "may be a decimal mark"),
+        ('name,dist\na,"truncnorm(-2, 2)"', r"normal\(mean=…, std=…, lower=…, upper=…"),
+        ('name,dist\na,"triang(0.1, 0.3, 0.5)"', r"write it as triangular\(lower="),
+        ('name,dist\na,"normal(mean=1, mean=2)"', "write it as"),
+        ("name,dist,mean,std\na,truncnorm,0,1", "it is truncated"),
         ("a 0 1 g truncnorm\nb 0 1 h unif", "row 1: SALib has no 'truncnorm'"),
     ],
 )

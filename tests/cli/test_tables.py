@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from ridgeprobe import Box, InvalidInput
 from ridgeprobe.problem.spec import Spec
+from ridgeprobe.tables.table import Reading
+from ridgeprobe.tables.writing import write_rows
 from ridgeprobe_cli.tables.bounds import read_bounds
-from ridgeprobe_cli.tables.files import write_rows
 from ridgeprobe_cli.tables.points import read_points
 from ridgeprobe_cli.tables.results import compare, read_told
 from ridgeprobe_cli.tables.runs import Choice, read_runs
-from ridgeprobe_cli.tables.table import Reading
 
 BOX = Box([0.1, 1e3], [0.45, 1e6], ["länge", "Re"], ["linear", "log"])
 SPEC = Spec(domain=BOX, budget=9, outputs=["drag"])
@@ -44,6 +44,7 @@ def saved(tmp_path):
         + "Source: the 2026 tests\n",
         ',Max,Parameter,Unit,MIN,Scale\n0,4.5D-01,länge,m,.1,\n1,1.0d+06,Re,-,"1,000.0",LOG\n',
         "# name lower upper\nlänge 0.1 0.45 g1 unif\n# a note, 3\nRe\t1000  1000000 g2 logunif\n",
+        "# name and type of each input\nlänge, 0.1, 0.45\nRe, 1000, 1e6, log\n",
         "länge,0.1,0.45\nRe,1000,1e6,log\n",
     ],
 )
@@ -111,7 +112,7 @@ def test_what_is_written_reads_back_to_the_bit(tmp_path_factory, rows, suffix, n
     write_rows(
         path := tmp_path_factory.getbasetemp() / f"points.{suffix}", [["other", name], *rows]
     )
-    found = read_points(path, Reading(), Box([0, 0], [1, 1], [name, "other"]))
+    found, _ = read_points(path, Reading(), Box([0, 0], [1, 1], [name, "other"]))
     assert found[:, ::-1].tolist() == [list(row) for row in rows]
     if suffix == "xlsx":
         assert openpyxl.load_workbook(path).active["B1"].data_type == "s"
@@ -121,7 +122,7 @@ def test_what_is_written_reads_back_to_the_bit(tmp_path_factory, rows, suffix, n
 
 def test_points_are_matched_by_name_or_position(saved):
     for content in ("Run,RE,Länge (m),note\n1,2e3,0.2,a\n2,3e3,0.3,b", "0.2 2000\n0.3 3000"):
-        assert read_points(saved(content), Reading(), BOX).tolist() == [[0.2, 2e3], [0.3, 3e3]]
+        assert read_points(saved(content), Reading(), BOX)[0].tolist() == [[0.2, 2e3], [0.3, 3e3]]
     with pytest.raises(InvalidInput, match="no column 'Re'"):
         read_points(saved("länge,mach\n0.2,0.8\n"), Reading(), BOX)
 
@@ -186,6 +187,15 @@ def test_a_row_of_totals_is_never_a_run(saved):
 
 def test_points_may_leave_out_a_pinned_input_and_name_a_bad_row(saved):
     box = Box([1, 5, 0], [9, 5, 1], ["re", "mach", "a"], ["log", "linear", "linear"])
-    assert read_points(saved("a,re\n0.5,2\n"), Reading(), box).tolist() == [[2, 5, 0.5]]
+    assert read_points(saved("a,re\n0.5,2\n"), Reading(), box)[0].tolist() == [[2, 5, 0.5]]
     with pytest.raises(InvalidInput, match=r"row 3.*positive"):
         read_points(saved("a,re\n0.5,2\n0.5,-1\n"), Reading(), box)
+
+
+def test_a_workbook_is_written_whole_or_refused_first(tmp_path):
+    write_rows(path := tmp_path / "runs.xlsx", [["error", "y"], ["a\uffffb\x07", float("inf")]])
+    with pytest.raises(InvalidInput, match="1,048,576 rows"):
+        write_rows(path, [[1]] * 1_048_577)
+    assert list(openpyxl.load_workbook(path).active.values)[1] == ("a b ", "inf")
+    with pytest.raises(InvalidInput, match=r"does not write \.xlsm"):
+        write_rows(tmp_path / "runs.xlsm", [["y"], [1]])

@@ -173,7 +173,7 @@ def test_an_interrupted_client_resumes_and_repeats_nothing(service, tmp_path, nu
     assert_no_run_was_made_twice(service, tmp_path)
 
 
-@pytest.mark.parametrize("client_dies", [False, True])
+@pytest.mark.parametrize("client_dies", [False, pytest.param(True, marks=pytest.mark.thorough)])
 def test_a_result_finished_during_an_outage_is_kept(tmp_path, client_dies):
     with Deployment(tmp_path, workers=1) as deployment:
         process = held_client(deployment, tmp_path)

@@ -39,6 +39,15 @@ def read(text, *outputs):
         "0 7\r\n0.5 9\r\n\r\n2 8\r\n",
         "# time [s]  T [K]  q\n0 7.0D0 1\n.5 9 1\n2 8 1\n",
         '"q";"T (K)"\n4;7\n1;9\n3;8\n',
+        "0;7,0\n0,5;9\n2;8\n",
+        "time\tT\n0\t7\n0,5\t9,0\n2\t8\n",
+        "T q\nK W\n7 1\n9 2\n8 3\n",
+        "T t\n8 2\n9 0.5\n7 0\n",
+        "t Temp\n0 7\n0.5 9\n2 8\n",
+        "   T  q\n0  7  1\n1  9  5\n2  8  3\n",
+        "| time | T |\n|---|---|\n| 0 | 7 |\n| 0.5 | 9 |\n| 2 | 8 |\n",
+        "[[0, 7],\n [0.5, 9],\n [2, 8]]\n",
+        'it is 5" long\ntime, T\n0, 7\n0.5, 9\n2, 8\n',
         "Time step,T,Heat flux\n-------\n1,7,4\n2,9,4\n3,8,4\n",
     ],
 )
@@ -60,7 +69,10 @@ def test_several_outputs_and_a_field():
     ("text", "cause"),
     [
         ("7,5\n9,5\n8,5\n", "decimal point"),
-        ("0 7\n0.7 9\n2 8\n", "has 0.7 where"),
+        ("0 7\n0.7 9\n2 8\n", "row 2, column 1: the nearest time of the job's is 0.5"),
+        ("T time\n7 0\n9 0.7\n8 2\n", "column 'time': the nearest time"),
+        ("T;q\n1,250;1\n2,500;3\n3,750;2\n", "write a decimal point"),
+        ("t a b\n0 7 1\n0.5 9 2\n2 8 3\n", "head the one for 'T'"),
         ("diverged\n", "no table"),
     ],
 )

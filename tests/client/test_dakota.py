@@ -1,5 +1,6 @@
 """Dakota's drivers work unchanged."""
 
+import json
 import sys
 
 import numpy as np
@@ -98,3 +99,47 @@ def test_results_go_by_label_however_spelt(text):
 def test_labels_that_contradict_the_order_are_an_error(text):
     with pytest.raises(WrongShape, match="contradict"):
         dakota.results(text, TWO)
+
+
+FIELD = {"name": "T", "size": 2}
+
+
+@pytest.mark.parametrize(
+    ("text", "outputs"),
+    [
+        ("9 obj_fn_1\n300 T_1\n301 T_2\n5 nln_ineq_con_1", ["cost", "limit", FIELD]),
+        ("300 T_1\n301 T_2\n9 price", ["cost", FIELD]),
+        ("9 price\n301 T_2\n300 T_1", ["cost", FIELD]),
+        ("300 temp_1\n301 temp_2\n9 price", ["cost", FIELD]),
+        ("1 q_1\n2 q_2\n300 temp_1\n301 temp_2", [FIELD, {"name": "q", "size": 2}]),
+    ],
+)
+def test_a_fields_labels_count_too(text, outputs):
+    signature = Signature.of({"domain": {"dim": 1}, "outputs": outputs})
+    with pytest.raises(WrongShape, match="contradict"):
+        dakota.results(text, signature)
+
+
+def test_labels_that_name_no_output_go_by_position():
+    signature = Signature.of({"domain": {"dim": 1}, "outputs": ["cost", FIELD, "limit"]})
+    for text in (
+        "9 obj_fn_1 300 T_1 301 T_2 5 nln_ineq_con_1",
+        "9 response_fn_1 300 response_fn_2 301 response_fn_3 5 response_fn_4",
+        "9 price 300 T_0 301 T_1 5 limit",
+    ):
+        assert dakota.results(text, signature) == [9, 300, 301, 5]
+
+
+def test_only_continuous_inputs_are_derivative_variables():
+    inputs = [
+        {"name": "finish", "kind": "choice", "levels": ["bare", "painted"]},
+        {"name": "span", "kind": "uniform"},
+        {"name": "ribs", "kind": "integer"},
+        {"name": "sweep", "kind": "normal"},
+    ]
+    signature = Signature.of({"domain": {"inputs": inputs}, "gradients": True})
+    text = " ".join(dakota.parameters(0, np.ones(4), signature, "standard").split())
+    assert "2 derivative_variables 2 DVV_1:span 4 DVV_2:sweep 0 analysis" in text
+    document = json.loads(dakota.parameters(0, np.ones(4), signature, "json"))
+    assert document["derivative_variables"] == [2, 4]
+    assert dakota.results("1.5 y [ 7 8 ]", signature)[1].tolist() == [[0, 7, 0, 8]]

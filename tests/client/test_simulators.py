@@ -246,3 +246,8 @@ def test_waiting_in_a_umbridge_servers_queue_is_no_failure(monkeypatch, workers)
         # The server is still busy with the first run when the others are sent.
         assert error(18) == "timed out after 1 s"
         assert list(pool.map(error, [1] * 12)) == [None] * 12
+
+
+def test_an_error_on_standard_output_is_the_cause(run):
+    found = run("print('step 1\\nnegative Jacobian'); print('a warning', file=sys.stderr); exit(1)")
+    assert "stdout ends: step 1\nnegative Jacobian; stderr ends: a warning" in found["error"]

@@ -79,6 +79,7 @@ def test_every_saved_state_is_read(release):
 
 
 @RELEASES
+@pytest.mark.thorough_on_celery
 def test_a_database_opens_whole_and_each_job_goes_on_from_its_runs(release, backend, tmp_path):
     folder, deployment = release / "jobs", Deployment(tmp_path, backend)
     expected = json.loads((folder / "expected.json").read_text())
@@ -173,9 +174,11 @@ def check_journal(client, name, stored, folder):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Function, "run", counted)
-        # Bytecode, and so an unnamed function's digest, differs between versions of Python.
-        if sys.version_info[:2] == (3, 11):
-            assert client.run(f, **cases.JOURNALLED[simulator]).id == stored["id"]
-        else:
+        job = client.run(f, **cases.JOURNALLED[simulator])
+        # A journal with no digest of the code, or one of another Python's, cannot vouch for `f`.
+        assert (job.id == stored["id"]) == (name != "journal" and sys.version_info[:2] == (3, 11))
+        if job.id != stored["id"]:
+            assert held <= {run["id"] for run in client.job(stored["id"]).runs()}
+            made.clear()
             client.evaluate(stored["id"], f)
     assert sorted([*held, *made]) == [run["id"] for run in client.job(stored["id"]).runs()]

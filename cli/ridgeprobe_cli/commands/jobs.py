@@ -1,12 +1,15 @@
 """Commands that look at jobs, and steer them."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option, Typer, echo
 
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe_cli import options as o
+
+if TYPE_CHECKING:
+    from ridgeprobe.client.jobs import RemoteJob
 
 app = Typer()
 
@@ -97,8 +100,8 @@ def extend(
     json: o.Json = False,
 ) -> None:
     """Set a job's budget, or ask it another question. It carries on from the runs it has."""
+    from ridgeprobe.tables.table import Reading
     from ridgeprobe_cli import asking, connecting, printing
-    from ridgeprobe_cli.tables.table import Reading
 
     question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std)
     if budget is None and not (accuracy or any(vars(question).values())):
@@ -142,7 +145,7 @@ def answer(
 def requeue(
     job: o.Job,
     ids: Annotated[list[int] | None, Argument(help="The ids of points.")] = None,
-    failed: Annotated[bool, Option("--failed", help="Every failed run.")] = False,
+    failed: Annotated[bool, Option("--failed", help="Every run that lacks an output.")] = False,
     server: o.Server = None,
     data: o.Data = None,
     json: o.Json = False,
@@ -151,9 +154,22 @@ def requeue(
     from ridgeprobe_cli import connecting, printing
 
     with connecting.connected(server, data) as client:
-        runs = client.job(job).runs() if failed else ()
-        lost = [r["id"] for r in runs if r["status"] == "failed" and r["purpose"] != "observed"]
+        lost = _failed_ids(client.job(job)) if failed else []
         printing.show_status(client.job(job).requeue([*(ids or ()), *lost]), json)
+
+
+def _failed_ids(job: "RemoteJob") -> list[int]:
+    """A run has also failed if it gave a value that is stated, or was found, to mean failure."""
+    status, outputs = job.status(), job._signature().outputs
+    failures = {name: set(status.spec["failure_values"] or ()) for name in outputs}
+    for name in status.models:
+        failures[name].update(job.model(name).summary.failures.values)
+
+    def lacks(name: str, value: float | list[float] | None) -> bool:
+        return value is None or set(value if isinstance(value, list) else [value]) <= failures[name]
+
+    asked = (run for run in job.runs() if run.purpose != "observed")
+    return [run.id for run in asked if any(map(lacks, outputs, run.outputs or ()))]
 
 
 @app.command(epilog=o.examples("cancel JOB"))

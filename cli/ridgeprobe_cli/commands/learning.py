@@ -64,6 +64,7 @@ def learn(
     words: o.Words = None,
     budget: o.JobBudget = None,
     correlations: o.Correlations = None,
+    correlation_measure: o.CorrelationMeasure = None,
     constraints: o.Constraints = None,
     groups: o.Groups = False,
     python: o.Python = None,
@@ -113,8 +114,8 @@ def learn(
 
     After an interruption, the same command carries on with the same job.
     """
+    from ridgeprobe.tables.table import Reading
     from ridgeprobe_cli import asking, connecting, printing, simulating, stating
-    from ridgeprobe_cli.tables.table import Reading
 
     check_budget(bounds, budget)
     printing.check_writable(save, report)
@@ -128,7 +129,7 @@ def learn(
         strategy=strategy, gradients=gradients, seed=seed,
         failure_values=failure_values, no_failure_values=no_failure_values,
     )  # fmt: skip
-    ties = stating.Ties(correlations, constraints, groups)
+    ties = stating.Ties(correlations, constraints, groups, correlation_measure)
     fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
     question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std)
     fields = asking.with_goal(fields, question, Reading(decimal))
@@ -213,6 +214,7 @@ def fit(
     ] = None,
     choices: Annotated[Columns, Option("--choice", help="Inputs whose values are levels.")] = None,
     correlations: o.Correlations = None,
+    correlation_measure: o.CorrelationMeasure = None,
     constraints: o.Constraints = None,
     groups: o.Groups = False,
     runs_from: o.RunsFrom = None,
@@ -236,9 +238,9 @@ def fit(
     Give a column by name or by position from 1, and several as a,b or first..last or 'x*'.
     """
     from ridgeprobe.client.progress import showing
+    from ridgeprobe.tables.table import Reading
     from ridgeprobe_cli import connecting, printing, stating
     from ridgeprobe_cli.tables.runs import Choice, read_runs
-    from ridgeprobe_cli.tables.table import Reading
 
     choice = Choice(
         outputs or (),
@@ -250,10 +252,11 @@ def fit(
         unit_gradients,
         choices or (),
     )
-    ties = stating.Ties(groups=groups)
+    ties = stating.Ties(groups=groups, measure=correlation_measure)
     domain = stating.read_job(bounds, Reading(decimal), ties)["domain"] if bounds else None
     fields = read_runs(runs, Reading(decimal, sheet), choice, domain)
-    fields["domain"] = stating.Ties(correlations, constraints).applied(fields["domain"])
+    ties = stating.Ties(correlations, constraints, measure=correlation_measure)
+    fields["domain"] = ties.applied(fields["domain"])
     fields |= job_options(
         no_failure_values,
         name=name,

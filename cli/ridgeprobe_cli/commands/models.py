@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Option, Typer, echo
 
-from ridgeprobe.base.suffixes import check_suffix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe_cli import options as o
 
@@ -29,20 +28,21 @@ def predict(
     data: o.Data = None,
     json: o.Json = False,
 ) -> None:
-    """Predict at each row of a table, in its order."""
+    """Predict at each row of a table. If any is passed over, a column `row` numbers the rest."""
     import numpy as np
 
     from ridgeprobe.base import limits
     from ridgeprobe.base.layout import Layout
     from ridgeprobe.problem.spreadsheet import gradient_name
+    from ridgeprobe.tables.table import Reading
     from ridgeprobe_cli import connecting, printing
     from ridgeprobe_cli.tables.points import read_points
-    from ridgeprobe_cli.tables.table import Reading
 
     if file and file.exists() and file.samefile(points):
         raise InvalidInput(f"-o: that would overwrite {points}: name another file")
     model = connecting.find_model(source, output, server, data)
-    rows, name = read_points(points, Reading(decimal, sheet), model.domain), model.summary.output
+    rows, lines = read_points(points, Reading(decimal, sheet), model.domain)
+    name = model.summary.output
     if (
         len(rows) * (model.size or 0) * (1 + std + gradient * model.domain.dim)
         > limits.DENSE_NUMBERS
@@ -58,14 +58,20 @@ def predict(
         header += [gradient_name(y, x) for y in layout.columns() for x in model.domain.labels]
     if len(outside := np.flatnonzero(model.outside(rows))):
         untested = f"{len(outside)} points lie outside the domain, where the model is untested"
-        echo(f"warning: {untested}; the first is point {outside[0] + 1}.", err=True)
+        first = f"in row {lines[outside[0]]}" if lines else f"point {outside[0] + 1}"
+        echo(f"warning: {untested}; the first is {first}.", err=True)
     if json:
-        echo(printing.as_json({k: v.tolist() for k, v in (found | {"outside": outside}).items()}))
+        fields = {key: part.tolist() for key, part in (found | {"outside": outside}).items()}
+        echo(printing.as_json(fields | ({"rows": lines} if lines else {})))
     table = np.hstack([part.reshape(len(rows), -1) for part in found.values()])
+    cells = table.tolist()
+    if lines:
+        header.append("row_" if name == "row" else "row")
+        cells = [[*values, line] for values, line in zip(cells, lines, strict=True)]
     if file and file.suffix.lower() == ".npy":
         np.save(file, table)
     elif file or not json:
-        printing.show_rows([header, *table.tolist()], file)
+        printing.show_rows([header, *cells], file)
 
 
 @app.command(
@@ -81,16 +87,16 @@ def export(
     """Write a model as .npz; or as .c, .py, .onnx or .fmu, which need no ridgeprobe."""
     from ridgeprobe_cli import connecting, printing
 
-    if file.suffix.lower() not in (".c", ".h", ".py", ".onnx", ".fmu"):
-        check_suffix(file, ".npz", ".c", ".py", ".onnx", ".fmu")
-        printing.check_writable(file)
+    if file.suffix.lower() not in (".npz", ".c", ".h", ".py", ".onnx", ".fmu"):
+        raise InvalidInput(f"{file}: name a .npz, .c, .py, .onnx or .fmu file")
+    printing.check_folder(file)
+    if file.suffix.lower() == ".npz":
         connecting.find_model(source, output, server, data).save(file)
         echo(f"Wrote {file}.")
         echo("A .npz holds training runs: mind who gets it.", err=True)
         return
     from ridgeprobe.export import card, formats
 
-    printing.check_folder(file)
     model = connecting.find_model(source, output, server, data)
     files = formats.write(stated := formats.card_of(model, file.stem), file)
     echo(f"Wrote {' and '.join(map(str, files))}.")

@@ -16,6 +16,7 @@ def create(
     bounds: o.Bounds,
     budget: o.JobBudget = None,
     correlations: o.Correlations = None,
+    correlation_measure: o.CorrelationMeasure = None,
     constraints: o.Constraints = None,
     groups: o.Groups = False,
     outputs: o.Outputs = None,
@@ -47,8 +48,8 @@ def create(
     json: o.Json = False,
 ) -> None:
     """Create a job for `evaluate`, or `ask` and `tell`, and print its id."""
+    from ridgeprobe.tables.table import Reading
     from ridgeprobe_cli import asking, connecting, printing, stating
-    from ridgeprobe_cli.tables.table import Reading
 
     check_budget(bounds, budget)
     fields = job_options(
@@ -57,7 +58,7 @@ def create(
         noise=noise, strategy=strategy, gradients=gradients, seed=seed, budget=budget,
         failure_values=failure_values, no_failure_values=no_failure_values,
     )  # fmt: skip
-    ties = stating.Ties(correlations, constraints, groups)
+    ties = stating.Ties(correlations, constraints, groups, correlation_measure)
     fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
     question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std)
     fields = asking.with_goal(fields, question, Reading(decimal))
@@ -118,8 +119,8 @@ def tell(
 
     A blank result is not run yet; `nan` or `failed` is a failed run. Telling twice does no harm.
     """
+    from ridgeprobe.tables.table import Reading
     from ridgeprobe_cli import connecting, file_exchange, printing
-    from ridgeprobe_cli.tables.table import Reading
 
     with connecting.connected(server, data, working=True) as client:
         receipt = file_exchange.tell(

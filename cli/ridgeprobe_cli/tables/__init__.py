@@ -1,5 +1,1 @@
-"""Tables as people save them: bounds, points, results and runs.
-
-Every cell of a file is used as it was meant, or named as left out, or the file is refused with the
-place and the cause. Where two readings would give different numbers, it is refused.
-"""
+"""What each kind of table means: inputs, points, results, runs and measurements."""

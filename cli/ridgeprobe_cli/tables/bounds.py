@@ -10,31 +10,27 @@ from ridgeprobe.problem.box import Box
 from ridgeprobe.problem.space.shorthand import inputs_of
 from ridgeprobe.problem.space.space import Space
 from ridgeprobe.problem.space.statement import FIELDS, Input
+from ridgeprobe.tables.files import SEPARATORS, read_sheet
+from ridgeprobe.tables.names import bare, fold, shown
+from ridgeprobe.tables.numbers import readings, text_of, whole_numbers
+from ridgeprobe.tables.opening import opened
+from ridgeprobe.tables.summaries import refuse_total
+from ridgeprobe.tables.table import Reading, Table
 from ridgeprobe_cli.tables.distributions import (
     KIND,
     LOWER,
     NAMES,
+    SHAPING_NAME,
     UPPER,
-    described,
+    layout_of_kinds,
     read_inputs,
 )
-from ridgeprobe_cli.tables.files import SEPARATORS, read_sheet
-from ridgeprobe_cli.tables.names import bare, fold, shown
-from ridgeprobe_cli.tables.numbers import readings, text_of, whole_numbers
-from ridgeprobe_cli.tables.salib import DISTRIBUTIONS, read_salib
-from ridgeprobe_cli.tables.summaries import refuse_total
-from ridgeprobe_cli.tables.table import Reading, Table, give_account, opened
+from ridgeprobe_cli.tables.salib import DISTRIBUTIONS, read_salib, salib_layout
 
 SCALE = ("scale", "scales", "log", "log scale", "distribution", "dist")
 LINEAR = {"", "linear", "lin", "unif", "uniform", "na", "no", "false", "0"}
 LOGARITHMIC = {"log", "log10", "ln", "logarithmic", "logunif", "loguniform", "yes", "true", "1"}
 CONTINUOUS = {"", "continuous", "cont", "real", "float", "float64", "double", "number", "numeric"}
-# Columns, and words in any column, that would change which points may be asked for.
-SHAPING_NAME = re.compile(
-    r"(data|var|variable|input|d)?type|kind|(is)?(int|integer|discrete|fixed|active|enabled)|use"
-    r"|step(size)?|increment|levels|values|choices|options|constraints?|correlation|pdf|prior"
-    r"|mean|mu|sd|std(dev)?|sigma|mode|transform"
-)
 SHAPING_WORD = re.compile(
     r"int(eger|32|64)?|discrete|categorical|choice|bool(ean)?|binary|ordinal|ganzzahl(ig)?"
     r"|(log|trunc)?norm(al)?|gauss(ian)?|triang(ular)?|weibull|gumbel"
@@ -45,13 +41,12 @@ def read_bounds(path: Path, reading: Reading, groups: bool = False) -> Box | Spa
     """Return a box if every input is uniform or log-uniform, unless its ``groups`` are wanted."""
     # SALib finds a file's separator by Python's sniffer, which knows the colon too.
     sheet = read_sheet(path, reading.sheet, (*SEPARATORS, ":"), (NAMES, KIND))
-    if table := described(path, sheet, reading):
+    salib = salib_layout(sheet)
+    kinds = None if salib else layout_of_kinds(sheet, reading)
+    with opened(path, reading, (*LOWER, *UPPER), sheet, salib or kinds) as table:
         refuse_total(table)
-        space = _space(table, read_inputs(table))
-        give_account(table, reading)
-        return space
-    with opened(path, reading, (*LOWER, *UPPER), sheet) as table:
-        refuse_total(table)
+        if kinds:
+            return _space(table, read_inputs(table))
         name, lower, upper, scale = _named(table) if table.header else _by_position(table)
         group = table.find("group") if table.header else 3 if scale != 3 < table.width else None
         if not table.header and scale and set(map(fold, table.cells(scale))) & DISTRIBUTIONS:
@@ -79,6 +74,7 @@ def _box(table: Table, name: int | None, lower: int, upper: int, scale: int | No
         _refuse_other_shapes(table)
     seen: dict[str, int] = {}
     for index, row in enumerate(table.rows):
+        table.check_units(row, [lower, upper])
         if names and not names[index]:
             raise table.refuse("give this input a name", row)
         if names and (earlier := seen.setdefault(names[index], row.line)) != row.line:

@@ -8,8 +8,8 @@ import numpy as np
 
 from ridgeprobe.base.fields import validated
 from ridgeprobe.problem.curve import Curve
+from ridgeprobe.tables.table import Table
 from ridgeprobe_cli.tables.selecting import select
-from ridgeprobe_cli.tables.table import Table
 
 _PLACE = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?(?:e[+-]?\d+)?)(\D*)", re.I)
 _ENTRY = re.compile(r"(.+)\[(\d+)\]")

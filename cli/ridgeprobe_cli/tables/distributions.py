@@ -3,18 +3,17 @@
 import math
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from ridgeprobe.base.fields import validated
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.space.statement import FIELDS, Input
-from ridgeprobe_cli.tables.files import Row, Sheet
-from ridgeprobe_cli.tables.layout import is_note, is_units
-from ridgeprobe_cli.tables.names import bare, fold, shown
-from ridgeprobe_cli.tables.numbers import is_failure, is_number, text_of
+from ridgeprobe.tables.files import Row, Sheet
+from ridgeprobe.tables.layout import as_names, body_below, numeric
+from ridgeprobe.tables.names import bare, fold, shown
+from ridgeprobe.tables.numbers import text_of
+from ridgeprobe.tables.table import Reading, Table
 from ridgeprobe_cli.tables.parameters import arguments, listed
-from ridgeprobe_cli.tables.table import Reading, Table
 
 NAMES = ("name", "input", "parameter", "variable", "names", "param", "input name", "label")
 LOWER = ("lower", "min", "lower bound", "minimum", "low", "lb", "lo", "lower limit", "from")
@@ -22,6 +21,7 @@ UPPER = ("upper", "max", "upper bound", "maximum", "high", "ub", "hi", "upper li
 KIND = ("distribution", "dist", "kind", "type", "pdf", "law", "family", "distribution type")
 # A box's table has `linear` or `log` here, which are kinds too.
 SCALE = "scale"
+HEADER_ROWS = 50
 NUMBERS = {
     "mean": ("mean", "mu", "μ", "average"),
     "std": ("std", "sd", "std dev", "stdev", "standard deviation", "sigma", "σ"),
@@ -49,11 +49,15 @@ _SPELLINGS = {
     "fixed": "constant const deterministic",
 }
 KINDS = {word: kind for kind in FIELDS for word in (kind, *_SPELLINGS.get(kind, "").split())}
-# Other columns whose names say that they would shape an input.
-SHAPING = re.compile(
-    r"step(size)?|increment|constraints?|correlation|variance|var|shape|loc|rate|alpha|beta"
-    r"|lambda|p(ar(am(eter)?)?)?\d|active|enabled|use|fixed|(is)?(integer|discrete)|log(scale)?"
-    r"|trunc.*|offset|shift"
+# The names of other columns, and the words in any, that would change which points may be asked.
+SHAPING_NAME = re.compile(
+    r"(data|var|variable|input|d)?type|kind|(is)?(int|integer|discrete|fixed|active|enabled)|use"
+    r"|step(size)?|increment|levels|values|choices|options|constraints?|correlation|pdf|prior"
+    r"|mean|mu|sd|std(dev)?|sigma|mode|transform"
+)
+SHAPING_PARAMETER = re.compile(
+    r"variance|var|shape|loc|rate|alpha|beta|lambda|p(ar(am(eter)?)?)?\d|log(scale)?|trunc.*"
+    r"|offset|shift"
 )
 
 
@@ -61,30 +65,20 @@ def _kind(cell: str) -> str | None:
     return KINDS.get(fold(re.sub(r"(?i)distribution", "", cell.partition("(")[0])))
 
 
-def described(path: Path, sheet: Sheet, reading: Reading) -> Table | None:
-    """Return the sheet as a table, if a column of kinds names more than a box's."""
-    rows = [row for row in sheet.rows if not row.comment]
-    for place, header in enumerate(rows[:50]):
-        names = list(map(text_of, header.cells))
-        if len(names) < 2 or any(map(is_number, header.cells)):
-            continue
-        body = [row for row in rows[place + 1 :] if row.cells != header.cells and not is_note(row)]
-        body = (
-            body[1:]
-            if body and is_units(body[0]) and not any(map(_kind, map(text_of, body[0].cells)))
-            else body
-        )
-        others = [row for row in sheet.rows if row is not header]
-        table = Table(path, sheet, names, body, len(names), reading.decimal, others)
-        cells = [text_of(cell) for column in _kind_columns(table) for cell in table.cells(column)]
-        if any(
-            _kind(cell) not in (None, "uniform", "loguniform")
-            or ("(" in cell and (_kind(cell) or table.find(*LOWER) is None))
-            for cell in cells
-        ):
-            lines = {row.line for row in body}
-            table.passed_over = [row for row in others if row.line not in lines]
-            return table
+def layout_of_kinds(sheet: Sheet, reading: Reading) -> tuple[Row, list[Row]] | None:
+    """Return the header and body, if a column of kinds names more than a box's."""
+    for row in sheet.rows[:HEADER_ROWS]:
+        header = as_names(row, row, sheet.separator)
+        named = {fold(name) for name in (*KIND, SCALE)} & set(map(bare, header.cells))
+        if named and not numeric(header) and (body := body_below(sheet, header)):
+            table = Table.of("", sheet, header, body, reading)
+            cells = [text_of(cell) for c in _kind_columns(table) for cell in table.cells(c)]
+            if any(
+                _kind(cell) not in (None, "uniform", "loguniform")
+                or ("(" in cell and (_kind(cell) or table.find(*LOWER) is None))
+                for cell in cells
+            ):
+                return header, body
     return None
 
 
@@ -95,23 +89,23 @@ def _kind_columns(table: Table) -> list[int]:
 def read_inputs(table: Table) -> list[Input]:
     if (name := table.find(*NAMES)) is None:
         raise table.refuse("name a column `name`")
-    for row in (row for row in table.rows if len(row.cells) > table.width):
-        raise table.refuse(
-            "it has more cells than the header: quote any that holds the separator", row
-        )
-    columns = {field: table.find(*names) for field, names in (NUMBERS | LISTS).items()}
-    _check_units(table, columns["mean"], columns["std"])
+    found = {field: table.find(*names) for field, names in (NUMBERS | LISTS).items()}
+    columns = {field: column for field, column in found.items() if column is not None}
     given: list[dict[str, Any]] = [{"name": text} for text in table.texts(name)]
-    for field, column in columns.items():
-        if column is not None:
-            for fields, found in zip(given, _cells(table, field, column), strict=True):
-                fields |= {} if found is None else {field: found}
+    _add_numbers(table, {f: column for f, column in columns.items() if f in NUMBERS}, given)
+    for field in columns.keys() & LISTS:
+        for fields, row, text in zip(given, table.rows, table.texts(columns[field]), strict=True):
+            if text.casefold() not in BLANKS:
+                fields[field] = listed(table, row, text, field == "weights")
     if (group := table.find("group")) is not None:
         for fields, text in zip(given, table.texts(group), strict=True):
             fields["group"] = text or None
     kinds = zip(*map(table.texts, _kind_columns(table)), strict=True)
-    inputs = [_input(table, *parts) for parts in zip(table.rows, kinds, given, strict=True)]
-    for column in (c for c in table.unused() if SHAPING.fullmatch(bare(table.name(c)))):
+    inputs = [
+        _input(table, columns, *parts) for parts in zip(table.rows, kinds, given, strict=True)
+    ]
+    shaping = re.compile(f"{SHAPING_NAME.pattern}|{SHAPING_PARAMETER.pattern}")
+    for column in (c for c in table.unused() if shaping.fullmatch(bare(table.name(c)))):
         raise table.refuse(
             "it cannot be honoured: state each input by its mean, std, lower, mode, upper, value "
             "or levels, and remove this column",
@@ -121,38 +115,37 @@ def read_inputs(table: Table) -> list[Input]:
     return inputs
 
 
-def _cells(table: Table, field: str, column: int) -> list[Any]:
-    rows = list(zip(table.rows, table.texts(column), strict=True))
-    if field in LISTS:
-        return [
-            None if text.casefold() in BLANKS else listed(table, row, text, field == "weights")
-            for row, text in rows
-        ]
-    for row, text in rows:
-        if is_failure(text) and text.casefold().lstrip("+-") not in {
-            *BLANKS,
-            "inf",
-            "infinity",
-            "∞",
-        }:
-            raise table.refuse(f"{shown(text)} is not a number", row, column)
-    numbers = table.numbers([column], gaps=True)[:, 0]
-    numbers /= 100 if field == "cov" and "%" in table.name(column) else 1
-    return [number if math.isfinite(number) else None for number in numbers]
+def _add_numbers(table: Table, columns: dict[str, int], given: list[dict[str, Any]]) -> None:
+    numbers = table.numbers(list(columns.values()), gaps=True)
+    for fields, row, values in zip(given, table.rows, numbers.tolist(), strict=True):
+        for (field, column), value in zip(columns.items(), values, strict=True):
+            text = "".join(map(text_of, row.cells[column : column + 1]))
+            if math.isfinite(value):
+                fields[field] = (
+                    value / _cov_divisor(table, row, column) if field == "cov" else value
+                )
+            elif text.casefold().lstrip("+-") not in (*BLANKS, "inf", "infinity", "∞"):
+                raise table.refuse(f"{shown(text)} is not a number", row, column)
 
 
-def _check_units(table: Table, mean: int | None, std: int | None) -> None:
-    """Other units in a header only name the input's own."""
-    names = ["" if column is None else table.name(column) for column in (mean, std)]
-    if any(re.search(r"(?i)\b(ln|log)", name) for name in names) or (
-        "%" in names[1] and "%" not in names[0]
-    ):
-        raise table.refuse(
-            "give `mean` and `std` of the input itself, in its own units, or a column `cov (%)`"
-        )
+def _cov_divisor(table: Table, row: Row, column: int) -> float:
+    if (units := table.units(column, row)) - {"%"}:
+        raise table.refuse(f"give it as a share or in %, not in {max(units - {'%'})}", row, column)
+    return 100 if units else 1
 
 
-def _input(table: Table, row: Row, cells: Sequence[str], fields: dict[str, Any]) -> Input:
+def _check_units(table: Table, row: Row, columns: dict[str, int]) -> None:
+    """``columns`` are those that this row's input is made from."""
+    if any(re.search(r"(?i)\b(ln|log)", table.name(column)) for column in columns.values()):
+        raise table.refuse("give `mean` and `std` of the input itself, not of its logarithm", row)
+    values = [c for field, c in columns.items() if field not in ("std", "cov", "weights")]
+    table.check_units(row, values, [columns["std"]] if "std" in columns else [])
+
+
+def _input(
+    table: Table, columns: dict[str, int], row: Row, cells: Sequence[str], fields: dict[str, Any]
+) -> Input:
+    filled = set(fields)
     for cell in (cell for cell in cells if cell and not _kind(cell)):
         raise table.refuse(f"{shown(cell)} is none of {', '.join(FIELDS)}", row)
     # Beside a distribution, a type such as `continuous` adds nothing.
@@ -175,6 +168,10 @@ def _input(table: Table, row: Row, cells: Sequence[str], fields: dict[str, Any])
             f"{min(greek)!r} could be the logarithm's: give the input's own `mean` and `std`", row
         )
     used = {"name", "group", *FIELDS[kind][0], *FIELDS[kind][1]}
+    _check_units(table, row, {f: c for f, c in columns.items() if f in filled & used})
+    truncated = any(fold(cell).startswith("trunc") for cell in cells)
+    if truncated and not fields.keys() & {"lower", "upper"}:
+        raise table.refuse("it is truncated: give its `lower`, its `upper` or both", row)
     # A nominal value or a mean often stands beside the bounds, only to inform.
     if idle := sorted(set(fields) - used - {"levels", "weights"}):
         table.remarks.append(f"left out {', '.join(idle)} in row {row.line}: it is {kind}")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgeprobe.base.arrays import Matrix
-from ridgeprobe_cli.tables.names import fold, shown
-from ridgeprobe_cli.tables.numbers import candidates, is_number, text_of
-from ridgeprobe_cli.tables.table import Table
+from ridgeprobe.tables.names import fold, shown
+from ridgeprobe.tables.numbers import candidates, is_number, text_of
+from ridgeprobe.tables.table import Table
 
 SOUND = re.compile(
     r"ok(ay)?|done|good|success(ful)?|succeeded|completed?|converged|finished|pass(ed)?|valid"

@@ -4,39 +4,47 @@ import re
 
 from ridgeprobe.base.levels import Level, level_text
 from ridgeprobe.problem.space.statement import FIELDS
-from ridgeprobe_cli.tables.files import Row
-from ridgeprobe_cli.tables.names import shown
-from ridgeprobe_cli.tables.table import Table
+from ridgeprobe.tables.files import Row
+from ridgeprobe.tables.names import shown
+from ridgeprobe.tables.numbers import is_number
+from ridgeprobe.tables.table import Table
 
-# What the numbers in `normal(10, 2)` are, where every convention agrees.
-IN_ORDER = ("uniform", "loguniform", "integer", "normal", "triangular", "fixed")
+# The kinds whose numbers may go by position, as in `normal(10, 2)`; and the names for them under
+# which SciPy or SALib would take the same numbers in another order.
+ORDERED_KINDS = ("uniform", "loguniform", "integer", "normal", "triangular", "fixed")
+_DISPUTED = re.compile(r"trunc|triang\b", re.I)
 _CALL = re.compile(r"([^()]*)(?:\((.*)\))?", re.S)
-# With a leading zero, as in 007, it is a code.
-_NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9]\d*)(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?")
+# These read as numbers, but are labels: 007, 1Q27 or 3e100.
+_CODE = re.compile(r"[+-]?0\d.*|.*[dq].*|.*(?:e[+-]?|\d[+-])\d{3}", re.I)
 
 
 def _split(table: Table, row: Row, text: str) -> list[str]:
     """Split at the first separator that is there, or else at spaces."""
     mark = next((mark for mark in ";|\n," if mark in text), None)
-    commas = table.decimal == "comma" or (table.sheet.separator == ";" and not table.decimal)
-    if mark == "," and commas and re.search(r"\d,\d", text):
+    commas = "comma" in table.marks or (table.sheet.separator == ";" and not table.reading.decimal)
+    uneven = re.search(r"\d,\s|\d\s+[+-]?\d", text)
+    if mark == "," and (commas or uneven) and re.search(r"\d,\d", text):
         raise table.refuse(f"a comma in {shown(text)} may be a decimal mark: separate by |", row)
     words = (word.strip() for word in text.split(mark))
     return [re.sub(r"""^(["'])(.*)\1$""", r"\2", word) for word in words if word]
 
 
-def _number(word: str) -> float | None:
-    return float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else None
+def _numbers(table: Table, row: Row, words: list[str]) -> list[float]:
+    read, numbers = table.reader(words, words), []
+    for word in words:
+        if (number := read(word)) is None:
+            raise table.refuse(table.fault(word), row)
+        numbers.append(number)
+    return numbers
 
 
 def listed(table: Table, row: Row, text: str, weights: bool = False) -> list[Level]:
     """Levels are numbers only if all are. Say how they were read, unless it is as written."""
     text = re.sub(r"^[\[{]([^\[\]{}]*)[\]}]$", r"\1", text)
     words = _split(table, row, text.replace("%", "") if weights else text)
-    numbers = [number for word in words if (number := _number(word)) is not None]
     levels: list[Level] = [*words]
-    if len(numbers) == len(words):
-        levels = [int(number) if number.is_integer() else number for number in numbers]
+    if all(is_number(word) and not _CODE.fullmatch(word) for word in words):
+        levels = [int(x) if x.is_integer() else x for x in _numbers(table, row, words)]
     if not weights and (list(map(level_text, levels)) != words or not set(text) & set(";|,\n")):
         table.remarks.append(f"took {shown(text)} in row {row.line} as the levels {levels[:8]}")
     return levels
@@ -48,13 +56,14 @@ def arguments(table: Table, row: Row, kind: str, cell: str) -> dict[str, object]
         raise table.refuse(f"{shown(cell)}: close its brackets", row)
     if not call[2] or kind == "choice":
         return {"levels": listed(table, row, call[2])} if call[2] else {}
-    found: dict[str, object] = {}
-    order = FIELDS[kind][0] if kind in IN_ORDER else ()
+    order = FIELDS[kind][0] if kind in ORDERED_KINDS and not _DISPUTED.match(call[1]) else ()
+    names, texts = [], []
     for place, part in enumerate(_split(table, row, call[2])):
         name, _, text = (side.strip() for side in part.rpartition("="))
-        name, number = name.lower() or "".join(order[place : place + 1]), _number(text)
-        if name not in (*FIELDS[kind][0], *FIELDS[kind][1]) or number is None:
-            wanted = ", ".join(f"{field}=…" for field in FIELDS[kind][0])
-            raise table.refuse(f"{shown(cell)}: write it as {kind}({wanted})", row)
-        found[name] = number
-    return found
+        names.append(name.lower() or "".join(order[place : place + 1]))
+        texts.append(text)
+    if len(set(names)) < len(names) or set(names) - {*FIELDS[kind][0], *FIELDS[kind][1]}:
+        fields = FIELDS[kind][0] + FIELDS[kind][1] * cell.lower().startswith("trunc")
+        wanted = ", ".join(f"{field}=…" for field in fields)
+        raise table.refuse(f"{shown(cell)}: write it as {kind}({wanted})", row)
+    return dict(zip(names, _numbers(table, row, texts), strict=True))

@@ -10,10 +10,11 @@ from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.base.containers import check_order
 from ridgeprobe.base.levels import Coding, Level, level_text
 from ridgeprobe.problem.domain import Domain
-from ridgeprobe_cli.tables.names import shown
-from ridgeprobe_cli.tables.numbers import candidates
-from ridgeprobe_cli.tables.summaries import refuse_summaries
-from ridgeprobe_cli.tables.table import Reading, Table, opened
+from ridgeprobe.tables.names import level_key, shown
+from ridgeprobe.tables.numbers import candidates
+from ridgeprobe.tables.opening import opened
+from ridgeprobe.tables.summaries import refuse_summaries
+from ridgeprobe.tables.table import Reading, Table
 
 
 def input_columns(table: Table, domain: Domain, offered: Sequence[int]) -> list[int]:
@@ -34,15 +35,18 @@ def input_columns(table: Table, domain: Domain, offered: Sequence[int]) -> list[
             "give one for each, or a header with their names"
         )
     if table.header:
-        check_order([table.name(column) for column in numeric], str(table.path))
+        check_order([table.name(column) for column in numeric], str(table.source))
         table.remarks.append(f"took columns {table.listed(numeric)} as the inputs, in that order")
     return numeric
 
 
-def read_points(path: Path, reading: Reading, domain: Domain) -> Matrix:
+def read_points(path: Path, reading: Reading, domain: Domain) -> tuple[Matrix, list[int] | None]:
+    """Return the points, and their rows' numbers if they do not follow the header one by one."""
     with opened(path, reading, domain.labels) as table:
-        refuse_summaries(table)
-        return _points(table, domain)
+        # A design's centre is the mean of its other points, and to predict at a sum does no harm.
+        refuse_summaries(table, unlabelled=False)
+        in_step = table.rows[-1].line == table.top + len(table.rows)
+        return _points(table, domain), None if in_step else [row.line for row in table.rows]
 
 
 def _points(table: Table, domain: Domain) -> Matrix:
@@ -79,14 +83,12 @@ def _level_indices(table: Table, column: int, levels: Sequence[Level], gaps: boo
     """Match each cell to a level: as it is spelt, as a number, or else whatever its case."""
     texts = list(map(level_text, levels))
     numbers = [[*candidates(text).values(), None][0] for text in texts]
-    folded, found = (
-        [text.casefold() for text in texts],
-        dict[str, float]({"": math.nan} if gaps else {}),
-    )
+    folded = list(map(level_key, texts))
+    found: dict[str, float] = {"": math.nan} if gaps else {}
     for row, cell in zip(table.rows, cells := table.texts(column), strict=True):
         if cell in found:
             continue
-        ways = ((texts, [cell]), (numbers, candidates(cell).values()), (folded, [cell.casefold()]))
+        ways = ((texts, [cell]), (numbers, candidates(cell).values()), (folded, [level_key(cell)]))
         places = ([p for p, key in enumerate(keys) if key in wanted] for keys, wanted in ways)
         if (place := next((some[0] for some in places if len(some) == 1), None)) is None:
             listed = ", ".join(map(shown, texts[:8]))

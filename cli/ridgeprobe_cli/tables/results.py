@@ -9,12 +9,13 @@ import numpy as np
 from ridgeprobe.base.arrays import Array, Matrix
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.problem.spreadsheet import RunColumns
-from ridgeprobe_cli.tables.files import write_rows
+from ridgeprobe.tables.opening import opened
+from ridgeprobe.tables.summaries import refuse_summaries
+from ridgeprobe.tables.table import Reading, Table
+from ridgeprobe.tables.writing import write_rows
 from ridgeprobe_cli.tables.outcomes import is_verdict, read_outcomes
 from ridgeprobe_cli.tables.points import read_columns
 from ridgeprobe_cli.tables.selecting import select
-from ridgeprobe_cli.tables.summaries import refuse_summaries
-from ridgeprobe_cli.tables.table import Reading, Table, opened
 
 # Rounding moves a number by less than this share of itself, or of its input's half-range.
 ROUNDING, ROUNDING_OF_RANGE = 0.05, 0.02
@@ -150,7 +151,7 @@ def compare(told: Told, spec: Spec, asked: Mapping[int, Sequence[float]]) -> str
         step = distances[distances > 0].min(initial=np.inf)
         if shifts[index] > HARMFUL_SHARE * step:
             return (
-                f"{table.path}, row {table.rows[index].line}: the inputs are rounded by "
+                f"{table.source}, row {table.rows[index].line}: the inputs are rounded by "
                 f"{shifts[index] / step:.0%} of the step to the nearest point. If the simulator "
                 "saw rounded inputs, `ridgeprobe requeue` these ids and run them with every digit."
             )

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,14 +21,15 @@ from ridgeprobe.problem.space.shorthand import inputs_of
 from ridgeprobe.problem.space.space import Space
 from ridgeprobe.problem.spec import AnyDomain
 from ridgeprobe.problem.spreadsheet import gradient_name
+from ridgeprobe.tables.names import fold, level_key
+from ridgeprobe.tables.numbers import is_failure, is_number, is_unreadable, text_of
+from ridgeprobe.tables.opening import opened
+from ridgeprobe.tables.summaries import refuse_summaries
+from ridgeprobe.tables.table import Reading, Table
 from ridgeprobe_cli.tables.curves import select_outputs
-from ridgeprobe_cli.tables.names import fold
-from ridgeprobe_cli.tables.numbers import is_failure, is_number, is_unreadable, text_of
 from ridgeprobe_cli.tables.outcomes import NOTE_NAME, TROUBLE, is_verdict, read_outcomes
 from ridgeprobe_cli.tables.points import input_columns, read_columns
 from ridgeprobe_cli.tables.selecting import select
-from ridgeprobe_cli.tables.summaries import refuse_summaries
-from ridgeprobe_cli.tables.table import Reading, Table, fault, opened
 
 log = logging.getLogger("ridgeprobe")
 DECADES = 300
@@ -139,7 +141,7 @@ def _last_result(
         rows = [row for row, cell in zip(table.rows, cells, strict=True) if is_unreadable(cell)]
         empty = name and all(cell == "" or is_failure(cell) for cell in cells)
         if not NOTE_NAME.fullmatch(name) and (empty or 2 * len(rows) >= len(cells)):
-            cause = fault(text_of(rows[0].cells[column])) if rows else "it holds no number"
+            cause = table.fault(text_of(rows[0].cells[column])) if rows else "it holds no number"
             raise table.refuse(
                 f"{cause}. If this is not the output, name that with --output",
                 rows[0] if rows else None,
@@ -185,15 +187,16 @@ def _is_choice(table: Table, column: int) -> bool:
 
 
 def _recurs(table: Table, column: int) -> bool:
-    return 1 < len(set(table.cells(column))) <= min(MOST_LEVELS, len(table.rows) / RUNS_PER_LEVEL)
+    levels = {level_key(text_of(cell)) for cell in table.cells(column)}
+    return 1 < len(levels) <= min(MOST_LEVELS, len(table.rows) / RUNS_PER_LEVEL)
 
 
 def _levels(table: Table, column: int) -> list[Level]:
     if all(map(is_number, table.cells(column))):
         numbers = np.unique(table.numbers([column])).tolist()
         return [int(number) if number.is_integer() else number for number in numbers]
-    # Spellings that differ only in case are one level.
-    spellings = {text.casefold(): text for text in reversed(table.texts(column))}
+    by_count = Counter(table.texts(column)).most_common()
+    spellings = {level_key(text): text for text, _ in reversed(by_count)}
     if "" in spellings:
         raise table.refuse("the cell is empty", table.rows[table.texts(column).index("")], column)
     return [*sorted(spellings.values())]

@@ -5,11 +5,21 @@ from contextlib import suppress
 from typing import Any
 
 from ridgeprobe.problem.space.statement import Input
+from ridgeprobe.tables.files import Row, Sheet
+from ridgeprobe.tables.names import fold, shown
+from ridgeprobe.tables.numbers import is_number
+from ridgeprobe.tables.table import Table
 from ridgeprobe_cli.tables.distributions import made
-from ridgeprobe_cli.tables.names import fold, shown
-from ridgeprobe_cli.tables.table import Table
 
 DISTRIBUTIONS = {"norm", "lognorm", "truncnorm", "triang", "weibull"}
+
+
+def salib_layout(sheet: Sheet) -> tuple[None, list[Row]] | None:
+    """If the rows are SALib's five cells, then no comment above them is a header, as to SALib."""
+    rows = [row for row in sheet.rows if not row.comment]
+    shaped = all(len(row.cells) <= 5 and sum(map(is_number, row.cells[1:3])) == 2 for row in rows)
+    named = any(fold(cell) in DISTRIBUTIONS for row in rows for cell in row.cells[4:])
+    return (None, rows) if shaped and named else None
 
 
 def read_salib(table: Table, column: int) -> list[Input]:

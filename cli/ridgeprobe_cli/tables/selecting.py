@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from ridgeprobe_cli.tables.table import Table
+from ridgeprobe.tables.table import Table
 
 
 def select(table: Table, entries: Sequence[str]) -> list[int]:

@@ -1,7 +1,8 @@
-"""Rows of cells, from and to delimited text and workbooks."""
+"""Rows of cells, from delimited text and workbooks."""
 
 import csv
 import io
+import json
 import re
 import warnings
 import zipfile
@@ -14,13 +15,13 @@ from typing import Any
 
 from bs4.dammit import UnicodeDammit
 
-from ridgeprobe.base.suffixes import check_suffix
+from ridgeprobe.base.fields import first_repeat
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.problem.spreadsheet import csv_text, unguard
-from ridgeprobe_cli.tables.names import bare
-from ridgeprobe_cli.tables.numbers import ERROR_VALUE, Cell, is_number, text_of
+from ridgeprobe.problem.spreadsheet import unguard
+from ridgeprobe.tables.names import bare
+from ridgeprobe.tables.numbers import ERROR_VALUE, Cell, is_number, text_of
 
-FILE_BYTES, WORKBOOK_COLUMNS = 1 << 28, 16_384
+FILE_BYTES = 1 << 28
 WORKBOOKS, OTHER_WORKBOOKS = (".xlsx", ".xlsm"), (".xls", ".ods", ".numbers")
 ENCODINGS = ["utf-8", "windows-1252"]
 # Ties go to the earlier: a comma may be a decimal mark, and a space part of a name.
@@ -60,13 +61,23 @@ def read_text(path: Path) -> str:
     return UnicodeDammit(_read(path), user_encodings=ENCODINGS).unicode_markup or ""
 
 
+def read_json(text: str) -> Any:
+    """Refuse a key that comes twice, of which the first would be lost."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if twice := first_repeat([key for key, _ in pairs]):
+            raise InvalidInput(f"the key {twice!r} comes twice: join the two, or keep one")
+        return dict(pairs)
+
+    return json.loads(text, object_pairs_hook=unique)
+
+
 def read_sheet(
     path: Path,
     sheet: str | None,
     separators: Sequence[str] = SEPARATORS,
     names: Sequence[Collection[str]] = (),
 ) -> Sheet:
-    """A line that has one of each set of ``names`` shows the separator better than numbers do."""
     if path.suffix.lower() in OTHER_WORKBOOKS:
         raise InvalidInput(f"{path}: save it as .xlsx or .csv")
     if path.suffix.lower() in WORKBOOKS:
@@ -74,36 +85,46 @@ def read_sheet(
     text = read_text(path)
     if "\0" in text:
         raise InvalidInput(f"{path} is not text: save it as CSV in UTF-8, or name it .xlsx")
+    try:
+        return split(text, separators, names)
+    except csv.Error as error:
+        raise InvalidInput(f"{path}: {error}: check its quotation marks") from None
+
+
+def split(
+    text: str, separators: Sequence[str] = SEPARATORS, names: Sequence[Collection[str]] = ()
+) -> Sheet:
+    """A line that has one of each set of ``names`` shows the separator better than numbers do."""
     lines = io.StringIO(text.rstrip("\x1a"), newline=None).readlines()
     # Comments say nothing of how the rows are written, unless every row starts as one.
     spoken = [line for line in lines if not line.startswith("#")]
     sample = spoken if any(map(_DIGIT.search, spoken[1:])) else lines
 
-    def fit(separator: str) -> tuple[int, int]:
-        """Count the cells that come out as numbers, and then those that come out garbled."""
+    def parsed(some: Sequence[str], separator: str) -> list[list[Cell]]:
         try:
-            rows = [row.cells for row in islice(_text_rows(sample, separator), SAMPLE_ROWS)]
+            return [row.cells for row in islice(_text_rows(some, separator), SAMPLE_ROWS)]
         except csv.Error:
-            rows = [list(map(_cell, line.split(separator))) for line in sample[:SAMPLE_ROWS]]
+            return [list(map(_cell, line.split(separator))) for line in some[:SAMPLE_ROWS]]
+
+    def fit(separator: str) -> tuple[bool, int, int]:
+        """Look for a header; then count the cells that come out as numbers, and those garbled."""
+        rows = parsed(sample, separator)
         cells = [cell for row in rows for cell in row[:SAMPLE_CELLS]]
         digits = sum(bool(_DIGIT.search(str(cell))) for cell in cells)
         found = sum(map(is_number, cells))
-        return found, (found - digits) * bool(found)
+        # A comment may be the header, if it is as wide as the table.
+        comments = parsed([line[1:] for line in lines[:SAMPLE_ROWS] if line[0] == "#"], separator)
+        rows += [row for row in comments if len(row) == max(map(len, rows), default=0)]
+        if any(_has_all(row, names) for row in rows):
+            return True, 0, 0
+        return False, found, (found - digits) * bool(found)
 
     separator = max(separators, key=fit)
-    if heads := [
-        s for s in separators if any(_has_all(line, s, names) for line in spoken[:SAMPLE_ROWS])
-    ]:
-        separator = heads[0]
-    try:
-        return Sheet(list(_text_rows(lines, separator)), separator)
-    except csv.Error as error:
-        raise InvalidInput(f"{path}: {error}: check its quotation marks") from None
+    return Sheet(list(_text_rows(lines, separator)), separator)
 
 
-def _has_all(line: str, separator: str, names: Sequence[Collection[str]]) -> bool:
-    cells = {bare(cell.strip('" \n')) for cell in line.split(separator)}
-    return bool(names) and all(cells & set(map(bare, some)) for some in names)
+def _has_all(cells: Sequence[Cell], names: Sequence[Collection[str]]) -> bool:
+    return bool(names) and all(set(map(bare, cells)) & set(map(bare, some)) for some in names)
 
 
 def _text_rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
@@ -196,33 +217,3 @@ def _workbook_rows(data: bytes) -> Iterator[tuple[str, list[Row]]]:
                     grid[row][column] = cell.value
         rows = (_row(index + 1, values.values()) for index, values in grid.items())
         yield page.title, [row for row in rows if row]
-
-
-def write_rows(path: Path, rows: Sequence[Sequence[object]]) -> None:
-    """Write CSV, or by suffix TSV or xlsx. Numbers are exact, and text is never a formula."""
-    check_suffix(path, ".csv", ".tsv", *WORKBOOKS)
-    suffix = path.suffix.lower()
-    if suffix not in WORKBOOKS:
-        path.write_text(csv_text(rows, "\t" if suffix == ".tsv" else ","), encoding="utf-8")
-        return
-    import openpyxl
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-
-    if len(rows[0]) > WORKBOOK_COLUMNS:
-        raise InvalidInput(f"a workbook holds {WORKBOOK_COLUMNS} columns at most: write a .csv")
-    book = openpyxl.Workbook(write_only=True)
-    page = book.create_sheet()
-
-    def typed(value: object) -> object:
-        if value is None:
-            return None
-        # Given a float, openpyxl would keep 16 of its 17 digits.
-        cell = WriteOnlyCell(page, ILLEGAL_CHARACTERS_RE.sub(" ", str(value)))
-        cell.data_type = "s" if isinstance(value, str) else "n"
-        return cell
-
-    with path.open("wb") as file:
-        for row in rows:
-            page.append([typed(value) for value in row])
-        book.save(file)

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ridgeprobe.client.exchange import NUMBER, to_float
-
+# Fortran writes 1.0D+03, and drops the letter from a three-digit exponent: 1.0-100.
+NUMBER = re.compile(
+    r"[+-]?(?:(?:\d+\.\d*|\.\d+)[+-]\d{3}|(?:\d+\.?\d*|\.\d+)(?:[edq][+-]?\d+)?|nan|inf(?:inity)?)",
+    re.IGNORECASE | re.ASCII,
+)
 # A workbook's numbers arrive as numbers; everything else is text.
 Cell: TypeAlias = str | float
 Mark: TypeAlias = Literal["point", "comma"]
@@ -35,6 +37,11 @@ _QUANTITY = re.compile(
     # As Python prints a number's type, and as a spreadsheet fills a narrow column.
     r"|(?:np\.\w+|array|tensor|Decimal)\(.+\)|#{3,}"
 )
+
+
+def to_float(text: str) -> float:
+    """Read a match of :data:`NUMBER`."""
+    return float(re.sub(r"(?<=[\d.])(?:[dDqQ]|(?=[+-]\d))", "e", text))
 
 
 def text_of(cell: Cell) -> str:
@@ -85,29 +92,27 @@ def counts_up(cells: Iterable[Cell]) -> bool:
     return values[0] in (0, 1) and values == list(range(values[0], values[0] + len(values)))
 
 
-@dataclass(frozen=True)
-class Spelling:
-    """The decimal ``marks`` that some cells show beyond doubt."""
-
-    marks: frozenset[Mark]
-
-    @classmethod
-    def of(cls, cells: Iterable[Cell]) -> "Spelling":
-        return cls(frozenset(m for c in cells if len(found := readings(c)) == 1 for m in found))
+def rounding(cell: Cell, value: float, most: float) -> float:
+    """Return half a unit of the last digit that ``cell`` shows, or this share of its ``value``."""
+    digits = re.sub(r"[edq].*|\D", "", text_of(cell).lower()).lstrip("0")
+    return abs(value) * min(0.5 / max(float(digits[:13] or 0), 1), most)
 
 
-def settle(cell: str, column: Spelling, table: Spelling, usual: Mark | None) -> Mark | None:
-    """Return the decimal mark of a cell like 1.234, or None if that is open.
+def marks_shown(cells: Iterable[Cell]) -> set[Mark]:
+    """Return the decimal marks that some of the cells show beyond doubt."""
+    return {mark for cell in cells if len(found := readings(cell)) == 1 for mark in found}
+
+
+def settle(cell: str, column: set[Mark], table: set[Mark], usual: Mark | None) -> Mark | None:
+    """Return the decimal mark of a cell like 1.234 from those shown near it, or None if it is open.
 
     Columns are often pasted together from different programs. So a mark seen in another column
     can confirm that this one is a decimal mark, but not that it groups thousands.
     """
     own: Mark = "comma" if "," in cell else "point"
-    if (column.marks or table.marks or {usual}) == {own}:
+    if (column or table) == {own} or (not (column or table) and usual == own):
         return own
-    if len(table.marks) == 1 and column.marks == table.marks:
-        return next(iter(table.marks))
-    return None
+    return next(iter(table)) if len(table) == 1 and column == table else None
 
 
 def candidates(cell: Cell) -> dict[Mark, float]:

@@ -5,18 +5,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from statistics import median_high
 
-from ridgeprobe_cli.tables.files import SEPARATORS, Row, Sheet
-from ridgeprobe_cli.tables.names import bare, fold
-from ridgeprobe_cli.tables.numbers import counts_up, is_failure, is_number, text_of, whole_numbers
+from ridgeprobe.tables.files import SEPARATORS, Row, Sheet
+from ridgeprobe.tables.names import bare, fold
+from ridgeprobe.tables.numbers import counts_up, is_failure, is_number, text_of, whole_numbers
+from ridgeprobe.tables.units import UNIT
 
 TAIL_ROWS = 50
-_SYMBOL = (
-    r"(?:[GMkcmµμun]?(?:m|g|s|A|K|mol|N|Nm|Pa|J|W|Wh|V|Hz|F|H|T|C|S|Ω|[Oo]hm|bar|rad|eV|[lL])"
-    r"|°[CF]?|deg[CF]?|%|rpm|min|h|t|in|ft|lbf?|psi|dB|ppm|ksi|psf|atm|sec|1"
-    r"|(?i:(?:milli|centi|kilo)?(?:met(?:er|re)|gram|second|newton|pascal|watt|joule|volt)s?"
-    r"|inch(?:es)?|feet|degrees?|radians?|kelvin|celsius|kips?|percent))(?:\^?[-−]?[\d²³])?"
-)
-_UNIT = re.compile(rf"[(\[].*[)\]]|[-–—]|{_SYMBOL}(?:[ /*·.(]+{_SYMBOL}\)?)*")
 # In a line aligned by spaces, a unit in brackets belongs to the name before it.
 _NAME_WITH_UNIT = re.compile(r"[^\s(\[]\S*\s+(?:\([^()]*\)|\[[^\[\]]*\])|\S+")
 # What stands before the names: a comment's mark, as in MATLAB or Fortran, or a word, as in Tecplot.
@@ -47,7 +41,7 @@ def lay_out(sheet: Sheet, expected: Collection[str]) -> tuple[Row | None, list[R
     typical, widest = median_high(map(numeric, tail)), median_high(map(filled, tail))
     full = (row for row in data if numeric(row) >= typical and 2 * filled(row) > widest)
     first = next(full, tail[0])
-    header = _header(sheet, first, widest, {fold(name) for name in expected})
+    header = header_above(sheet, first, widest, expected)
     if not header and not whole_numbers(data[-1].cells):
         header = next((r for r in data[:TAIL_ROWS] if r.line <= first.line and _numbered(r)), None)
     if header:  # In files joined end to end, the first copy of the header opens the table.
@@ -66,8 +60,19 @@ def lay_out(sheet: Sheet, expected: Collection[str]) -> tuple[Row | None, list[R
     return header, body
 
 
-def _header(sheet: Sheet, first: Row, widest: int, expected: set[str]) -> Row | None:
-    above = (_as_names(row, first, sheet.separator) for row in sheet.rows if row.line < first.line)
+def body_below(sheet: Sheet, header: Row) -> list[Row]:
+    """Return the body of a table whose header is known, and whose rows need hold no numbers."""
+    below = (row for row in sheet.rows if row.line > header.line and row.cells != header.cells)
+    body = [row for row in below if not (row.comment or is_note(row))]
+    # Units name no row, and `(0, 1)` or `a,t,m` would pass for them.
+    unnamed = body and text_of(body[0].cells[0]).strip("()[]-–— ").lower() in ("", "unit", "units")
+    return body[1:] if unnamed and is_units(body[0]) else body
+
+
+def header_above(sheet: Sheet, first: Row, widest: int, names: Collection[str]) -> Row | None:
+    """Return the likeliest header above the ``first`` row of a table ``widest`` cells wide."""
+    expected = set(map(fold, names))
+    above = (as_names(row, first, sheet.separator) for row in sheet.rows if row.line < first.line)
     heads = [
         row
         for row in above
@@ -97,7 +102,7 @@ def _header(sheet: Sheet, first: Row, widest: int, expected: set[str]) -> Row | 
     return None if doubtful else header
 
 
-def _as_names(row: Row, first: Row, separator: str | None) -> Row:
+def as_names(row: Row, first: Row, separator: str | None) -> Row:
     """Split a line above the data as a header would be, which is not always as the data are."""
     cells = [text_of(row.cells[0]).lstrip("# "), *row.cells[1:]] if row.comment else row.cells
     if row.comment and separator == " ":
@@ -129,7 +134,7 @@ def _splits(text: str, separator: str) -> Iterator[list[str]]:
 def is_units(row: Row) -> bool:
     """Whether a row gives units, where 1 marks a pure number."""
     words = [text for cell in row.cells if (text := text_of(cell)) not in ("", "1")]
-    units = [word for word in words if _UNIT.fullmatch(word)]
+    units = [word for word in words if UNIT.fullmatch(word)]
     return 2 * len(units) >= len(words) > 0 and not any(map(is_number, words))
 
 

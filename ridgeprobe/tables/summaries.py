@@ -1,15 +1,16 @@
 """Rows that sum the others up, and would pass for runs."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from ridgeprobe.base.arrays import Vector
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe_cli.tables.files import Row
-from ridgeprobe_cli.tables.names import shown
-from ridgeprobe_cli.tables.numbers import candidates, is_number, text_of
-from ridgeprobe_cli.tables.table import Table
+from ridgeprobe.tables.files import Row
+from ridgeprobe.tables.names import shown
+from ridgeprobe.tables.numbers import candidates, is_number, rounding, text_of
+from ridgeprobe.tables.table import Table
 
 TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?|average:?", re.I)
 STATISTIC = re.compile(
@@ -18,12 +19,14 @@ STATISTIC = re.compile(
     r"|moyenne|somme|promedio|suma)(?:[ .:(]\D*)?",
     re.I,
 )
-LAST_ROWS, FEWEST_RUNS = 8, 3
+LAST_ROWS, LAST_UNLABELLED, FEWEST_RUNS = 8, 3, 3
 # A statistic is often printed to three digits.
 ROUNDING = 5e-3
+# With no label, a row is taken for a sum or a mean if a run would match one less often than this.
+COINCIDENCE = 0.01
 
 
-def refuse_summaries(table: Table) -> None:
+def refuse_summaries(table: Table, unlabelled: bool = True) -> None:
     """Refuse a row that is labelled as a statistic of the others, or whose numbers are one."""
     labelled = [row for row in table.rows if STATISTIC.fullmatch(_label(row))]
     found = labelled[0] if 0 < len(labelled) < len(table.rows) else None
@@ -34,7 +37,9 @@ def refuse_summaries(table: Table) -> None:
             labels = table.cells(column)
             found = last if len(set(labels)) == len(labels) else None
     for place in range(max(len(table.rows) - LAST_ROWS, FEWEST_RUNS), len(table.rows)):
-        found = found or (table.rows[place] if _sums_up(table, place) else None)
+        hidden = unlabelled and place >= len(table.rows) - LAST_UNLABELLED
+        if not found and (_sums_up(table, place) or (hidden and _is_sum_or_mean(table, place))):
+            found = table.rows[place]
     if found:
         raise _refusal(table, found)
 
@@ -46,7 +51,8 @@ def refuse_total(table: Table) -> None:
 
 
 def _refusal(table: Table, row: Row) -> InvalidInput:
-    return table.refuse(f"{shown(row.text)} looks like a summary of other rows: remove it", row)
+    advice = "remove it, or if it is none, move it to the top"
+    return table.refuse(f"{shown(row.text)} looks like a summary of other rows: {advice}", row)
 
 
 def _label(row: Row) -> str:
@@ -61,8 +67,7 @@ def _sums_up(table: Table, place: int) -> bool:
     columns = [column for column, cell in enumerate(row.cells) if is_number(cell)]
     matches = np.ones(7, bool)
     for column in columns:
-        cells = map(candidates, table.cells(column)[: place + 1])
-        *values, own = (min(found.values(), key=abs) for found in cells if found)
+        *values, own = _values(table, column, place)
         matches &= bool(values) and np.isclose(_statistics(np.array(values)), own, ROUNDING, 0)
         if not matches.any():
             break
@@ -70,6 +75,30 @@ def _sums_up(table: Table, place: int) -> bool:
     repeated = any(other.cells[1:] == row.cells[1:] for other in above)
     repeated &= not re.fullmatch(r"m(in|ax)(imum)?\W?", _label(row), re.I)
     return len(columns) > 1 and bool(matches.any()) and not repeated
+
+
+def _is_sum_or_mean(table: Table, place: int) -> bool:
+    """Whether a row holds the sum or the mean of every column, to the digits that it shows."""
+    row, above = table.rows[place], replace(table, rows=table.rows[:place])
+    chances, same = np.ones(2), np.ones(place, bool)
+    for column, cell in enumerate(row.cells):
+        if not is_number(cell) or above.is_index(column):
+            continue
+        *values, own = _values(table, column, place)
+        same &= [other == cell for other in above.cells(column)]
+        if len(set(values)) > 1:
+            slack = rounding(cell, own, ROUNDING) + 1e-12 * np.abs(values).max()
+            matches = np.abs(_statistics(np.array(values))[:2] - own) <= slack
+            chance = slack / max(np.std(values), abs(own - np.mean(values)))
+            chances = np.where(matches, chances * min(chance, 1), np.nan)
+        if np.isnan(chances).all():
+            return False
+    return bool((chances < COINCIDENCE).any()) and not same.any()
+
+
+def _values(table: Table, column: int, last: int) -> list[float]:
+    cells = map(candidates, table.cells(column)[: last + 1])
+    return [min(found.values(), key=abs) for found in cells if found]
 
 
 def _statistics(values: Vector) -> Vector:

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-from ridgeprobe_cli.tables.numbers import Cell, text_of
+from ridgeprobe.tables.numbers import Cell, text_of
+from ridgeprobe.tables.units import IN_A_NAME
 
 
 def fold(name: Cell) -> str:
@@ -13,7 +14,12 @@ def fold(name: Cell) -> str:
 
 def bare(name: Cell) -> str:
     """As :func:`fold`, and without a unit in brackets."""
-    return fold(re.sub(r"(?<=\S)\s*[(\[][^()\[\]]*[)\]]$", "", text_of(name)))
+    return fold(IN_A_NAME.sub("", text_of(name)))
+
+
+def level_key(text: str) -> str:
+    """Levels that differ only in case or spacing are one. Punctuation counts, as in +45 and -45."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def shown(text: str, most: int = 40) -> str:
