@@ -119,11 +119,17 @@ def _comment(card: Card) -> list[str]:
     return [re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", line) for line in card.lines]
 
 
-def source(card: Card) -> bytes:
+def source(card: Card, private: bool = False) -> bytes:
+    """With ``private``, no other file can call the function, or clash with its name."""
     function = _Function(card.program)
     inside = function.places[card.program.inside]
     return filled(
-        "model.c", name=card.name, comment=_comment(card), function=function, inside=inside
+        "model.c",
+        name=card.name,
+        comment=_comment(card),
+        function=function,
+        inside=inside,
+        private=private,
     ).encode()
 
 

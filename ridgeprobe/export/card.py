@@ -54,7 +54,10 @@ class Card:
                 return domain.bounds
             case Ball():
                 return np.outer([-1, 1], np.full(domain.dim, domain.radius))
-        return domain.joint.marginals.support
+        bounds = domain.joint.marginals.support.copy()
+        for place, levels in domain.coding.numeric.levels.items():
+            bounds[:, place] = min(levels), max(levels)
+        return bounds
 
     @cached_property
     def inputs(self) -> list[str]:
@@ -62,6 +65,8 @@ class Card:
         coding, found = self.summary.domain.coding, []
         for place, (low, high) in enumerate(self.bounds.T.tolist()):
             levels = [f"{n} for {quoted(x)}" for n, x in enumerate(coding.levels.get(place, ()))]
+            if place in coding.numeric.levels:
+                levels = [" or ".join(map(quoted, coding.levels[place]))]
             whole = "a whole number " * (place in coding.whole)
             found.append(", ".join(levels) or f"{whole}from {low!r} to {high!r}")
         return found

@@ -14,6 +14,20 @@ from ridgeprobe.problem.space.polytope import SLACK
 from ridgeprobe.problem.space.space import Space
 
 
+def indexed(domain: Domain, given: Value) -> Value:
+    """Put each numeric level's index in the place of its value, and −1 for any other number."""
+    numeric = domain.coding.numeric.levels
+    if not numeric:
+        return given
+    indices = [
+        (_equal(given[[place] * len(levels)], np.array(levels)) * np.arange(1, len(levels) + 1))
+        for place, levels in numeric.items()
+    ]
+    sources = np.arange(domain.dim)
+    sources[list(numeric)] = domain.dim + np.arange(len(numeric))
+    return join([given, *(each.total() - 1 for each in indices)])[sources]
+
+
 def unit_of(domain: Domain, point: Value) -> Value:
     frame = domain.frame
     if not len(frame.inputs):

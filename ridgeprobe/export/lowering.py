@@ -9,7 +9,7 @@ from scipy.interpolate import BSpline
 
 from ridgeprobe import surrogates as kinds
 from ridgeprobe.base.arrays import Array
-from ridgeprobe.export.domains import inside, unit_of, zero_if_defined
+from ridgeprobe.export.domains import indexed, inside, unit_of, zero_if_defined
 from ridgeprobe.export.program import Program, Value, apply, join
 from ridgeprobe.problem.domain import Domain
 from ridgeprobe.surrogates import additive, borrowed, modes
@@ -25,7 +25,8 @@ SATURATED = 20.0
 
 
 def program_of(predictor: Predictor | CurvePredictor, domain: Domain) -> Program:
-    point = Value("input", domain.dim)
+    given = Value("input", domain.dim)
+    point = indexed(domain, given)
     unit = unit_of(domain, point)
     undefined = zero_if_defined(domain, point, unit)
     if isinstance(predictor, CurvePredictor):
@@ -34,7 +35,7 @@ def program_of(predictor: Predictor | CurvePredictor, domain: Domain) -> Program
     else:
         standard = lower(predictor.student or predictor.surrogate, unit)
         values = standard * predictor.scale + predictor.offset + undefined
-    return Program(point, values, inside(domain, point))
+    return Program(given, values, inside(domain, point))
 
 
 @singledispatch

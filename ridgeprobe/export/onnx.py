@@ -77,6 +77,12 @@ class _Graph:
                 )
                 flat = add("Reshape", add("Transpose", product, perm=[1, 2, 0]), [-1, step.size])
                 return add("Add", flat, operands[1])
+            case "add" | "subtract", _ if _passes_for(step, 0):
+                offset = np.asarray(step.operands[1].data)
+                return add("Sum", operands[0], offset if step.operation == "add" else -offset)
+            case "multiply" | "divide", _ if _passes_for(step, 1):
+                operator, factor = OPERATORS[step.operation], np.asarray(step.operands[1].data)
+                return add(operator, add(operator, operands[0], 2 * factor), 0.5)
             case "at_least", _:
                 return add("Cast", add("GreaterOrEqual", *operands), to=TensorProto.DOUBLE)
             case "log1p", _:
@@ -84,6 +90,15 @@ class _Graph:
             case "expm1", _:
                 return self.expm1(*operands)
         return add(OPERATORS.get(step.operation, step.operation.title()), *operands)
+
+
+def _passes_for(step: Value, identity: float) -> bool:
+    """onnxruntime drops a step whose one constant would change nothing in single precision."""
+    last = step.operands[-1]
+    if last.operation != "constant" or last.data is None or last.size > 1:
+        return False
+    with np.errstate(over="ignore"):
+        return bool(last.data.astype(np.float32) == identity != last.data)
 
 
 def graph(card: Card) -> bytes:

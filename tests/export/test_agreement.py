@@ -1,17 +1,18 @@
 """Every export gives the model's own numbers, for every kind of surrogate, domain and output."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from benchmarks.running import learn
-from ridgeprobe import Box, Learner, Model, load
+from ridgeprobe import Box, Learner, Model, Space, load
 from ridgeprobe.surrogates.predictor import Predictor
 from tests.seams import test_domains, test_surrogates
 from tests.support import exports, jobs
 
-RELEASED = sorted((Path(__file__).parents[1] / "releases/v1/models").glob("*.npz"))
+RELEASED = sorted((Path(__file__).parents[1] / "releases").glob("v*/models/*.npz"))
 CUBE = Box([-1] * 3, [1] * 3)
 
 
@@ -20,7 +21,7 @@ def assert_agrees(model, folder, formats=("c", "py", "onnx")):
     points = domain.from_unit(domain.draw(rng, 40))
     points[30:, 0] *= 1.5
     given = domain.coding.decode(points)
-    expected = model.predict(given)
+    expected, points = model.predict(given), np.asarray(domain.coding.numeric.decode(points))
     for format in formats:
         values, outside = exports.run(model, points, folder / f"model.{format}")
         spread = np.sqrt(expected.var(axis=0).mean())
@@ -45,7 +46,7 @@ def test_every_surrogate(surrogate, small, tmp_path):
     assert_agrees(Model(small.summary, predictor, small._diagnostics), tmp_path)
 
 
-@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
 def test_every_released_model(path, tmp_path):
     assert_agrees(load(path), tmp_path)
 
@@ -79,5 +80,25 @@ def test_a_point_that_breaks_a_constraint_or_is_no_level_is_outside(tmp_path):
     points[1, 1], points[2, 5], points[3, 6], points[4, 0] = 0.9, 2.5, 7, np.nan
     for format in ("c", "onnx", "fmu"):
         values, outside = exports.run(model, points, tmp_path / f"model.{format}")
-        assert outside.tolist() == [False, True, True, True, True], format
+        # An FMU takes an integer as one.
+        assert outside.tolist() == [False, True, format != "fmu", True, True], format
         assert np.isnan(values).tolist() == [False, False, False, True, True], format
+
+
+@pytest.mark.parametrize("levels", [[1, 2, 4], [0.5, 2, 1e10]])
+def test_a_numeric_level_is_given_by_its_value(levels, tmp_path):
+    space = Space({"plies": levels, "t": (0, 1)})
+    model = fitted(space, lambda x: x[:, 0] ** 2 + x[:, 1]).model
+    for format in ("c", "onnx", "fmu"):
+        points = np.array([[2, 0.5], [3, 0.5], [0, 0.5]])
+        values, outside = exports.run(model, points, tmp_path / f"model.{format}")
+        assert values[0] == pytest.approx(model.predict([2, 0.5]), abs=1e-9), format
+        assert np.isnan(values[1:]).all() and outside.tolist() == [False, True, True], format
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(3e-50, 1e-50), (0.0, 1 + 2e-8), (1e60, 1e55)])
+def test_constants_that_single_precision_would_lose(small, offset, scale, tmp_path):
+    predictor = replace(small._predictor, offset=offset, scale=scale)
+    model, points = Model(small.summary, predictor, small._diagnostics), np.eye(3) / 2
+    values, _ = exports.run(model, points, tmp_path / "model.onnx")
+    assert values == pytest.approx(model.predict(points), rel=0, abs=1e-9 * scale)

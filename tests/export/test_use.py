@@ -1,16 +1,20 @@
 """Each export in the hands of its user."""
 
 import json
+import re
 import runpy
 import shutil
 import subprocess
 import zipfile
 from collections import namedtuple
+from pathlib import Path
 
 import fmpy
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
+from fmpy.fmi2 import FMU2Slave
 from fmpy.validation import validate_fmu
 
 from ridgeprobe import InvalidInput, Space, load
@@ -67,6 +71,63 @@ def test_the_module_reads_named_tuples_by_name_and_refuses_what_is_masked(model,
     assert [predict(row), *predict([row])] == pytest.approx([model.predict(POINT)] * 2, abs=1e-9)
     with pytest.raises(ValueError, match="not finite"):
         predict(np.ma.masked_less(POINT, 0))
+
+
+def test_the_module_matches_labels_as_the_model_does(model, tmp_path):
+    predict = runpy.run_path(str(model.export(tmp_path / "drag.py")[0]))["predict"]
+    frame = pd.DataFrame(
+        [POINT[::-1]], columns=[f" {x.upper()}" for x in model.domain.labels[::-1]]
+    )
+    assert predict(frame) == pytest.approx(model.predict(frame), abs=1e-9)
+
+
+def test_an_fmus_integers_and_choices_are_discrete(tmp_path):
+    space = Space({"ribs": range(2, 6), "finish": ["bare", "oiled"], "t": [0.5, 1.5, 2]})
+    model = fitted(space, lambda x: x.sum(axis=1), 20).model
+    (path,) = model.export(tmp_path / "drag.fmu")
+    assert validate_fmu(path) == []
+    inputs = fmpy.read_model_description(path).modelVariables[:3]
+    assert [each.type for each in inputs] == ["Integer", "Enumeration", "Real"]
+    assert [item.name for item in inputs[1].declaredType.items] == ["bare", "oiled"]
+    columns = [("time", float), ("ribs", int), ("finish", int), ("t", float)]
+    steps = np.array([(0, 2, 0, 0.5), (1, 5, 1, 2), (2, 5, 1, 2)], columns)
+    found = fmpy.simulate_fmu(path, input=steps, stop_time=2, output_interval=0.25)
+    ends = model.predict([[2, "bare", 0.5], [5, "oiled", 2]])
+    assert np.unique(found["y"]) == pytest.approx(ends, abs=1e-9)
+
+
+@pytest.mark.parametrize("headers", [[], ["-I", Path(fmpy.__file__).parent / "c-code"]])
+def test_an_fmus_source_shows_only_fmis_functions(model, tmp_path, headers):
+    """Without FMPy's headers, which are for a shared library, they carry the model's name."""
+    folder = Path(fmpy.extract(model.export(tmp_path / "drag.fmu")[0], tmp_path / "drag"))
+    command = ["cc", *exports.STRICT, *headers, "-c", "sources/drag.c", "-o", "drag.o"]
+    subprocess.run(command, cwd=folder, check=True)
+
+    def symbols(path, *flags):
+        listed = subprocess.check_output(["nm", *flags, "--defined-only", path], text=True)
+        return {line.split()[-1] for line in listed.splitlines()}
+
+    shared = symbols(next(folder.glob("binaries/*/*")), "-D")
+    assert len(shared) == 34 and all(name.startswith("fmi2") for name in shared)
+    prefix = "" if headers else "drag_"
+    assert symbols(folder / "drag.o", "-g") == {prefix + name for name in shared}
+
+
+def test_an_fmus_errors_reach_the_logger(model, tmp_path, capfd):
+    (path,) = model.export(tmp_path / "drag.fmu")
+    options = {"unzipDirectory": fmpy.extract(path, tmp_path / "drag"), "modelIdentifier": "drag"}
+    with pytest.raises(Exception, match="instantiate"):
+        FMU2Slave(guid="{another}", **options).instantiate()
+    (slave := FMU2Slave(guid=fmpy.read_model_description(path).guid, **options)).instantiate()
+    with pytest.raises(Exception, match="fmi2SetReal"):
+        slave.setReal([99], [0.0])
+    assert re.search("GUID is another(.|\n)*no input of that type", capfd.readouterr().out)
+
+
+def test_an_fmu_built_on_arm_says_so(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    names = zipfile.ZipFile(model.export(tmp_path / "drag.fmu")[0]).namelist()
+    assert any(name.startswith("binaries/aarch64-") for name in names)
 
 
 def test_the_fmu_is_valid_and_follows_its_inputs_in_a_simulation(model, tmp_path):

@@ -24,7 +24,10 @@ def in_c(model, points, path):
 
 
 def in_python(model, points, path):
-    module, given = runpy.run_path(str(path)), np.asarray(model.domain.coding.decode(points))
+    module, given = runpy.run_path(str(path)), np.asarray(points, object)
+    coding = model.domain.coding
+    for place in coding.levels.keys() - coding.numeric.levels.keys():
+        given[:, place] = [coding.levels[place][int(index)] for index in points[:, place]]
     return module["predict"](given), module["outside"](given)
 
 
@@ -49,7 +52,10 @@ def in_fmu(model, points, path):
     slave.instantiate()
     references, values, outside = [v.valueReference for v in about.modelVariables], [], []
     for point in points:
-        slave.setReal(references[:dim], point)
+        for variable, value in zip(about.modelVariables, point, strict=False):
+            real = variable.type == "Real"
+            setter, value = (slave.setReal, value) if real else (slave.setInteger, int(value))
+            setter([variable.valueReference], [value])
         values.append(slave.getReal(references[dim : dim + size]))
         outside += slave.getBoolean(references[-1:])
     slave.freeInstance()
@@ -60,6 +66,6 @@ RUNNERS = {"c": in_c, "py": in_python, "onnx": in_onnx, "fmu": in_fmu}
 
 
 def run(model, points, path):
-    """``points`` carry each level's index."""
+    """``points`` carry a numeric level's value, and any other's index."""
     model.export(path)
     return RUNNERS[path.suffix[1:]](model, points, path)
