@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from ridgeprobe.analysis.statistics import BLOCK_NUMBERS, block_sizes
+from ridgeprobe.analysis.statistics import block_rows, block_sizes
 from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
 from ridgeprobe.base.fields import optional
 from ridgeprobe.errors import InvalidInput
@@ -190,6 +190,7 @@ def shapley(model: Fitted, sets: list[Indices], samples: int, rng: Generator) ->
     samples *= max(CHEAP_INPUTS // len(sets), 1)
     effort = model.domain.effort if isinstance(model.domain, Space) else 0
     batches = int(np.clip(EFFORT // max(effort, 1), FEWEST_BATCHES, MOST_BATCHES))
+    batches = max(batches, samples // block_rows(model))
     rows, sums = max(samples // batches, 1), []
     for base, other in _pairs(model, rng, batches // 2, 2 * rows):
         order, found = rng.permutation(len(sets)), np.zeros(len(sets))
@@ -210,7 +211,7 @@ def shapley(model: Fitted, sets: list[Indices], samples: int, rng: Generator) ->
 
 def _pairs(model: Fitted, rng: Generator, count: int, rows: int) -> Iterator[tuple[Matrix, Matrix]]:
     """Yield ``count`` pairs of independent samples, drawn in as few blocks as memory allows."""
-    together = max(BLOCK_NUMBERS // (rows * model.domain.dim), 1)
+    together = max(block_rows(model) // rows, 1)
     for start in range(0, count, together):
         some = min(together, count - start)
         first, second = (np.split(_draws(model, rng, some * rows), some) for _ in range(2))
@@ -218,5 +219,5 @@ def _pairs(model: Fitted, rng: Generator, count: int, rows: int) -> Iterator[tup
 
 
 def _along(model: Fitted, path: Iterable[Matrix], rows: int) -> Iterator[Vector]:
-    while steps := list(islice(path, max(BLOCK_NUMBERS // (rows * model.domain.dim), 1))):
+    while steps := list(islice(path, max(block_rows(model) // rows, 1))):
         yield model._scores(np.vstack(steps)).reshape(len(steps), rows, -1)

@@ -38,10 +38,17 @@ def _values(model: Fitted, unit: Matrix) -> Vector:
     return model.predict(model.domain.from_unit(unit))
 
 
+def block_rows(model: Fitted) -> int:
+    """How many points to hold at once. A choice has a coordinate for each level, a curve modes."""
+    curve = model._predictor
+    modes = len(curve.basis) if isinstance(curve, CurvePredictor) else 1
+    return max(BLOCK_NUMBERS // max(model.domain.dim, len(model.domain.free), modes), 1)
+
+
 def block_sizes(model: Fitted, samples: int) -> list[int]:
     if samples < 2:
         raise InvalidInput(f"samples: give at least 2, not {samples}")
-    rows = max(BLOCK_NUMBERS // model.domain.dim, 1)
+    rows = block_rows(model)
     return [min(rows, samples - start) for start in range(0, samples, rows)]
 
 

@@ -30,6 +30,10 @@ _FIELDS: dict[str, dict[str, str]] = {}
 _HEADERS = threading.Lock()
 
 
+class NewerFormat(InvalidInput):
+    """A later release wrote this."""
+
+
 def stored(name: str, **stored_as: str) -> Callable[[Class], Class]:
     """Let a dataclass be archived under ``name``, and any field under another name than its own."""
 
@@ -175,5 +179,5 @@ def parse(kind: str, version: int, data: bytes) -> Any:
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError):
         newer = False
     if newer:
-        raise InvalidInput(f"this {kind} was written by a newer ridgeprobe: upgrade to read it")
+        raise NewerFormat(f"this {kind} was written by a newer ridgeprobe: upgrade to read it")
     raise InvalidInput(f"this is not a ridgeprobe {kind} file, or it is damaged")

@@ -11,7 +11,7 @@ from ridgeprobe.base.containers import as_ids, check_aligned
 from ridgeprobe.base.fields import Notice, plain, validated
 from ridgeprobe.engine import life
 from ridgeprobe.engine.life import Life
-from ridgeprobe.engine.plans import admit, extended
+from ridgeprobe.engine.plans import admit, admit_goal, check_budget, extended
 from ridgeprobe.engine.step import step
 from ridgeprobe.errors import InvalidInput, JobFailed
 from ridgeprobe.fitting.config import FULL
@@ -62,7 +62,8 @@ class Learner:
             raise InvalidInput("runs_from: give learners; jobs on a service go through a Client")
         reused = [reuse(spec, s._spec, s._runs(), f"learner {n}") for n, s in enumerate(sources)]
         spec = spec.replace(base=dict.fromkeys(self._bases, "given") or None)
-        self._spec, warnings = admit(spec, observed + sum(len(each.points) for each in reused))
+        warnings = check_budget(spec, observed + sum(len(each.points) for each in reused))
+        self._spec = admit(spec)
         self._standing = [notice for each in reused for notice in each.notices]
         self.warnings = self._standing + warnings
         self._groups: list[Group] = []
@@ -149,6 +150,8 @@ class Learner:
         """Set the total budget, or another goal, and carry on, reusing every run."""
         extension = validated(Extension, {"budget": budget, "goal": plain(goal)})
         spec = extended(self._spec, extension, self._observed)
+        if extension.goal:
+            admit_goal(spec)
         self._life = life.extend(self._life, spec.budget, len(self._waiting) - self._observed)
         self._spec, self._answer = spec, self._answer if spec.goal == self._spec.goal else None
 

@@ -102,7 +102,7 @@ def plan(request: PlanRequest) -> Plan:
 
 
 def extended(spec: Spec, extension: Extension, observations: int) -> Spec:
-    """Return the spec with a new budget or goal, or refuse them."""
+    """Return the spec with a new budget or goal, or refuse them. See also :func:`admit_goal`."""
     spec = spec.replace(**{name: value for name, value in extension if value is not None})
     spec.check_room(observations)
     if extension.goal:
@@ -110,31 +110,45 @@ def extended(spec: Spec, extension: Extension, observations: int) -> Spec:
             extension.goal.check(spec.layout)
         except ValueError as error:
             raise InvalidInput(str(error)) from None
-        _check_goal(spec)
     return spec
 
 
-def _check_goal(spec: Spec) -> None:
+def admit_goal(spec: Spec) -> Spec:
+    """Refuse a goal that this domain does not allow. With constraints this runs a solver."""
     if spec.goal and spec.goal.kind == "calibration" and spec.domain.dim > limits.CALIBRATED:
         raise InvalidInput(f"goal: a calibration takes {limits.CALIBRATED} inputs at most")
     if spec.goal and spec.goal.kind in ("probability", "calibration"):
         Scores(spec.domain).check()
+    return spec
 
 
-def admit(spec: Spec, observations: int) -> tuple[Spec, list[Notice]]:
-    """Refuse a job that cannot work; else fill in its strategy's options and warn of doubts."""
-    dim, rank = spec.free_inputs, spec.largest_rank
-    if not spec.budget and not observations:
-        raise InvalidInput("budget: with 0 there is nothing to fit: raise it, or add observations")
-    spec.check_room(observations)
-    _check_goal(spec)
+def admit(spec: Spec) -> Spec:
+    """Refuse a job that cannot work, or fill in its strategy's options.
+
+    With constraints this runs a solver and burns chains in, which can take a minute.
+    """
     seen = spec
     if isinstance(space := spec.domain, Space):
+        try:
+            space.check()
+            if space.constraints:
+                space.joint.check_mixing()
+        except ValueError as error:
+            raise InvalidInput(f"domain: {error}") from None
         # A chart is one model's, and may not suit this job's runs.
         spec = spec.replace(domain=space.charted(None)) if space.chart else spec
         if spec.strategy.kind in ("anchor", "low_rank"):
             seen = Patch(space).spec(spec)
-    spec = spec.replace(strategy=STRATEGIES[spec.strategy.kind].admit(seen).strategy)
+    admit_goal(spec)
+    return spec.replace(strategy=STRATEGIES[spec.strategy.kind].admit(seen).strategy)
+
+
+def check_budget(spec: Spec, observations: int) -> list[Notice]:
+    """Refuse a job with no runs, or too many to hold, and warn of one with few."""
+    dim, rank = spec.free_inputs, spec.largest_rank
+    if not spec.budget and not observations:
+        raise InvalidInput("budget: with 0 there is nothing to fit: raise it, or add observations")
+    spec.check_room(observations)
     needed = costs.anchor_runs(dim, 1 if spec.layout.curves else rank or 1)
     enough = costs.link_runs(1) if spec.gradients else min(needed, limits.BUDGET)
     if (runs := spec.budget + observations) < enough and not (
@@ -144,5 +158,5 @@ def admit(spec: Spec, observations: int) -> tuple[Spec, list[Notice]]:
             f"{runs} runs are few for {dim} inputs: unless only a handful of inputs matter, expect "
             f"a rough model below {enough}."
         )
-        return spec, [Notice(code="small_budget", message=message)]
-    return spec, []
+        return [Notice(code="small_budget", message=message)]
+    return []

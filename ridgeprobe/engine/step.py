@@ -6,7 +6,6 @@ fits with rounds of runs.
 
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -38,13 +37,18 @@ from ridgeprobe.subspace.findings import Findings
 from ridgeprobe.surrogates.fitted import Told
 from ridgeprobe.surrogates.summary import CurvePoint
 
-STATE_VERSION = 2
+STATE_VERSION = 3
 # Just under the most that glibc's allocator will learn to keep.
 KEPT_BYTES = 31 << 20
 # Until a run succeeds, rounds are this small; after `HOPELESS` failures in a row the job stops.
 PILOT, HOPELESS = 10, 20
 # An interim fit goes ahead without this share of its round.
 STRAGGLERS = 0.1
+STATE_LOST = Notice(
+    code="state_lost",
+    message="The job's saved state could not be read. It went on from all its runs, but has lost "
+    "its learning curve and what its goal had checked, and may have asked for other points.",
+)
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,8 @@ class Memory:
     # A digest of the goal, and its own state.
     question: int = 0
     pursuit: Any = None
+    # Whether an earlier state could not be read.
+    lost: bool = False
 
     def decision(self) -> Decision:
         return Decision(archive.dump("state", STATE_VERSION, self), self.phase, slack=self.slack)
@@ -100,8 +106,20 @@ def step(
     """
     view, memory = JobView(spec, runs, finishing), Memory(spec.budget)
     if state is not None:
-        with suppress(InvalidInput):
+        try:
             memory = archive.parse("state", STATE_VERSION, state)
+        except archive.NewerFormat:
+            message = "A newer ridgeprobe has worked on this job: upgrade, and then extend it."
+            return Decision(state, "ended", error=Notice(code="newer_state", message=message))
+        except InvalidInput:
+            decision = _decide(view, replace(memory, lost=True), config, bases)
+            return replace(decision, warnings=decision.warnings or [STATE_LOST])
+    return _decide(view, memory, config, bases)
+
+
+def _decide(
+    view: JobView, memory: Memory, config: FitConfig, bases: Mapping[str, Model] | None
+) -> Decision:
     # Once it has freed a block this large, glibc reuses smaller ones and stops unmapping them. A
     # fit would otherwise spend a third of its time on page faults in its temporary arrays.
     np.empty(KEPT_BYTES, np.uint8)
@@ -111,7 +129,7 @@ def step(
         found = search(view, memory.findings)
         memory = replace(memory, findings=found.findings)
         if found.phase:
-            memory = replace(memory, budget=spec.budget, phase=found.phase, slack=0)
+            memory = replace(memory, budget=view.spec.budget, phase=found.phase, slack=0)
             return replace(memory.decision(), asks=found.asks)
         return _pursue_goal(
             Situation.of(view, found.lifted or found.findings, bases), memory, config
@@ -173,6 +191,8 @@ def _pursue_goal(now: Situation, memory: Memory, config: FitConfig) -> Decision:
     told = Told.of(view.spec, progress.answer, progress.shown, progress.warnings)
     models = [Model._of(outcome.model, decision.done, told) for outcome in outcomes]
     warnings = _warnings(now, outcomes) + progress.warnings
+    if memory.lost:
+        warnings.append(STATE_LOST)
     return replace(decision, models=models, warnings=warnings, answer=progress.answer)
 
 
@@ -212,7 +232,10 @@ def _warnings(now: Situation, outcomes: list[Outcome]) -> list[Notice]:
     if outcomes and (missing := set(spec.names) - {spec.names[o.output] for o in outcomes}):
         found["output_failed"] = f"{min(missing)!r} failed in every run, and has no model."
     if now.view.left and not now.left:
-        cause = "a fit can use no more runs" if now.untried is None else "no point is left to run"
+        cause = "a fit can use no more runs"
+        if now.untried is not None and not len(now.untried):
+            uncounted = "draws find no new point, though the space could not be counted"
+            cause = "no point is left to run" if now.exhausted else uncounted
         found["run_limit"] = f"The job stopped short of its budget: {cause}."
     warnings = [Notice(code=code, message=message) for code, message in found.items()]
     if now.pool.outside:

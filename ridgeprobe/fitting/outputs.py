@@ -23,6 +23,7 @@ from ridgeprobe.fitting.structure import probe_points
 from ridgeprobe.fitting.together import fit_together
 from ridgeprobe.fitting.warm import Warm
 from ridgeprobe.problem.runs import AIMED, CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
+from ridgeprobe.problem.space.space import Space
 from ridgeprobe.problem.spec import AnyDomain, Spec
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.findings import Findings, Ridge
@@ -36,7 +37,8 @@ from ridgeprobe.surrogates.summary import CurvePoint
 class Situation:
     """A job once its strategy is done. ``queued`` points have already been asked in this step.
 
-    Where no input can vary smoothly, ``untried`` holds points that have not been asked yet.
+    Where no input can vary smoothly, ``untried`` holds points that have not been asked yet:
+    all of them if the space could be ``counted``, and otherwise those that draws have found.
     ``bases`` maps an output's name to the model that it may build on. ``extended`` says that
     the budget has grown since the last round.
     """
@@ -48,6 +50,7 @@ class Situation:
     observed: int
     queued: int = 0
     untried: Matrix | None = None
+    counted: bool = False
     bases: Mapping[str, Fitted] = field(default_factory=dict)
     extended: bool = False
 
@@ -62,9 +65,13 @@ class Situation:
             pool = replace(pool, values=view.values[pool.ids])
         region = find_region(pool.unit, np.asarray(np.isnan(pool.values).all(axis=1)))
         observed = int(np.isin(pool.ids, view.runs.ids(OBSERVED)).sum())
-        return cls(
-            view, findings, pool, region, observed, untried=_untried(view), bases=bases or {}
-        )
+        untried, counted = _untried(view)
+        return cls(view, findings, pool, region, observed, 0, untried, counted, bases or {})
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether every point of the domain is known to have been asked."""
+        return self.counted and self.untried is not None and not len(self.untried)
 
     @property
     def have(self) -> int:
@@ -82,15 +89,19 @@ class Situation:
         return self.view.rng(f"round {len(self.view.values)}")
 
 
-def _untried(view: JobView) -> Matrix | None:
+def _untried(view: JobView) -> tuple[Matrix | None, bool]:
+    """Return the points in the order of random draws, and whether they are all that there are."""
     domain, rng = view.domain, view.rng(f"untried {len(view.values)}")
     if domain.tangent(rng.standard_normal((1, view.dim)), continuous=True).round(9).any():
-        return None
-    count = min(20 * min(view.spec.budget, most_runs(domain.dim)) + 2000, 2 * most_runs(domain.dim))
-    drawn = domain.from_unit(domain.draw(rng, count))
-    points = np.vstack([view.points(np.arange(len(view.values))), drawn])
+        return None, False
+    assert isinstance(domain, Space)
+    most = 2 * most_runs(domain.dim)
+    parts = [domain.from_unit(domain.draw(rng, min(20 * view.spec.budget + 2000, most)))]
+    if (listed := domain.joint.listed(most)) is not None:
+        parts.append(rng.permutation(listed))
+    points = np.vstack([view.points(np.arange(len(view.values))), *parts])
     firsts = np.sort(np.unique(points, axis=0, return_index=True)[1])
-    return np.asarray(points[firsts[firsts >= len(view.values)]])
+    return points[firsts[firsts >= len(view.values)]], listed is not None
 
 
 @dataclass(frozen=True)

@@ -129,8 +129,9 @@ def _failures(view: JobView, output: int, region: Region | None, failed: Matrix)
     causes = grouped(
         (n, view.runs.errors.get(n) if np.isnan(told[n]) else DISBELIEVED, [name]) for n in ids
     )
+    values = list(view.sentinels.get(output, ()))
     if region is None:
-        return Failures(count=len(ids), causes=causes)
+        return Failures(count=len(ids), causes=causes, values=values)
     domain, terms = view.domain, region.terms[np.argsort(-np.abs(region.weights))]
     axes = list(dict.fromkeys((terms % view.dim).tolist()))
     words = [
@@ -141,6 +142,7 @@ def _failures(view: JobView, output: int, region: Region | None, failed: Matrix)
     return Failures(
         count=len(ids),
         causes=causes,
+        values=values,
         region="where " + " and/or ".join(words),
         share=float(share),
         inputs=list(dict.fromkeys(domain.free[axes].tolist())),

@@ -20,6 +20,8 @@ OUTLIER_ERRORS = 14.0
 OUTLIER_SHARE = 0.25
 # Values this many 10-to-90 % ranges from the median would flatten every other in a fit.
 GROSS_RANGES = 30.0
+# Values this many ranges from it are judged by a process that was tuned without them.
+FAR_RANGES = 3.0
 PASSES, SCOUTED_ROWS = 3, 250
 # Below this ratio of its highest to its lowest twentieth, a fit's own warp reaches the logarithm.
 WIDE_RATIO = 20.0
@@ -65,7 +67,12 @@ def find_outliers(runs: Data, rng: Generator, config: GPConfig) -> Indices:
     for _ in range(PASSES):
         rows = rng.permutation(np.flatnonzero(~outlying))
         data = Data.plain(points[rows], values[rows]).standardised()
-        raw = tune(data.at_most(SCOUTED_ROWS, rng), rng, config)
+        # A few far values would have the search call everything noise, and so hide in it.
+        usual = data.only(
+            np.flatnonzero(np.abs(values[rows] - middle) <= FAR_RANGES * (high - low))
+        )
+        usual = replace(usual, reach=(data.values.min(), data.values.max()))
+        raw = tune(usual.at_most(SCOUTED_ROWS, rng), rng, config)
         harmless = OUTLIER_SHARE * (high - low) / 2.5 / data.scale
         parts = np.array_split(np.arange(len(rows)), -(-len(rows) // MOST_ROWS))
         found = [
@@ -79,12 +86,16 @@ def find_outliers(runs: Data, rng: Generator, config: GPConfig) -> Indices:
 
 
 def _contradicted(data: Data, raw: Vector, harmless: float, config: GPConfig) -> list[int]:
-    """Remove the worst run at a time, since an outlier spoils its neighbours' errors too."""
+    """Remove the worst run at a time, up to the last that stands out from the rest (Rosner, 1983).
+
+    An outlier spoils its neighbours' errors, so the first of several need not stand out.
+    """
     _, factor, weights = MarginalLikelihood(data, config).solve(raw)
     precision = inverse(factor)
     live = np.arange(len(data))
-    found: list[int] = []
-    while len(found) < len(data) // 10:
+    removed: list[int] = []
+    outliers = 0
+    while len(removed) < len(data) // 10:
         diagonal = np.maximum(precision.diagonal()[live], 1e-300)
         scores = np.abs(weights[live]) / np.sqrt(diagonal)
         place = int(scores.argmax())
@@ -94,8 +105,10 @@ def _contradicted(data: Data, raw: Vector, harmless: float, config: GPConfig) ->
         weights = weights - column * weights[worst]
         precision -= np.outer(column, precision[worst])
         others = np.abs(weights[live]) / np.sqrt(np.maximum(precision.diagonal()[live], 1e-300))
-        # The 80th percentile of |N(0, 1)| is 1.28.
-        if miss < harmless or scores[place] < OUTLIER_ERRORS * np.quantile(others, 0.8) / 1.28:
+        if miss < harmless:
             break
-        found.append(worst)
-    return found
+        removed.append(worst)
+        # The 80th percentile of |N(0, 1)| is 1.28.
+        if scores[place] > OUTLIER_ERRORS * np.quantile(others, 0.8) / 1.28:
+            outliers = len(removed)
+    return removed[:outliers]

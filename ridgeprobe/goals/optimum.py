@@ -86,9 +86,7 @@ class Optimum:
         feasible = not self._excess(values, spreads)[best]
         state = self._adapted(state, now.pool.ids[rows], values[:, 0] / spreads[0], best, feasible)
         state = replace(state, quiet=0) if now.extended else state
-        converged = feasible and (
-            state.quiet >= QUIET_RUNS or (now.untried is not None and not len(now.untried))
-        )
+        converged = feasible and (state.quiet >= QUIET_RUNS or now.exhausted)
         answer = self._answer(now, now.pool.ids[rows], values, spreads, inside, best, converged)
         warnings = opening.unless_settled(now, converged)
         if not feasible:

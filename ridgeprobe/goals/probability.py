@@ -238,7 +238,7 @@ class Probability:
         found: _Estimate,
         lost: Vector,
     ) -> bool:
-        if now.untried is not None and not len(now.untried):
+        if now.exhausted:
             return not np.isnan(now.view.values[:, output]).any()
         if len(fit.fresh) < FRESH_RUNS or np.mean(fit.fresh**2) > BORNE_OUT**2 or lost.mean() > 0.1:
             return False

@@ -6,12 +6,18 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel, Field
 
-# Messages are of one cause if they start and end alike for this long, but for numbers and paths.
-LETTERS = 60
 LISTED_CAUSES, LISTED_IDS = 10, 10
 DISBELIEVED = "its value was taken to mean failure"
 UNEXPLAINED = "no cause was given"
-_INCIDENTAL = re.compile(r"[/\\]\S*|(?<!code )(?<!signal )-?(?<!\d)\d[\d.]*(?:e[-+]?\d+)?")
+# A code, as in `ERROR 1017` or `E1017`, tells causes apart. Other numbers and paths do not.
+_INCIDENTAL = re.compile(
+    r"(?P<code>(?i:\b(?:code|signal|err(?:or|no)?|status))[ :=#(\[]{0,3}-?\d+\b(?!\.\d)"
+    r"|\b[A-Z]{1,3}-?\d{3,}\b)|[/\\][^\s;]*|0x[\da-f]+|[-+]?\d[\d.]*(?:[edED][-+]?\d+)?"
+)
+_STREAMS = re.compile(r"; std(?:out|err) ends: ")
+_TROUBLE = re.compile(r"error|fatal|exception|fail", re.I)
+# What programs say last, whatever went wrong.
+_FAREWELL = re.compile(r"abort|exit|stop|terminat|quit|\bsee\b|elapsed|finished|^\W*$", re.I)
 
 
 class Cause(BaseModel):
@@ -21,10 +27,17 @@ class Cause(BaseModel):
     outputs: list[str] = Field(description="The outputs that they lack.")
 
 
-def _kind(message: str) -> tuple[str, str]:
-    head = message.partition("; stderr ends:")[0]
-    last = message.strip().rpartition("\n")[2]
-    return _INCIDENTAL.sub("#", head)[:LETTERS], _INCIDENTAL.sub("#", last)[-LETTERS:]
+def _kind(message: str) -> frozenset[str]:
+    """Return the lines that state the cause: a stream's last before any farewell, and any error."""
+    lines: set[str] = set()
+    for part in _STREAMS.split(_INCIDENTAL.sub(lambda found: found["code"] or "#", message)):
+        own = [re.sub(r"(#\W*)+", "#", line).strip() for line in part.strip().splitlines()]
+        lines.update(filter(_TROUBLE.search, own))
+        for line in reversed(own):
+            lines.add(line)
+            if not _FAREWELL.search(line):
+                break
+    return frozenset(lines)
 
 
 def grouped(failures: Iterable[tuple[int, str | None, Sequence[str]]]) -> list[Cause]:

@@ -9,6 +9,7 @@ from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.errors import InvalidInput
+from ridgeprobe.problem.curve import Abscissa, Curve
 from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.results import Results
 from ridgeprobe.problem.runs import Runs
@@ -88,11 +89,11 @@ def _results(spec: Spec, view: JobView, ids: Matrix, name: str) -> Results:
         )
     values = np.full((len(ids), layout.width), np.nan)
     for own, other in shared.items():
-        ours, theirs = spec.curve(own), source.curve(other)
-        if layout.size(own) != source.layout.size(other) or (
-            ours and theirs and ours.axis and theirs.axis and ours.axis.values != theirs.axis.values
-        ):
-            raise InvalidInput(f"runs_from: {spec.names[own]!r} has another size or axis in {name}")
+        resized = layout.size(own) != source.layout.size(other)
+        if resized or _laid_out_differently(spec.curve(own), source.curve(other)):
+            raise InvalidInput(
+                f"runs_from: {spec.names[own]!r} has another size, shape or axis in {name}"
+            )
         good = ~np.isnan(view.values[ids, other])
         told = runs.curves.get(other, runs.values[:, [other]])
         values[good, layout.slices[own]] = told[ids[good]]
@@ -109,6 +110,23 @@ def _results(spec: Spec, view: JobView, ids: Matrix, name: str) -> Results:
         if id_ in runs.gradients:
             gradients[row][into] = runs.gradients[id_][out_of]
     return Results(values, gradients)
+
+
+def _laid_out_differently(*curves: Curve | None) -> bool:
+    """Compare curves of one size. One that only numbers its entries contradicts no other."""
+    stated = [c for c in curves if c and (c.shape or (c.axis and not _only_counts(c.axis)))]
+    if len(stated) < 2:
+        return False
+    first, second = stated
+    if not (first.axis and second.axis):
+        return first.shape != second.shape
+    slack = 1e-9 * np.ptp(first.axis.values)
+    moved = not np.allclose(first.axis.values, second.axis.values, rtol=0, atol=slack)
+    return moved or first.axis.name.casefold() != second.axis.name.casefold()
+
+
+def _only_counts(axis: Abscissa) -> bool:
+    return axis.name == "entry" and bool((np.diff(axis.values) == 1).all())
 
 
 def check_base(spec: Spec, name: str, domain: Domain, size: int | None) -> None:

@@ -69,7 +69,7 @@ class Predictor:
 
             def link(rows: Matrix) -> Vector:
                 with np.errstate(all="ignore"):
-                    reduced = in_blocks(project, rows, CACHE_NUMBERS // domain.dim)
+                    reduced = in_blocks(project, rows, CACHE_NUMBERS // _width(domain))
                 return surrogate.link.values(_near(reduced))
 
             standard = in_blocks(link, points, LINK_ROWS)
@@ -84,18 +84,18 @@ class Predictor:
             variances += self.extent.variances(unit) if self.extent else 0
             return np.asarray(self.scale * np.sqrt(variances + self.variance_floor))
 
-        return in_blocks(block, points, _rows(points))
+        return in_blocks(block, points, _rows(domain))
 
     def gradients(self, domain: Domain, points: Matrix) -> Matrix:
         def block(rows: Matrix) -> Matrix:
             unit = (self.student or self.surrogate).gradients(_unit(domain, rows))
             return widen(domain, self.scale * domain.tangent(unit) / domain.stretch(rows))
 
-        return in_blocks(block, points, _rows(points))
+        return in_blocks(block, points, _rows(domain))
 
 
 def in_unit_blocks(function: Callable[[Matrix], Array], domain: Domain, points: Matrix) -> Array:
-    return in_blocks(lambda rows: function(_unit(domain, rows)), points, _rows(points))
+    return in_blocks(lambda rows: function(_unit(domain, rows)), points, _rows(domain))
 
 
 class Unmappable(InvalidInput):
@@ -116,8 +116,12 @@ def check_near(domain: Domain, points: Matrix) -> None:
         raise explain_unmappable(domain, points) from None
 
 
-def _rows(points: Matrix) -> int:
-    return min(LINK_NUMBERS // int(points.shape[1]), LINK_ROWS)
+def _rows(domain: Domain) -> int:
+    return min(LINK_NUMBERS // _width(domain), LINK_ROWS)
+
+
+def _width(domain: Domain) -> int:
+    return max(domain.dim, len(domain.free))
 
 
 def _unit(domain: Domain, points: Matrix) -> Matrix:

@@ -73,6 +73,7 @@ class Failures(Stated):
     share: float | None = Field(None, description="The share of the domain that it takes up.")
     inputs: list[int] = Field([], description="The inputs that it depends on, leading first.")
     causes: list[Cause] = Field([], description="The commonest first.")
+    values: list[float] = Field([], description="The values that were found to mean failure.")
 
 
 class Summary(Stated):

@@ -17,6 +17,7 @@ from ridgeprobe_service.metrics import Measured, registry_for
 from ridgeprobe_service.model_cache import ModelCache
 from ridgeprobe_service.routes import batches, jobs, models, operations, runs, umbridge
 from ridgeprobe_service.server import NO_TELEMETRY
+from ridgeprobe_service.side_work import SideWork
 from ridgeprobe_service.sweeper import Sweeper
 from ridgeprobe_service.watcher import Watcher
 from ridgeprobe_store.database import Database
@@ -35,7 +36,6 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     parts.sweeper.start()
     yield
     parts.sweeper.stop()
-    parts.model_cache.close()
 
 
 def _routes() -> FastAPI:
@@ -63,9 +63,8 @@ def openapi() -> dict[str, Any]:
 def create_app(settings: Settings, database: Database) -> FastAPI:
     app, registry = _routes(), registry_for(database)
     sweeper = Sweeper(database, settings.broker_url)
-    app.state.parts = Parts(
-        settings, database, Watcher(database), sweeper, ModelCache(settings.niceness), registry
-    )
+    watcher, side = Watcher(database), SideWork(settings.niceness)
+    app.state.parts = Parts(settings, database, watcher, sweeper, ModelCache(), side, registry)
     app.openapi = cache(openapi)  # type: ignore[method-assign]
     problems.install(app, settings.max_body_bytes)
     app.add_middleware(RequestBodyLimitMiddleware, settings.max_body_bytes)

@@ -9,7 +9,6 @@ from typing import Any, TypeVar, get_args
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
-from starlette.concurrency import run_in_threadpool
 
 from ridgeprobe.base.fields import explain
 from ridgeprobe.errors import InvalidInput
@@ -106,8 +105,11 @@ class StrictRoute(APIRoute):
             body, parsed = await request.body(), None
             if body:
                 media_type(request, JSON)
-                small = len(body) <= SMALL_BYTES
-                parsed = parse(kind, body) if small else await run_in_threadpool(parse, kind, body)
+                if len(body) <= SMALL_BYTES:
+                    parsed = parse(kind, body)
+                else:
+                    side = request.app.state.parts.side
+                    parsed = await side.to_its_end(request, parse, kind, body)
             return await handle(_Parsed(request, body, parsed))
 
         return strictly

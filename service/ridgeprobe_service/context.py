@@ -1,14 +1,16 @@
 """What a route is given: the caller's account, and the service's long-lived parts."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Header, Query, Request
 from prometheus_client import CollectorRegistry
 from pydantic import BaseModel
 
-from ridgeprobe_service.model_cache import CachedModel, ModelCache
+from ridgeprobe_service.model_cache import CachedModel, ModelCache, on_model
+from ridgeprobe_service.side_work import Result, SideWork
 from ridgeprobe_service.sweeper import Sweeper
 from ridgeprobe_service.watcher import Watcher
 from ridgeprobe_store.database import Database
@@ -24,6 +26,7 @@ class Parts:
     watcher: Watcher
     sweeper: Sweeper
     model_cache: ModelCache
+    side: SideWork
     registry: CollectorRegistry
 
 
@@ -44,6 +47,13 @@ class Context:
 
     async def model(self, model_id: str) -> CachedModel:
         return await self.parts.model_cache.get(self.account, model_id)
+
+    async def aside(
+        self, work: Callable[..., Result], cached: CachedModel, *arguments: Any
+    ) -> Result:
+        """Return ``work(model, *arguments)``, computed in another process."""
+        side = self.parts.side
+        return await side.in_process(self.request, on_model, work, cached.data, *arguments)
 
 
 async def _context(request: Request) -> Context:

@@ -11,7 +11,7 @@ from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ridgeprobe.errors import RidgeprobeError
 from ridgeprobe_service import problems
@@ -48,7 +48,15 @@ class Gate:
                 await self._admit(scope, Headers(scope=scope))
             except RidgeprobeError as error:
                 answer = problems.respond(error)
-        await answer(scope, receive, send)
+
+        async def unstored(message: Message) -> None:
+            # Otherwise Back would show one owner's pages to whoever signs in next.
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], (b"cache-control", b"no-store")]
+            await send(message)
+
+        private = scope["type"] == "http" and scope["path"].startswith(GUARDED)
+        await answer(scope, receive, unstored if private else send)
 
     async def _admit(self, scope: Scope, headers: Headers) -> None:
         if not self._settings.require_keys:

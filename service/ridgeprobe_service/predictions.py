@@ -1,7 +1,7 @@
 """From a prediction's request body to its reply, in each of the formats."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import orjson
 
 from ridgeprobe.base import archive, limits
 from ridgeprobe.base.arrays import Array, Matrix
+from ridgeprobe.errors import InvalidInput
 from ridgeprobe.model import Model
 from ridgeprobe.problem.domain import as_points
 from ridgeprobe.surrogates.predictor import check_near
@@ -16,7 +17,7 @@ from ridgeprobe_service.bodies import NPY, NPZ, parse
 from ridgeprobe_service.problems import TooLarge
 from ridgeprobe_service.schemas import PredictRequest
 
-BLOCK_NUMBERS = 1 << 21
+BLOCK_NUMBERS, CHECKPOINT_ROWS = 1 << 21, 4096
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,13 @@ def _request(model: Model, body: bytes, wanted: Wanted) -> tuple[Matrix, bool, b
     return points, wanted.std or request.std, wanted.gradient or request.gradient
 
 
-def answer(model: Model, body: bytes, wanted: Wanted) -> tuple[bytes, int]:
-    """Return the reply's body, and how many points lie outside the domain."""
+def answer(
+    model: Model, body: bytes, wanted: Wanted, checkpoint: Callable[[], None] = lambda: None
+) -> tuple[bytes, int]:
+    """Return the reply's body, and how many points lie outside the domain.
+
+    The ``checkpoint`` is called between blocks of points, and may raise to end the work.
+    """
     points, std, gradient = _request(model, body, wanted)
     each = (model.size or 0) * (1 + std + gradient * model.domain.dim)
     if len(points) * each > limits.REPLY_NUMBERS:
@@ -44,17 +50,29 @@ def answer(model: Model, body: bytes, wanted: Wanted) -> tuple[bytes, int]:
             f"points: at {each} numbers each, a reply holds {limits.REPLY_NUMBERS // each} of "
             f"them: send fewer, or ask for the values alone with `Accept: {NPY}`"
         )
+
+    def at_points(method: Callable[[Matrix], Array]) -> Array:
+        parts = []
+        for start in range(0, max(len(points), 1), CHECKPOINT_ROWS):
+            checkpoint()
+            try:
+                parts.append(method(points[start : start + CHECKPOINT_ROWS]))
+            except InvalidInput:
+                check_near(model.domain, points)  # This counts the row from the request's first.
+                raise
+        return np.concatenate(parts) if parts[1:] else parts[0]
+
     fields: dict[str, Array] = {
-        "values": model.predict(points),
+        "values": at_points(model.predict),
         "outside": np.flatnonzero(model.outside(points)),
     }
     outside = len(fields["outside"])
     if wanted.answer_as == NPY:
         return archive.write_npy(fields["values"]), outside
     if std:
-        fields["std"] = model.std(points)
+        fields["std"] = at_points(model.std)
     if gradient:
-        fields["gradients"] = model.gradient(points)
+        fields["gradients"] = at_points(model.gradient)
     if wanted.answer_as == NPZ:
         return archive.write_npz(fields), outside
     return orjson.dumps(fields, np.ndarray.tolist, orjson.OPT_SERIALIZE_NUMPY), outside

@@ -90,7 +90,7 @@ def respond(error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return _reply(422, explain(error.errors()))
     if isinstance(error, ClientDisconnect):
-        return _reply(400, "the body was cut short: send it again")
+        return _reply(400, "the request was cut short: send it again")
     for kind, status in STATUSES.items():
         if isinstance(error, kind):
             return _reply(status, str(error))

@@ -6,7 +6,6 @@ import numpy as np
 from fastapi import Depends, FastAPI, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
-from starlette.concurrency import run_in_threadpool
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from ridgeprobe.base import limits
@@ -17,6 +16,7 @@ from ridgeprobe_service import problems
 from ridgeprobe_service.bodies import parse
 from ridgeprobe_service.gate import refuse_other_sites
 from ridgeprobe_service.server import NO_TELEMETRY
+from ridgeprobe_service.side_work import SideWork
 from ridgeprobe_store.errors import NotFound
 
 # A request holds one point and one vector.
@@ -43,11 +43,10 @@ def info(model: Model) -> dict[str, Any]:
     return {"protocolVersion": 1.0, "models": list(dict.fromkeys([NAME, model.summary.output]))}
 
 
-async def reply(model: Model, operation: str, request: Request) -> JSONResponse:
+async def reply(model: Model, operation: str, request: Request, side: SideWork) -> JSONResponse:
+    body = await request.body()
     try:
-        return JSONResponse(
-            await run_in_threadpool(_answer, model, operation, await request.body())
-        )
+        return await side.to_its_end(request, lambda: JSONResponse(_answer(model, operation, body)))
     except (InvalidInput, Refusal) as error:
         kind, message = error.args if isinstance(error, Refusal) else ("InvalidInput", str(error))
         return JSONResponse({"error": {"type": kind, "message": message}}, 400)
@@ -61,6 +60,7 @@ def standalone(model: Model, loopback: bool) -> FastAPI:
             refuse_other_sites(request.headers)
 
     app = FastAPI(openapi_url=None, dependencies=[Depends(guard)], telemetry=NO_TELEMETRY)
+    side = SideWork()
 
     @app.get("/Info")
     async def umbridge_info() -> dict[str, Any]:
@@ -68,7 +68,7 @@ def standalone(model: Model, loopback: bool) -> FastAPI:
 
     @app.post("/{operation}")
     async def umbridge_call(operation: str, request: Request) -> JSONResponse:
-        return await reply(model, operation, request)
+        return await reply(model, operation, request, side)
 
     problems.install(app, BODY_BYTES)
     app.add_middleware(RequestBodyLimitMiddleware, BODY_BYTES)

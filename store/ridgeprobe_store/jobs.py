@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, func, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from ridgeprobe.engine import life
-from ridgeprobe.engine.plans import admit, extended
+from ridgeprobe.engine.plans import check_budget, extended
 from ridgeprobe.problem.questions import Question, no_answer
 from ridgeprobe.problem.results import Observations, read_observations
 from ridgeprobe.problem.spec import Extension, Spec
@@ -28,6 +28,7 @@ def create(
     retry: Retry | None = None,
     max_live: int | None = None,
 ) -> Job:
+    """Store a job whose ``spec`` has been through :func:`ridgeprobe.engine.plans.admit`."""
     if retry and (spec.base or spec.runs_from):
         # A retry must get its job even if the sources have gone since.
         with account.database.read() as connection:
@@ -35,7 +36,7 @@ def create(
                 return _created(account, JobEntry.model_validate_json(reply))
     observed = observations and read_observations(spec, observations)
     sources = Sources.of(account, spec)
-    spec, warnings = admit(spec, sources.count + (len(observed[0]) if observed else 0))
+    warnings = check_budget(spec, sources.count + (len(observed[0]) if observed else 0))
     standing = [notice for each in sources.reused for notice in each.notices]
 
     def attempt(connection: Connection) -> JobEntry:

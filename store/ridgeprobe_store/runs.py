@@ -76,7 +76,9 @@ def failures(account: Account, job_id: str) -> FailedRuns:
             if (missing := np.isnan(values) | stated).any():
                 cause = error or (DISBELIEVED if np.any(stated) else None)
                 failed.append((id_, cause, list(compress(spec.names, missing))))
-    return FailedRuns(count=len(failed), causes=grouped(failed))
+    causes = grouped(failed)
+    unlisted = len(failed) - sum(cause.count for cause in causes)
+    return FailedRuns(count=len(failed), causes=causes, unlisted=unlisted)
 
 
 def snapshot(job: OpenJob) -> Runs:

@@ -30,7 +30,7 @@ class Settings(BaseSettings):
     claim_seconds: float = Field(15, ge=1)
     step_seconds: float = Field(6 * 3600, gt=0)
     require_keys: bool = False
-    metrics_owners: str | None = None
+    metrics_owners: str = ""
     worker_name: str = Field(default_factory=socket.gethostname)
     max_body_bytes: int = Field(1 << 28, ge=1024)
     max_live_jobs: int = Field(1000, ge=1)

@@ -66,6 +66,7 @@ class Run(Stated):
 class FailedRuns(Stated):
     count: int = Field(description="Runs that lack every output, or only some.")
     causes: list[Cause] = Field(description="The commonest first.")
+    unlisted: int = Field(description="How many of the runs have rarer causes than these.")
 
 
 class ModelEntry(Stated):

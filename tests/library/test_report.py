@@ -52,6 +52,16 @@ def test_a_forecast_stays_above_the_noise():
             True,
         ),
         ("exited with code 1", "exited with code 137", False),
+        ("no mesh\nRun aborted, exiting.", "no licence\nRun aborted, exiting.", False),
+        ("ERROR 1017 at node 4", "ERROR 2203 at node 4", False),
+        ("ERROR 1017 at node 4", "ERROR 1017 at node 51", True),
+        ("solver: E1017", "solver: E2203", False),
+        ("Error: no mesh\nwriting restart file", "Error: no licence\nwriting restart file", False),
+        (
+            "code 1; stdout ends: no mesh; stderr ends: w",
+            "code 1; stdout ends: nan; stderr ends: w",
+            False,
+        ),
         (
             "exited with code 1; stderr ends: a\nno mesh",
             "exited with code 1; stderr ends: b\nno mesh",

@@ -1,6 +1,7 @@
 """Stating a space, and drawing from it."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ridgeprobe import Input, InvalidInput, Space
+from ridgeprobe import Input, InvalidInput, Learner, Space
 from ridgeprobe.problem.space.shorthand import constraint
 
 UNIT, NORMAL = (0, 1), Input("normal", mean=0, std=1)
@@ -60,7 +61,11 @@ def test_integers_and_weighted_choices_have_their_shares():
 
 
 def test_correlation_is_the_copulas():
-    space = Space({"a": stats.lognorm(1), "b": UNIT, "c": NORMAL}, {("a", "b"): -0.7})
+    space = Space(
+        {"a": stats.lognorm(1), "b": UNIT, "c": NORMAL},
+        {("a", "b"): -0.7},
+        correlation_measure="copula",
+    )
     ranks = stats.spearmanr(drawn(space)).statistic
     assert ranks[0, 1:] == pytest.approx([6 / np.pi * np.arcsin(-0.35), 0], abs=0.015)
 
@@ -99,6 +104,72 @@ def test_integers_share_out_a_total_evenly():
     points = drawn(Space([range(7)] * 3, None, "x0 + x1 + x2 = 6"))
     counts = np.unique(points, axis=0, return_counts=True)[1]
     assert len(counts) == 28 and counts / counts.mean() == pytest.approx(1, abs=0.2)
+
+
+STOCK = "7 * x0 + 11 * x1 + 13 * x2"
+
+
+@pytest.mark.parametrize(
+    ("others", "constraints"),
+    [([], [f"{STOCK} = 200"]), ([(0, 0.5)], [f"{STOCK} + x3 = 200.25"])],
+    ids=["integers", "with a little slack"],
+)
+def test_every_solution_of_an_equality_among_integers_is_as_likely(others, constraints):
+    points = drawn(Space([range(31)] * 3 + others, None, constraints))[:, :3]
+    counts = np.unique(points, axis=0, return_counts=True)[1]
+    assert len(counts) == 24 and counts / counts.mean() == pytest.approx(1, abs=0.25)
+
+
+def test_integers_tied_to_a_continuous_input_are_weighted_by_its_room():
+    points = drawn(Space([range(31)] * 3 + [(0, 40)], None, [f"{STOCK} = 200", "x3 <= x0 + 9"]))
+    settings, counts = np.unique(points[:, :3], axis=0, return_counts=True)
+    rooms = settings[:, 0] + 9
+    assert len(counts) == 24 and counts / len(points) == pytest.approx(rooms / rooms.sum(), rel=0.3)
+
+
+@given(rng=rngs)
+def test_a_finite_space_lists_just_its_valid_points(rng):
+    weights, valid = rng.integers(-9, 10, (2, 4)) / 10, rng.integers(-2, 4, 4)
+    weights[:, 0] += 1
+    rules = [{"weights": dict(zip(NAMES, row.tolist(), strict=False))} for row in weights]
+    rules[0] |= dict.fromkeys(("lower", "upper"), weights[0] @ valid)
+    rules[1] |= {"upper": weights[1] @ valid + 1}
+    space = Space([range(-2, 4)] * 4 + [["a", "b"], 7.0], None, rules)
+    grid = np.array(list(product(*[range(-2, 4)] * 4, range(2), [7])), float)
+    wanted = grid[~space.outside(grid)].tolist()
+    assert sorted(space.joint.listed(10_000).tolist()) == wanted
+    assert space.joint.listed(len(wanted) - 1) is None
+
+
+@pytest.mark.parametrize(("law", "count"), [(stats.uniform(), 50), (stats.norm(), 20)])
+def test_a_long_order_has_the_spreads_of_a_sorted_sample(law, count):
+    space = Space([law] * count, None, [f"x{i} <= x{i + 1}" for i in range(count - 1)])
+    exact = np.sort(law.rvs((20_000, count), random_state=0), axis=1)
+    assert drawn(space, 8000).std(axis=0) == pytest.approx(exact.std(axis=0), rel=0.08)
+
+
+def test_a_space_whose_draws_do_not_mix_gets_no_job():
+    primes = "100003 * x0 + 200003 * x1 + 300007 * x2 = 60001300000"
+    with pytest.raises(InvalidInput, match="'x0', 'x1', 'x2' do not mix"):
+        Learner(Space([range(10**6)] * 3, None, primes), 20)
+
+
+WIDE = {"a": stats.lognorm(0.8), "b": stats.lognorm(0.7)}
+
+
+@pytest.mark.parametrize("measure", ["pearson", "spearman"])
+def test_a_correlation_is_by_the_measure_that_is_stated(measure):
+    points = drawn(Space(WIDE, {("a", "b"): -0.4}, correlation_measure=measure), 400_000)
+    found = pd.DataFrame(points).corr(measure).iloc[0, 1]
+    assert found == pytest.approx(-0.4, abs=0.01)
+
+
+def test_a_correlation_with_two_readings_or_none_is_refused():
+    frame = pd.DataFrame([[1, -0.4], [-0.4, 1]], ["a", "b"], ["a", "b"])
+    with pytest.raises(ValueError, match=r"is -0\.27 between their values.*`correlation_measure`"):
+        Space(WIDE, frame)
+    with pytest.raises(ValueError, match=r"can only lie between -0\.57 and 1\.00"):
+        Space(WIDE, {("a", "b"): -0.7}, correlation_measure="pearson")
 
 
 @given(rng=rngs)

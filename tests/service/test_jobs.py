@@ -196,3 +196,11 @@ def test_a_stated_failure_value_is_among_the_causes(client):
     box = {"kind": "box", "lower": [0], "upper": [1]}
     (cause,) = client.create(box, 0, observations=runs, failure_values=[-9999]).failures()["causes"]
     assert (cause["ids"], cause["message"]) == ([1], "its value was taken to mean failure")
+
+
+def test_the_causes_say_when_there_are_more(client):
+    job = client.create(jobs.BOX, 40, strategy={"kind": "regression"}, parallelism=12)
+    ids = job.ask(12, wait=60).ids
+    job.tell(ids, [None] * 12, [f"no {letter}" for letter in "abcdefghijkl"])
+    assert (len(job.failures()["causes"]), job.failures()["unlisted"]) == (10, 2)
+    job.cancel()

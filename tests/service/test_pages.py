@@ -72,10 +72,21 @@ def test_with_a_key_the_list_is_live_reports_have_addresses_and_it_signs_out(pag
         assert_is_the_report(tab)
         tab.reload()
         expect(tab.locator("#job")).to_contain_text(f"job {job.id} · fitted on 20")
-        tab.close()
 
+        link.click()
+        assert_is_the_report(page)
+        page.goto(f"{deployment.url}/?job={job.id}")
+        expect(page).to_have_title(f"{MARKUP[0]} · ridgeprobe")
         page.click("#sign-out")
         expect(page.locator("#sign-in")).to_be_visible()
+        page.go_back()
+        for each in (page, tab):
+            expect(each.locator("#sign-in")).to_be_visible()
+            assert (each.title(), each.locator("#verdict").count()) == ("ridgeprobe", 0)
+        tab.close()
+        reply = deployment.http.get("/v1/jobs", headers={"Authorization": key})
+        assert reply.headers["Cache-Control"] == "no-store"
+        page.goto(deployment.url)
         assert page.evaluate("localStorage.length") == page.locator("#jobs").count() == 0
         sign_in(page, key)
         expect(page.locator("#jobs")).to_be_visible()

@@ -12,11 +12,12 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ridgeprobe.base import limits
-from ridgeprobe.base.arrays import Indices, Mask, Matrix
+from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
 from ridgeprobe.problem.box import latin_hypercube
+from ridgeprobe.problem.space import copula
 from ridgeprobe.problem.space.marginals import Marginals
 from ridgeprobe.problem.space.polytope import Polytope, within
-from ridgeprobe.problem.space.statement import Chart, Constraint, Correlation, Input
+from ridgeprobe.problem.space.statement import Chart, Constraint, Correlation, Input, Measure
 from ridgeprobe.problem.space.ties import Constrained, Correlated, usual_bounds
 
 # An unbounded input is taken to range over all but this share at each end: ±3.1 σ, if it is normal.
@@ -26,7 +27,8 @@ TAIL = 1e-3
 class Joint:
     """Points are in the user's units, with a level's index for a choice.
 
-    Building one raises a ``ValueError`` that names whatever makes the space impossible.
+    Building one, and then :meth:`check`, raise an error that names whatever makes the space
+    impossible. Only the second runs a solver.
     """
 
     # A positive input may be fitted in its logarithm if it spans the first factor. Beyond the
@@ -39,6 +41,7 @@ class Joint:
         labels: Sequence[str],
         correlation: Sequence[Correlation],
         constraints: Sequence[Constraint],
+        measure: Measure | None,
     ) -> None:
         self.marginals, self._labels = Marginals(inputs), labels
         self._places = {label: place for place, label in enumerate(labels)}
@@ -50,10 +53,37 @@ class Joint:
             )
         self.weights = self._weights(constraints)
         self.ranges = np.reshape([each.range for each in constraints], (-1, 2)).T
-        self.ties = list(self._ties(self._correlations(correlation)))
+        self._pairs, self._values = self._stated(correlation)
+        self._measure = measure
+        self.ties = list(self._ties(self._copula()))
         self.constrained = [tie for tie in self.ties if isinstance(tie, Constrained)]
+
+    def check(self) -> None:
+        """Refuse constraints that nothing satisfies, and a correlation with two readings."""
+        for tie in (tie for tie in self.constrained if tie.box is None):
+            raise ValueError(
+                f"constraints: no values of {self._some(tie.inputs)} satisfy them with room to "
+                "vary. Check them against the bounds, and write an equality as one constraint"
+            )
         if not self.holds(self.patch[0][None])[0]:
             raise ValueError("constraints: one is of fixed inputs alone, which do not satisfy it")
+        if self._measure or not len(self._values):
+            return
+        own = copula.pearson(self.marginals, self._pairs, self._values)
+        if abs(own - self._values)[row := int(abs(own - self._values).argmax())] > copula.ALIKE:
+            raise ValueError(
+                f"correlation: {self._values[row]:g} between the normal scores of "
+                f"{self._some(self._pairs[row])} is {own[row]:.2f} between their values. Say which "
+                "you mean: set `correlation_measure` to pearson, spearman or copula"
+            )
+
+    def check_mixing(self) -> None:
+        for tie in (tie for tie in self.constrained if not tie.mixed):
+            raise ValueError(
+                f"constraints: draws of {self._some(tie.inputs)} do not mix, so they would not "
+                "have their distribution. State them more loosely: an order by its increments, or "
+                "one input of an equality as the rest, computed by the simulator"
+            )
 
     def _place(self, name: str, field: str) -> int:
         if name not in self._places:
@@ -72,7 +102,8 @@ class Joint:
             weights[row, places] = list(constraint.weights.values())
         return sparse.csr_array(weights)
 
-    def _correlations(self, correlation: Sequence[Correlation]) -> sparse.csr_array:
+    def _stated(self, correlation: Sequence[Correlation]) -> tuple[Indices, Vector]:
+        """Return the (n, 2) distinct pairs of correlated inputs, and their values."""
         entries: dict[tuple[int, int], float] = {}
         for row, entry in enumerate(correlation):
             first, second = pair = [
@@ -80,11 +111,20 @@ class Joint:
             ]
             if first == second or (self.marginals.whole[pair] | self.pinned[pair]).any():
                 raise ValueError(f"correlation.{row}: name two different continuous inputs")
-            for place in ((first, second), (second, first)):
-                if entries.setdefault(place, entry.value) != entry.value:
-                    raise ValueError(f"correlation.{row}: that pair has another value: keep one")
-        rows, columns = np.reshape(list(entries), (-1, 2)).T.astype(np.intp)
-        return sparse.csr_array((list(entries.values()), (rows, columns)), (len(self._labels),) * 2)
+            if entries.setdefault((min(pair), max(pair)), entry.value) != entry.value:
+                raise ValueError(f"correlation.{row}: that pair has another value: keep one")
+        return np.reshape(list(entries), (-1, 2)).astype(np.intp), np.array(list(entries.values()))
+
+    def _copula(self) -> sparse.csr_array:
+        entries = copula.entries_for(self.marginals, self._pairs, self._values, self._measure)
+        for row in np.flatnonzero(np.isnan(entries)):
+            low, high = copula.pearson(self.marginals, self._pairs[[row, row]], np.array([-1, 1]))
+            raise ValueError(
+                f"correlation: with their distributions, Pearson's correlation of "
+                f"{self._some(self._pairs[row])} can only lie between {low:.2f} and {high:.2f}"
+            )
+        upper = sparse.csr_array((entries, tuple(self._pairs.T)), (len(self._labels),) * 2)
+        return sparse.csr_array(upper + upper.T)
 
     def _ties(self, correlations: sparse.csr_array) -> Iterator[Correlated]:
         dim, varying = len(self._labels), sparse.csr_array(self.weights * ~self.pinned)
@@ -116,12 +156,7 @@ class Joint:
                 continue
             weights, scales = varying[rows][:, inputs].toarray(), marginals.moments()[1]
             polytope = Polytope(weights, ranges[:, rows], marginals.whole, scales)
-            if (tie := Constrained(inputs, marginals, matrix, polytope)).box is None:
-                raise ValueError(
-                    f"constraints: no values of {names} satisfy them with room to vary. Check "
-                    "them against the bounds, and write an equality as one constraint"
-                )
-            yield tie
+            yield Constrained(inputs, marginals, matrix, polytope)
 
     def _some(self, inputs: Indices) -> str:
         return ", ".join(repr(self._labels[i]) for i in inputs[:5]) + ", …" * (len(inputs) > 5)
@@ -180,6 +215,26 @@ class Joint:
             points[:, tie.inputs] = tie.draw(rng, shares[:, tie.inputs])
         return points
 
+    def listed(self, most: int) -> Matrix | None:
+        """Return every point of the space, or None unless it is counted to at most ``most``."""
+        (low, high), whole = self.marginals.support, self.marginals.whole
+        lattices = [(tie.inputs, tie.lattice) for tie in self.constrained if tie.lattice]
+        if not (whole | self.pinned).all() or len(lattices) < len(self.constrained):
+            return None
+        alone = ~self.pinned
+        for inputs, _ in lattices:
+            alone[inputs] = False
+        log_count = np.log(high - low + 1) @ alone + sum(each.log_count for _, each in lattices)
+        if log_count > np.log(most + 0.5):
+            return None
+        parts = [(inputs, each.listed()) for inputs, each in lattices]
+        parts += [(n, np.arange(low[n].item(), high[n].item() + 1)) for n in np.argwhere(alone)]
+        points: Matrix = low[None]
+        for inputs, settings in parts:
+            points = np.repeat(points, len(settings), axis=0)
+            points[:, inputs] = np.resize(settings, (len(points), len(inputs)))
+        return points
+
     def redrawn(
         self, rng: Generator, points: Matrix, fresh: Matrix, steps: Sequence[Indices]
     ) -> Iterator[Matrix]:
@@ -210,5 +265,6 @@ def joint_of(
     labels: Sequence[str],
     correlation: Sequence[Correlation],
     constraints: Sequence[Constraint],
+    measure: Measure | None,
 ) -> Joint:
-    return Joint(inputs, labels, correlation, constraints)
+    return Joint(inputs, labels, correlation, constraints, measure)

@@ -174,6 +174,11 @@ class Marginals:
             scores[:, columns] = law.scores(points[:, columns])
         return scores
 
+    def log_densities(self, points: Matrix) -> Array:
+        """Return each point's, within the bounds and but for a constant."""
+        curved = (law.log_densities(points[:, own]) for own, law in self._laws if not law.flat)
+        return sum((logs.sum(axis=1) for logs in curved), np.zeros(len(points)))
+
     def ends(self, tail: float) -> Matrix:
         """Return the (2, inputs) bounds, or where there is none, the quantile at ``tail``."""
         stated = [[given.lower, given.upper] for given in self.inputs]
@@ -181,13 +186,14 @@ class Marginals:
         return np.where(bounded, self.support, self.quantiles(np.array([[tail], [1 - tail]])))
 
     @cached_property
-    def _nodes(self) -> tuple[Matrix, Array]:
+    def quadrature(self) -> tuple[Array, Array, Matrix]:
+        """Gauss-Hermite's normal scores and weights, and each input's values at those scores."""
         scores, weights = special.roots_hermitenorm(40)
-        return self.quantiles(special.ndtr(scores)[:, None]), weights / weights.sum()
+        return scores, weights / weights.sum(), self.quantiles(special.ndtr(scores)[:, None])
 
     def moments(self, logarithmic: Array | bool = False) -> tuple[Array, Array]:
         """Return each input's mean and deviation, or its logarithm's, by Gauss-Hermite's rule."""
-        (nodes, weights), (low, high) = self._nodes, self.support
+        (_, weights, nodes), (low, high) = self.quadrature, self.support
         nodes = np.log(nodes, out=nodes.copy(), where=logarithmic)
         means = weights @ nodes
         deviations = np.sqrt(weights @ (nodes - means) ** 2)

@@ -9,12 +9,14 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 
 from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
+from ridgeprobe.errors import InvalidInput
 
 # A constraint holds to this share of the size of its terms. Draws use only what rounding needs.
 SLACK, ROUNDING = 1e-9, 1e-15
 # A box that spans less than this share of the inputs' usual ranges is only the solver's rounding.
 LEAST_ROOM = 1e-6
-SOLVER_SECONDS = 20
+SOLVER_SECONDS, PULL_SECONDS = 20, 1
+TIMED_OUT = 1  # The status that `optimize.milp` gives.
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,35 @@ class Polytope:
         """The moves of the continuous inputs alone that keep the equalities."""
         return self.moves(self.equalities, ~self.whole)
 
-    def inscribed(self, bounds: Matrix, sizes: Vector) -> tuple[Vector, Vector] | None:
+    def of_integers(self, bounds: Matrix) -> "Polytope":
+        """Return what the integers must satisfy, if the others may lie anywhere in ``bounds``."""
+        terms = (self.weights * bounds[:, None])[:, :, ~self.whole]
+        reach = np.array([terms.max(axis=0).sum(axis=1), terms.min(axis=0).sum(axis=1)])
+        own = self.whole
+        return Polytope(self.weights[:, own], self.ranges - reach, own[own], self.scales[own])
+
+    def edges(self, rows: Indices, movable: Mask, liking: Vector | float) -> Matrix:
+        """Return a direction for each of these inequalities, which changes its sum and no other's.
+
+        The equalities keep holding, and as few ``movable`` continuous inputs move as can do that.
+        """
+        held = self.equalities | np.isin(np.arange(len(self.weights)), rows)
+        pivots = self.moves(held, movable & ~self.whole, liking).pivots
+        scaled = (self.weights * self.scales / self.spreads[:, None])[:, pivots]
+        across = linalg.orth(scaled[self.equalities].T)
+        inverse = np.linalg.pinv(scaled[rows] - scaled[rows] @ across @ across.T, rtol=1e-9)
+        inverse[np.abs(inverse) < 1e-12 * np.abs(inverse).max(axis=0, initial=0)] = 0
+        edges = np.zeros((len(rows), len(movable)))
+        edges[:, pivots] = inverse.T * self.scales[pivots]
+        return edges
+
+    def inscribed(
+        self, bounds: Matrix, sizes: Vector, pull: Vector | float = 0.0
+    ) -> tuple[Vector, Vector] | None:
         """Return the centre and half-widths of the largest box in ``steps``, or None if none fits.
 
-        The box lies within ``bounds``, and its half-widths are one share of ``sizes``.
+        The box lies within ``bounds``, and its half-widths are one share of ``sizes``. With a
+        ``pull``, it is a small one, as far in that direction as the solver finds in a short time.
         """
         leads, pivots, rates = self.steps.leads, self.steps.pivots, self.steps.rates
         widths = np.zeros(len(sizes))
@@ -86,18 +113,25 @@ class Polytope:
         rows = sparse.vstack([sparse.csr_array(self.weights), sparse.eye_array(len(sizes))])
         low, high = (np.hstack([self.ranges, bounds]) - rows @ origin) / norms
         scaled, room = rows * units / norms[:, None], sparse.coo_array((margins / norms)[:, None])
+        pulled = bool(np.any(pull))
         found = optimize.milp(
-            np.r_[0 * sizes, -1],
+            np.r_[-pull * units / np.maximum(sizes, 1e-300), -1],
             integrality=np.r_[self.whole, False],
             bounds=optimize.Bounds(
-                np.r_[np.full(len(sizes), -np.inf), 0], np.r_[sizes + np.inf, 1]
+                np.r_[np.full(len(sizes), -np.inf), 2 * LEAST_ROOM * pulled],
+                np.r_[sizes + np.inf, 1],
             ),
             constraints=[
                 optimize.LinearConstraint(sparse.hstack([scaled, -room]), low, np.inf),
                 optimize.LinearConstraint(sparse.hstack([scaled, room]), -np.inf, high),
             ],
-            options={"time_limit": SOLVER_SECONDS, "mip_rel_gap": 0.1},
+            options={"time_limit": PULL_SECONDS if pulled else SOLVER_SECONDS, "mip_rel_gap": 0.1},
         )
+        if found.x is None and found.status == TIMED_OUT and not pulled:
+            raise InvalidInput(
+                f"constraints: the search for values that satisfy them timed out after "
+                f"{SOLVER_SECONDS} s, though there may be some. Drop an equality among integers"
+            )
         if found.x is None or found.x[-1] < LEAST_ROOM:
             return None
         centre = origin + units * found.x[:-1]

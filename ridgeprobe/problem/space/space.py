@@ -25,14 +25,16 @@ from ridgeprobe.problem.space.statement import (
     Constraint,
     Correlation,
     Input,
+    Measure,
     Part,
 )
 
 if TYPE_CHECKING:
     from ridgeprobe.problem.space.joint import Joint
 
-# How many draws from each block of discrete inputs stand for its other settings.
-NEIGHBOURS = 48
+# How many draws from each block of discrete inputs stand for its other settings; and the numbers
+# that all may hold, beyond which some blocks are passed over at random.
+NEIGHBOURS, NEIGHBOUR_NUMBERS = 48, 4_000_000
 # The farthest of a few hundred normal draws, 3 deviations out, then reaches 4.5.
 PUSH = 0.5
 
@@ -46,6 +48,10 @@ class Space(Part):
     constraints: list[Constraint] = Field([], max_length=limits.CONSTRAINTS, fail_fast=True)
     chart: Chart | None = optional("A model's domain states its unit coordinates. Leave it out.")
     kind: Literal["space"] = "space"
+    correlation_measure: Measure | None = optional(
+        "Whether correlations are of the values, of their ranks, or of their normal scores. It may "
+        "be left out where these hardly differ, and then means the last."
+    )
 
     concentrated = False
 
@@ -56,19 +62,23 @@ class Space(Part):
             inputs: Mapping[str, Any] | Sequence[Any],
             correlation: Any = None,
             constraints: Any = None,
-            chart: Chart | None = None,
+            *,
+            correlation_measure: Measure | None = None,
         ) -> None: ...
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _spell_out(cls, given: Any) -> Any:
+    def _from_arguments(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        """JSON is only parsed. It may be stored, or on an event loop, so a job checks it later."""
         if not isinstance(given, ArgsKwargs):
-            return given
+            return validate(given)
         fields = dict(zip(("inputs", "correlation", "constraints"), given.args, strict=False))
-        return ArgsKwargs(given.args[3:], spelt_out(fields | (given.kwargs or {})))
+        space = validate(ArgsKwargs(given.args[3:], spelt_out(fields | (given.kwargs or {}))))
+        space.check()
+        return space
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check_fields(self) -> Self:
         if name := first_repeat(self.labels):
             raise ValueError(f"`inputs` has {name!r} twice: give each input its own name")
         if all(low == high for low, high in (given.support for given in self.inputs)):
@@ -77,18 +87,23 @@ class Space(Part):
             raise ValueError(f"`levels`: the choices may have {limits.LEVELS} in all: merge some")
         if self.chart and set(map(len, vars(self.chart).values())) != {self.dim}:
             raise ValueError("`chart` is another space's: leave it out")
+        return self
+
+    def check(self) -> None:
+        """Raise a ``ValueError`` if no point can be drawn. With constraints this runs a solver."""
         truncated = any(
             g.mean is not None and g.parameters.keys() & {"lower", "upper"} for g in self.inputs
         )
         if self.correlation or self.constraints or truncated:
-            _ = self.joint  # Building it finds whatever else is impossible.
-        return self
+            self.joint.check()
 
     @cached_property
     def joint(self) -> "Joint":
         from ridgeprobe.problem.space.joint import joint_of
 
-        return joint_of(self.inputs, self.labels, self.correlation, self.constraints)
+        return joint_of(
+            self.inputs, self.labels, self.correlation, self.constraints, self.correlation_measure
+        )
 
     @cached_property
     def axes(self) -> Coordinates:
@@ -259,6 +274,8 @@ class Space(Part):
         tied = np.concatenate([self.free[:0], *self.ties])
         alone = np.setdiff1d(self.free[self.discrete], tied)[:, None]
         blocks = [*alone, *(tie for tie in self.ties if self._layout.whole[tie].any())]
+        if len(blocks) > (most := max(NEIGHBOUR_NUMBERS // (NEIGHBOURS * len(self.free)), 1)):
+            blocks = [blocks[index] for index in rng.choice(len(blocks), most, replace=False)]
         point, found = self.from_unit(unit[None]), [np.empty((0, self.dim))]
         drawn = self.joint.draw(rng, NEIGHBOURS) if blocks else point
         for block in blocks:

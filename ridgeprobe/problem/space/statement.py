@@ -17,6 +17,7 @@ Kind = Literal[
     "uniform", "loguniform", "integer", "normal", "lognormal", "gumbel", "weibull", "gamma",
     "exponential", "beta", "triangular", "choice", "fixed",
 ]  # fmt: skip
+Measure = Literal["pearson", "spearman", "copula"]
 Level = Name | Annotated[int, Strict(), Field(ge=-(2**53), le=2**53)] | Bound
 _BOUNDS, _MOMENTS = ("lower", "upper"), ("mean", "std")
 # Each kind's required fields, and its optional ones.
@@ -127,7 +128,7 @@ class Input(Part):
 
 @dataclass(frozen=True, config=CONFIG)
 class Correlation:
-    """An entry of the Gaussian copula's matrix."""
+    """How two inputs go together, by the space's ``correlation_measure``."""
 
     inputs: tuple[Name, Name]
     value: Annotated[Number, Field(gt=-1, lt=1)]

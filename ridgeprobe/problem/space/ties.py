@@ -10,14 +10,19 @@ from scipy import linalg, special
 
 from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
 from ridgeprobe.problem.space.chains import Walk
+from ridgeprobe.problem.space.lattice import Lattice
 from ridgeprobe.problem.space.marginals import EDGE, Marginals
 from ridgeprobe.problem.space.polytope import ROUNDING, Polytope
 
 # Rejection is exact, and while this share of draws is valid it is quicker than a chain too.
 CHEAP, TRIAL = 0.05, 400
 # A round has new pivots, and enough sweeps to forget a value. Chains burn in by doubling their
-# rounds, until no mean drifts by `DRIFT` standard errors, or rounds times inputs reach `MOVES`.
-SWEEPS, FEWEST_ROUNDS, MOST_ROUNDS, DRIFT, MOVES = 6, 8, 128, 3.0, 4000
+# rounds until they have mixed, or rounds times inputs reach `MOVES`.
+SWEEPS, FEWEST_ROUNDS, MOST_ROUNDS, MOVES = 6, 8, 512, 16_000
+# They have mixed if, over their later half, inputs keep under this correlation with their values.
+MEMORY = 0.1
+# Chains start from so many far-flung points, so that a slow drift or an island of integers shows.
+STARTS = 8
 # Chains move this many sweeps between draws. As many run as keep a sweep to `WORK` numbers.
 THINNING = 2
 FEWEST_CHAINS, MOST_CHAINS, WORK = 128, 2048, 2_000_000
@@ -89,7 +94,7 @@ class Constrained(Correlated):
         copula = None
         if self.matrix is not None:
             copula = np.linalg.inv(self.matrix) - np.eye(len(self.matrix))
-        return Walk(self.polytope, self.marginals.each, self.marginals.ends(EDGE), copula)
+        return Walk(self.polytope, self.marginals, self.marginals.ends(EDGE), copula)
 
     @cached_property
     def _rejects(self) -> bool:
@@ -102,25 +107,53 @@ class Constrained(Correlated):
         return np.ones(len(self.inputs), bool)
 
     @cached_property
+    def lattice(self) -> Lattice | None:
+        """Every valid point, if the inputs are all integers and their points can be counted."""
+        origin = np.zeros((1, len(self.inputs)))
+        return self._completions(origin, self._all) if self.marginals.whole.all() else None
+
+    def _completions(self, points: Matrix, movable: Mask) -> Lattice | None:
+        return Lattice.of(self.polytope, self.marginals.support, points, movable)
+
+    @property
     def sample(self) -> Matrix:
         """Fixed draws: the same in every process, and where the chains start from."""
+        return self._burnt_in[0]
+
+    @property
+    def mixed(self) -> bool:
+        """Whether draws are exact, or come from chains that have forgotten where they started."""
+        return self._burnt_in[1]
+
+    @cached_property
+    def _burnt_in(self) -> tuple[Matrix, bool]:
         rng, dim = np.random.default_rng(0), len(self.inputs)
         work = np.count_nonzero(self.polytope.weights) + dim
         count = int(np.clip(WORK // (4 * work), FEWEST_CHAINS, MOST_CHAINS))
-        if self._rejects:
-            return self.draw(rng, rng.random((count, dim)))
-        assert self.box is not None
-        points = np.tile(self.box[0], (count, 1))
-        rounds, drift = 0, np.inf
-        while drift > DRIFT and rounds < np.clip(MOVES // dim, FEWEST_ROUNDS, MOST_ROUNDS):
+        if self._rejects or self.lattice:
+            return self.draw(rng, rng.random((count, dim))), True
+        points, rounds = np.resize(self._starts(rng), (count, dim)), 0
+        while rounds < np.clip(
+            MOVES // (dim + len(self.polytope.weights)), FEWEST_ROUNDS, MOST_ROUNDS
+        ):
             before = points
             for _ in range(more := max(rounds, 1)):
                 points = self.walk.sweep(rng, points, self._all, SWEEPS)
-            errors = points.std(axis=0) * (2 / count) ** 0.5 + 1e-12 * self.polytope.scales
-            rounds, drift = rounds + more, np.max(np.abs(np.mean(points - before, axis=0)) / errors)
+            rounds += more
             # In a line, one round of exact draws is enough. Otherwise drift may be too slow to see.
-            drift = np.inf if dim > 2 and rounds < FEWEST_ROUNDS else drift
-        return points
+            if (dim <= 2 or rounds >= FEWEST_ROUNDS) and _have_mixed(before, points, self.polytope):
+                return points, True
+        return points, False
+
+    def _starts(self, rng: Generator) -> Matrix:
+        assert self.box is not None
+        usual, whole = usual_bounds(self.marginals), self.marginals.whole
+        bounds = np.sort([*self.marginals.ends(1e-3), self.box[0]], axis=0)[[0, -1]]
+        pulls, sizes = rng.standard_normal((STARTS - 1, len(whole))), (usual[1] - usual[0]) / 2
+        boxes = [self.box, *(self.polytope.inscribed(bounds, sizes, pull) for pull in pulls)]
+        starts = np.array([box[0] for box in boxes if box])
+        # A chain is slow to leave a corner, and only integers keep it from starting further in.
+        return starts if whole.any() else np.asarray((starts + starts[0]) / 2)
 
     def draw(self, rng: Generator, shares: Matrix) -> Matrix:
         if self._rejects:
@@ -133,6 +166,8 @@ class Constrained(Correlated):
                 more = more[self.polytope.holds(more, ROUNDING)][: len(wanting)]
                 points[wanting[: len(more)]], wanting = more, wanting[len(more) :]
             return points
+        if self.lattice:
+            return self.lattice.draw(rng, np.zeros(len(shares), np.intp))
         parts = [rng.permutation(self.sample)[: len(shares)]]
         while sum(map(len, parts[1:])) < len(shares):
             parts.append(self.walk.sweep(rng, parts[-1], self._all, THINNING))
@@ -142,4 +177,24 @@ class Constrained(Correlated):
         movable = ~self._all
         for step in steps:
             movable[step] = True
-            yield (points := self.walk.sweep(rng, points, movable, SWEEPS))
+            if exact := self.lattice and self._completions(points, movable):
+                points = exact.draw(rng, np.arange(len(points)))
+            else:
+                points = self.walk.sweep(rng, points, movable, SWEEPS)
+            yield points
+
+
+def _have_mixed(before: Matrix, after: Matrix, polytope: Polytope) -> bool:
+    """Compare independent chains with themselves, half as far along.
+
+    No input's mean may have drifted, and none may remember its value, beyond what the largest of
+    so many inputs would show by chance.
+    """
+    count, dim = after.shape
+    by_chance = (np.sqrt(2 * np.log(2 * dim)) + 1.5) / np.sqrt(count)
+    deviations = after.std(axis=0) + 1e-12 * polytope.scales
+    drifts = np.abs(np.mean(after - before, axis=0)) / (2**0.5 * deviations)
+    centred = (before - before.mean(axis=0)) / (before.std(axis=0) + 1e-12 * polytope.scales)
+    memories = np.mean(centred * (after - after.mean(axis=0)), axis=0) / deviations
+    forgotten = memories.mean() < MEMORY + 2 / np.sqrt(after.size)
+    return bool(forgotten and memories.max() < MEMORY + by_chance and drifts.max() < by_chance)

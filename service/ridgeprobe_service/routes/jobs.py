@@ -8,8 +8,9 @@ import structlog
 from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 
-from ridgeprobe.engine.plans import Plan, PlanRequest, plan
+from ridgeprobe.engine.plans import Plan, PlanRequest, admit, admit_goal, extended, plan
 from ridgeprobe.problem.answers import Answer
+from ridgeprobe.problem.space.space import Space
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe_service import bodies
 from ridgeprobe_service.context import Call, Cursor, IdempotencyKey
@@ -29,14 +30,33 @@ log = structlog.get_logger(__name__)
 router = bodies.router("/v1", "jobs")
 
 
+async def _checked(call: Call, check: Callable[[Spec], Spec], spec: Spec) -> Spec:
+    """Check a space with constraints or correlations in a process, which can be stopped."""
+    side, domain = call.parts.side, spec.domain
+    if not (isinstance(domain, Space) and (domain.constraints or domain.correlation)):
+        return await side.to_its_end(call.request, check, spec)
+    text = await side.to_its_end(call.request, spec.model_dump_json)
+    text = await side.in_process(call.request, _through_json, check, text)
+    return await side.to_its_end(call.request, Spec.model_validate_json, text)
+
+
+def _through_json(check: Callable[[Spec], Spec], text: str) -> str:
+    return check(Spec.model_validate_json(text)).model_dump_json()
+
+
 @router.post("/jobs", status_code=201)
-def create_job(
+async def create_job(
     body: JobRequest, call: Call, response: Response, idempotency_key: IdempotencyKey = None
 ) -> Job:
     bodies.check_rows("observations", len(body.observations.points) if body.observations else 0)
     spec = Spec.model_construct(**{name: getattr(body, name) for name in Spec.model_fields})
-    retry, most = call.retry(idempotency_key, body), call.parts.settings.max_live_jobs
-    job = jobs.create(call.account, spec, body.observations, retry, most)
+    spec = await _checked(call, admit, spec)
+
+    def create() -> Job:
+        retry, most = call.retry(idempotency_key, body), call.parts.settings.max_live_jobs
+        return jobs.create(call.account, spec, body.observations, retry, most)
+
+    job = await call.parts.side.to_its_end(call.request, create)
     call.parts.sweeper.nudge()
     log.info(
         "job_created", job=job.id, owner=call.account.owner, inputs=job.inputs, budget=job.budget
@@ -95,11 +115,13 @@ def finish_job(job: str, call: Call) -> Job:
 
 
 @router.post("/jobs/{job}/extend")
-def extend_job(job: str, body: ExtendRequest, call: Call) -> Job:
+async def extend_job(job: str, body: ExtendRequest, call: Call) -> Job:
     """In any state: set the total budget, or another goal, and carry on, reusing every run."""
-    return _steer(
-        call, job, "job_extended", partial(jobs.extend, budget=body.budget, goal=body.goal)
-    )
+    if body.goal:
+        spec = await run_in_threadpool(lambda: extended(jobs.spec_of(call.account, job), body, 0))
+        await _checked(call, admit_goal, spec)
+    extend = partial(jobs.extend, budget=body.budget, goal=body.goal)
+    return await run_in_threadpool(_steer, call, job, "job_extended", extend)
 
 
 @router.post("/jobs/{job}/requeue")

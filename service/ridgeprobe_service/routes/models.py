@@ -1,11 +1,12 @@
 """Reading and using a stored model."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Literal
 
+from anyio import from_thread
 from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import TypeAdapter, ValidationError
-from starlette.concurrency import run_in_threadpool
 
 from ridgeprobe.analysis.indices import Sobol
 from ridgeprobe.analysis.search import Extremes
@@ -15,6 +16,7 @@ from ridgeprobe.model import Model
 from ridgeprobe_service import bodies, predictions
 from ridgeprobe_service.bodies import BINARY, JSON, NPY, NPZ, SMALL_BYTES
 from ridgeprobe_service.context import Call, Context
+from ridgeprobe_service.model_cache import CachedModel
 from ridgeprobe_service.schemas import (
     Prediction,
     PredictRequest,
@@ -28,8 +30,9 @@ router = bodies.router("/v1/models/{model}", "models")
 ANALYSIS_NUMBERS = 2_000_000_000
 # Parsing this much JSON holds the GIL for about a millisecond.
 THREAD_JSON_BYTES = 1 << 18
-# Up to this many points are predicted on the event loop itself.
-INLINE_POINTS = 8
+# The values at this many points, of a model this small, are computed on the event loop itself.
+INLINE_POINTS, INLINE_MODEL_BYTES = 8, 1 << 20
+NPY_HEADER_BYTES = 128
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 EXPORTS = {
     "npz": NPZ,
@@ -88,24 +91,38 @@ async def predict(request: Request) -> Response:
     wanted = predictions.Wanted(
         sent_as, answer_as, _flag(request, "std"), _flag(request, "gradient")
     )
-    body = await request.body()
-    if (curve := cached.model.size) and answer_as == NPY:
-        blocks, outside = await run_in_threadpool(predictions.streamed, cached.model, body, wanted)
-        return StreamingResponse(blocks, 200, {"Ridgeprobe-Outside": str(outside)}, NPY)
-    few = len(body) <= SMALL_BYTES and _most_points(body, sent_as, cached.model) <= INLINE_POINTS
-    if few and not curve:
+    body, side = await request.body(), call.parts.side
+    if cached.model.size and answer_as == NPY:
+        blocks, outside = await side.in_thread(
+            request, predictions.streamed, cached.model, body, wanted
+        )
+
+        async def each() -> AsyncIterator[bytes]:
+            while block := await side.to_its_end(request, next, blocks, b""):
+                yield block
+
+        return StreamingResponse(each(), 200, {"Ridgeprobe-Outside": str(outside)}, NPY)
+    if _is_trifling(cached, body, wanted):
         reply, outside = predictions.answer(cached.model, body, wanted)
     elif len(body) <= THREAD_JSON_BYTES or JSON not in (sent_as, answer_as):
-        reply, outside = await run_in_threadpool(predictions.answer, cached.model, body, wanted)
-    else:
-        reply, outside = await call.parts.model_cache.aside(
-            predictions.answer, cached, body, wanted
+        reply, outside = await side.in_thread(
+            request, predictions.answer, cached.model, body, wanted, from_thread.check_cancelled
         )
+    else:
+        reply, outside = await call.aside(predictions.answer, cached, body, wanted)
     return Response(reply, media_type=answer_as, headers={"Ridgeprobe-Outside": str(outside)})
 
 
-def _most_points(body: bytes, sent_as: str, model: Model) -> int:
-    return body.count(b"[") - 1 if sent_as == JSON else len(body) // (8 * model.domain.dim)
+def _is_trifling(cached: CachedModel, body: bytes, wanted: predictions.Wanted) -> bool:
+    """Whether a prediction costs less than handing it to a thread. A band may factor a matrix."""
+    if len(body) > SMALL_BYTES or len(cached.data) > INLINE_MODEL_BYTES or cached.model.size:
+        return False
+    if wanted.std or wanted.gradient:
+        return False
+    if wanted.sent_as == NPY:
+        return len(body) <= 8 * cached.model.domain.dim * INLINE_POINTS + NPY_HEADER_BYTES
+    # Only a `true` asks for more than the values.
+    return body.count(b"[") <= INLINE_POINTS + 1 and b"true" not in body
 
 
 @router.get("")
@@ -136,7 +153,7 @@ async def export_model(
     if format == "npz":
         data, name = cached.data, name or model
     else:
-        name, data = await call.parts.model_cache.aside(_exported, cached, format, name)
+        name, data = await call.aside(_exported, cached, format, name)
     headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
     return Response(data, media_type=EXPORTS[format], headers=headers)
 
@@ -151,12 +168,12 @@ def _exported(model: Model, format: str, name: str | None) -> tuple[str, bytes]:
 @router.get("/report", response_class=HTMLResponse)
 async def report(model: str, call: Call) -> HTMLResponse:
     """Show the model as one self-contained page."""
-    page = await call.parts.model_cache.aside(Model.report, await call.model(model))
+    page = await call.aside(Model.report, await call.model(model))
     return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
 
 
 def _samples(asked: int | None, usual: int, points_each: int, model: Model) -> int:
-    most = ANALYSIS_NUMBERS // (points_each * max(model.domain.dim, 100))
+    most = ANALYSIS_NUMBERS // (points_each * max(model.domain.dim, len(model.domain.free), 100))
     if (asked or 64) > most:
         raise InvalidInput(
             f"samples: the service can take {most} for this model: export it to use more"
@@ -169,7 +186,7 @@ async def sobol(model: str, call: Call, samples: Samples = None, seed: Seed = 0)
     """Estimate Sobol indices and Shapley effects, under the domain's distribution."""
     cached = await call.model(model)
     count = _samples(samples, 4096, cached.model.domain.dim + 2, cached.model)
-    return await call.parts.model_cache.aside(Model.sobol, cached, count, seed)
+    return await call.aside(Model.sobol, cached, count, seed)
 
 
 @router.get("/distribution")
@@ -179,7 +196,7 @@ async def distribution(
     """Describe the surrogate's values, under its domain's distribution: a curve's by entry."""
     cached = await call.model(model)
     count = _samples(samples, 65_536, 1, cached.model)
-    found: Distribution | CurveDistribution = await call.parts.model_cache.aside(
+    found: Distribution | CurveDistribution = await call.aside(
         Model.distribution, cached, count, seed, entry
     )
     return found
@@ -188,13 +205,11 @@ async def distribution(
 @router.get("/extremes")
 async def extremes(model: str, call: Call, seed: Seed = 0, entry: Entry = None) -> Extremes:
     """Search the domain for the surrogate's least and greatest values."""
-    return await call.parts.model_cache.aside(Model.extremes, await call.model(model), seed, entry)
+    return await call.aside(Model.extremes, await call.model(model), seed, entry)
 
 
 @router.post("/preimage")
 async def preimage(model: str, body: PreimageRequest, call: Call) -> Preimage:
     """Find the most central valid inputs that have these reduced coordinates."""
-    points = await call.parts.model_cache.aside(
-        Model.preimage, await call.model(model), body.reduced
-    )
+    points = await call.aside(Model.preimage, await call.model(model), body.reduced)
     return Preimage(points=points.tolist())

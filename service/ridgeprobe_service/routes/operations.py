@@ -47,17 +47,19 @@ def readiness(request: Request, response: Response) -> Readiness:
 
 @router.get("/metrics", include_in_schema=False)
 def metrics(call: Call) -> Response:
-    owners = call.parts.settings.metrics_owners
-    if owners is not None and call.account.owner not in [
-        name.strip() for name in owners.split(",")
-    ]:
-        raise Forbidden("RIDGEPROBE_METRICS_OWNERS keeps the totals from this key")
+    """The totals cover every owner, so they are for those whom the operator names."""
+    named = [name.strip() for name in call.parts.settings.metrics_owners.split(",")]
+    # A caller with no key is on the service's own machine, and keys are not required.
+    keyless = not any(named) and not call.request.headers.get("authorization", "").strip()
+    if not keyless and call.account.owner not in named:
+        raise Forbidden("the totals are only for the owners that RIDGEPROBE_METRICS_OWNERS names")
     return Response(generate_latest(call.parts.registry), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/", include_in_schema=False)
 def page() -> FileResponse:
-    return FileResponse(STATIC / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})
+    headers = {"Content-Security-Policy": PAGE_POLICY, "Cache-Control": "no-store"}
+    return FileResponse(STATIC / "index.html", headers=headers)
 
 
 @router.get("/jobs.js", include_in_schema=False)

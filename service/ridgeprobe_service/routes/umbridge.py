@@ -22,4 +22,5 @@ async def umbridge_info(model: str, call: Call) -> dict[str, Any]:
 
 @router.post("/{operation}")
 async def umbridge_call(model: str, operation: str, call: Call) -> JSONResponse:
-    return await umbridge.reply((await call.model(model)).model, operation, call.request)
+    cached = await call.model(model)
+    return await umbridge.reply(cached.model, operation, call.request, call.parts.side)

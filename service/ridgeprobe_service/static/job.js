@@ -66,15 +66,17 @@ function causes(job, failing) {
     return html("tr", {}, cells("td", [[String(count), which], [html("samp", {}, message), lacking]]));
   };
   const head = html("tr", {}, cells("th", ["Runs", "Cause, as the latest of them told it"]));
+  const others = failing.unlisted > 0 && html("tr", {}, cells("td", [String(failing.unlisted), "Other causes"]));
   const again = html("code", {}, `ridgeprobe requeue ${job.id} --failed --server ${SERVER}`);
-  const advice = job.runs.failed > 0 && html("p", {}, "Once the cause is fixed, ", again, " hands them out again.");
-  return section("failures", "Why runs failed", html("table", {}, head, failing.causes.map(row)), advice);
+  const advice = html("p", {}, "Once the cause is fixed, ", again, " hands them out again.");
+  return section("failures", "Why runs failed", html("table", {}, head, failing.causes.map(row), others), advice);
 }
 
 let drawn = { revision: null };
 
 export async function jobPage(id) {
   const job = await get(`jobs/${encodeURIComponent(id)}`);
+  document.title = `${job.name ?? job.id} · ridgeprobe`;
   if (job.revision !== drawn.revision) drawn = { revision: job.revision, parts: await parts(job) };
   return drawn.parts.filter(Boolean).map((part) => part.cloneNode(true));
 }
@@ -83,7 +85,6 @@ async function parts(job) {
   const failing = await failuresOf(job);
   const notes = [job.error, ...job.warnings].filter(Boolean);
   const created = new Date(job.created_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  document.title = `${job.name ?? job.id} · ridgeprobe`;
   return [
     html("h1", {}, job.name ?? job.id),
     small(`Job ${job.id}, with ${counted(job.inputs, "input")}, created ${created}`),

@@ -12,6 +12,8 @@ function cause({ count, message }) {
 async function row(job) {
   const failing = await failuresOf(job);
   const notes = [job.error, ...job.warnings].filter(Boolean).map((note) => small(note.message));
+  const shown = failing.causes.slice(0, 2);
+  const others = shown.reduce((left, { count }) => left - count, failing.count);
   const contents = [
     [
       html("a", { href: `?job=${job.id}` }, job.name ?? job.id),
@@ -20,7 +22,7 @@ async function row(job) {
     state(job),
     progress(job, failing),
     reports(job),
-    [job.answer, ...notes, ...failing.causes.slice(0, 2).map(cause)],
+    [job.answer, ...notes, ...shown.map(cause), others > 0 && small(`${others} failed for other causes`)],
   ];
   return html("tr", { id: `job-${job.id}` }, cells("td", contents));
 }

@@ -9,6 +9,13 @@ const asked = new URLSearchParams(location.search);
 const show = (parts) => update(document.querySelector("main"), html("main", {}, parts));
 let live = true;
 
+// Leave nothing of one owner's for the next: on the page, in its title, or in the browser's memory.
+function forget() {
+  document.title = "ridgeprobe";
+  if (live) show([]);
+  else document.body.replaceChildren();
+}
+
 async function becomeReport(model) {
   const page = await (await call(`models/${encodeURIComponent(model)}/report`)).text();
   live = false;
@@ -28,7 +35,7 @@ async function refresh() {
       localStorage.removeItem(KEY);
       byId("sign-in").hidden = false;
       byId("problem").textContent = key ? problem : "";
-      show([]);
+      forget();
     }
   }
   // Someone may have signed in or out meanwhile.
@@ -54,7 +61,11 @@ byId("sign-in").addEventListener("submit", (event) => {
 });
 byId("sign-out").addEventListener("click", () => {
   localStorage.removeItem(KEY);
-  show([]);
-  refresh();
+  forget();
+  location.replace("./");
 });
+addEventListener("pagehide", forget);
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+// Another tab has signed in or out.
+addEventListener("storage", () => location.reload());
 poll();
