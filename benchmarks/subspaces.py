@@ -15,7 +15,7 @@ from ridgeprobe.subspace.findings import Finding, Findings
 def subspace_found(f, domain, rank, strategy, seed):
     """Return the directions that the strategy finds, given the rank and an ample budget."""
     spec = Spec(domain=domain, budget=limits.BUDGET, rank=rank, strategy=strategy, seed=seed)
-    spec, groups, values = admit(spec, 0)[0], [], np.empty((0, 1))
+    spec, groups, values = admit(spec), [], np.empty((0, 1))
     while True:
         view = JobView(spec, Runs(tuple(groups), values, np.zeros(len(values), bool)))
         findings = Findings(spec.budget, (Finding(),))

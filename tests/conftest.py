@@ -1,6 +1,6 @@
-import re
 import shutil
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.running import learn
 from ridgeprobe import Box, Learner
 from ridgeprobe.fitting.config import FULL, QUICK
+from ridgeprobe.problem.view import JobView
 from tests.support import jobs
 from tests.support.deployment import Deployment
 from tests.support.servers import PostgreSQL, postgres_programs
@@ -29,17 +30,6 @@ QUICK_FILES = {
     *("test_tables", "test_accounts", "test_dakota", "test_fingerprint", "test_interface"),
     *("test_life", "test_recovery"),
 }
-# What `make test` leaves to `make thorough`: slow tests, most of which repeat a scenario on the
-# other deployment or with another parameter.
-THOROUGH = re.compile(
-    r"""test_(steps|sharing|formats)\.py.*\[celery | test_crowds\.py.*\[celery | 100_jobs
-    | (sigterm_answers|full_disk).*celery | readiness.*broker | composes_commands
-    | learn_resumes.*served | during_an_outage.*True | a_postgres_that_will_not | a_request_rate
-    | scikit_learns_checks | salib$ | match_salibs | a_quick_copy | units_do_not_matter
-    | found_through\[six | heavy_noise.*9 | whatever_is_killed\[embedded | schemathesis
-    | ask_and_tell_by_file | a_regression_claims | a_small_budget_still | builds_on_a_curve""",
-    re.VERBOSE,
-)
 INSTALL = {
     "PostgreSQL": "postgresql",
     "PgBouncer": "pgbouncer",
@@ -67,7 +57,9 @@ def pytest_terminal_summary(terminalreporter):
 def pytest_collection_modifyitems(items):
     """A quick test starts no server, and runs no job to its end."""
     for item in items:
-        if THOROUGH.search(item.nodeid):
+        # Where a scenario is marked as a repeat on Celery, `make test` runs it embedded alone.
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if item.get_closest_marker("thorough_on_celery") and parameters.get("backend") == "celery":
             item.add_marker("thorough")
         local = item.path.parent.name == "seams" or item.path.stem in QUICK_FILES
         served = {"service", "backend", "postgres", "new_url"} & set(item.fixturenames)
@@ -84,6 +76,21 @@ def _fit_config(request, monkeypatch):
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail where a program is missing")
+    parser.addoption("--reseed", type=int, default=0, help="add this to the seed of local jobs")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _reseed(pytestconfig):
+    """Show up the tests that pass by their seed. Jobs on a service keep theirs."""
+    shift, rng = pytestconfig.getoption("--reseed"), JobView.rng
+
+    def shifted(view, purpose):
+        return rng(replace(view, spec=view.spec.replace(seed=view.spec.seed + shift)), purpose)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if shift:
+            patch.setattr(JobView, "rng", shifted)
+        yield
 
 
 @pytest.fixture(scope="session")

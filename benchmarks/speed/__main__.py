@@ -3,13 +3,13 @@ import argparse
 from threadpoolctl import threadpool_limits
 
 from benchmarks import speed
-from benchmarks.speed import curves, library, release, serving, spaces
+from benchmarks.speed import curves, library, serving, spaces
 
 PARTS = {
     part.__name__: part
     for part in (
         library.predict, library.ridge, library.exported, library.fit, library.papers,
-        library.start, release.small_fit, spaces.spaces, spaces.shapley, curves.many_outputs,
+        library.start, spaces.spaces, spaces.shapley, curves.many_outputs,
         curves.large_field, serving.predictions, serving.large_jobs, serving.ask_and_tell,
     )
 }  # fmt: skip

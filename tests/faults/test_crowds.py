@@ -4,6 +4,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 from ridgeprobe import Client
 from tests.support import jobs
@@ -21,6 +22,7 @@ def clients_of(deployment):
     return [deployment.client(), Client(f"http://127.0.0.1:{deployment.second_port}")]
 
 
+@pytest.mark.thorough_on_celery
 def test_256_evaluators_never_share_a_point(either):
     clients, dim = clients_of(either), 300
     box = {"kind": "box", "lower": [-1] * dim, "upper": [1] * dim}
@@ -44,6 +46,7 @@ def test_256_evaluators_never_share_a_point(either):
     assert sum(map(bool, shares)) > 20
 
 
+@pytest.mark.thorough
 def test_100_jobs_at_once_all_finish(either):
     clients, box = clients_of(either), {"kind": "box", "lower": [0], "upper": [1]}
 

@@ -46,6 +46,7 @@ def test_while_postgres_is_away_requests_get_503(celery_backend, tmp_path):
         refused_then_kept(deployment, crash, celery_backend.start, "cannot be reached")
 
 
+@pytest.mark.thorough_on_celery
 def test_a_full_disk_refuses_results_and_loses_none(backend, tmp_path, require):
     require(hasattr(resource, "prlimit"), "prlimit")
     with Deployment(tmp_path, backend, claim_seconds=2) as deployment:
@@ -71,6 +72,7 @@ def limit_files(pid, size):
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
+@pytest.mark.thorough_on_celery
 def test_sigterm_answers_waiting_clients_and_leaves_no_process(backend, tmp_path):
     with Deployment(tmp_path, backend) as deployment, ThreadPoolExecutor() as pool:
         job = deployment.client().create(**jobs.QUICK)
@@ -90,7 +92,7 @@ def test_sigterm_answers_waiting_clients_and_leaves_no_process(backend, tmp_path
         assert job.renew(held.id) == held.ids.tolist()
 
 
-@pytest.mark.parametrize("part", ["broker", "worker"])
+@pytest.mark.parametrize("part", [pytest.param("broker", marks=pytest.mark.thorough), "worker"])
 def test_readiness_names_the_part_that_is_down(celery_backend, tmp_path, part):
     with Deployment(tmp_path, celery_backend, claim_seconds=2) as deployment:
         until(lambda: deployment.http.get("/readyz").is_success)

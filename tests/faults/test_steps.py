@@ -15,6 +15,9 @@ CLAIM_SECONDS = 2
 SABOTAGE = {"PYTHONPATH": str(Path(__file__).parent.parent / "support" / "sabotage")}
 
 
+pytestmark = pytest.mark.thorough_on_celery
+
+
 @pytest.fixture(scope="module")
 def deployment(backend, tmp_path_factory):
     home = tmp_path_factory.mktemp("steps")

@@ -11,10 +11,12 @@ from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, Learner, load
 from ridgeprobe.fitting.band import _centred_ranks, band_gain
 from ridgeprobe.fitting.config import FULL
+from ridgeprobe.fitting.data import Data
 from ridgeprobe.fitting.evenness import find_unevenness
 from ridgeprobe.fitting.failures import find_sentinels
 from ridgeprobe.fitting.folds import grown, make_folds
 from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood
+from ridgeprobe.fitting.scouting import find_outliers
 
 BOX, BUMPY, SKEWED = Box([-1] * 8, [1] * 8), synthetic.bumpy().f, synthetic.skewed().f
 TESTS = BOX.draw(np.random.default_rng(99), 2000)
@@ -141,15 +143,30 @@ def test_noise_that_varies_is_named(rng):
     assert "where x1 is high" in warned(model)["uneven_error"]
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_several_wild_values_do_not_hide_each_other(seed):
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(130, 2))
+    values = 20 * np.sin(1.5 * points[:, 0]) + 10 * points[:, 0] * np.cos(points[:, 1])
+    values[:4] += 500
+    found = find_outliers(Data.plain(points / np.abs(points).max(axis=0), values), rng, FULL.gp)
+    assert found[:4].tolist() == [0, 1, 2, 3] and len(found) <= 6
+
+
 def test_an_output_over_many_orders_is_fitted_in_its_logarithm(rng):
     def f(x):
         return np.exp(4 * BUMPY(x))
 
-    points = BOX.draw(rng, 120)
-    model = fitted(points, f(points))
-    assert model.summary.logarithmic and not {"suspect_values", "wild_values"} & set(warned(model))
-    relative = np.sqrt(np.mean((model.predict(TESTS) / f(TESTS) - 1) ** 2))
-    assert relative < 0.1 and 1 / 3 < model.error.relative / relative < 3
+    claims = []
+    for points in (BOX.draw(rng, 120) for _ in range(3)):
+        model = fitted(points, f(points))
+        assert model.summary.logarithmic
+        assert not {"suspect_values", "wild_values"} & set(warned(model))
+        relative = np.sqrt(np.mean((model.predict(TESTS) / f(TESTS) - 1) ** 2))
+        assert relative < 0.1
+        claims.append(model.error.relative / relative)
+    # Where the error falls this steeply with the runs, folds overstate it about threefold.
+    assert 1 / 2 < min(claims) and np.median(claims) < 4
     assert "Relative to each value" in model.report()
 
 

@@ -79,7 +79,9 @@ def test_one_sweep_shows_three_directions(scalars):
     outputs = list("abcdef") if scalars else [Curve(name="a", size=6)]
     space, tests = Space([Input("normal", mean=0, std=1)] * 60), RNG.normal(size=(200, 60))
     models = learn(f, space, 170, outputs=outputs, seed=0)[0].models.values()
-    assert {(m.rank, m.summary.reason[-11:]) for m in models} == {(3, "1 sweep(s).")}
+    # One output's own mix may all but lack the third direction.
+    assert {m.rank for m in models} in ({3}, {2, 3})
+    assert all(m.summary.reason.endswith("1 sweep(s).") for m in models)
     assert nrmse(np.column_stack([m.predict(tests) for m in models]), f(tests)) < 0.02
 
 

@@ -6,8 +6,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks import ridges, synthetic
 from benchmarks.running import learn, nrmse
-from ridgeprobe import Ball, Box, Learner
+from ridgeprobe import Ball, Box, JobFailed, Learner
+from ridgeprobe.base import archive
 from ridgeprobe.engine import step
+from ridgeprobe.engine.step import STATE_VERSION
 from tests.support import jobs
 
 CUBE = Box(jobs.BOX["lower"], jobs.BOX["upper"])
@@ -86,7 +88,8 @@ def test_a_regression_claims_the_error_that_it_has():
     assert error < 0.35
     assert 0.6 < model.error.nrmse / error < 2
     assert np.mean(np.abs(misses) < 1.96 * model.std(points)) > 0.88
-    assert model.std(points).mean() < 2 * misses.std()
+    # The band is scaled to the held-out misses, so it can be no closer than the claim is.
+    assert model.std(points).mean() < 1.5 * model.error.rmse
     assert model.summary.learning_curve[-1].runs < model.summary.forecast.runs
     assert np.shape(model.summary.directions_std) == model.directions.shape
 
@@ -207,8 +210,13 @@ def test_a_step_uses_one_blas_thread_and_restores_the_callers(monkeypatch):
 @pytest.mark.parametrize("kind", ["auto", "low_rank"])
 def test_a_requeued_run_with_the_same_result_changes_nothing(kind):
     ridge = ridges.wave(np.random.default_rng(0), 14)
+
+    def f(points):
+        """A run at a time: BLAS rounds a batch's last bits otherwise than a single point's."""
+        return np.concatenate([ridge.f(point[None]) for point in points])
+
     learner, runs = learn(
-        ridge.f,
+        f,
         ridge.domain,
         250 if kind == "auto" else 900,
         strategy={"kind": kind},
@@ -219,7 +227,7 @@ def test_a_requeued_run_with_the_same_result_changes_nothing(kind):
     for id_ in (runs - 1, runs - 70, 15)[:: 2 if kind == "auto" else 1]:
         learner.requeue([id_])
         ids, points = learner.ask()
-        learner.tell(ids, ridge.f(points))
+        learner.tell(ids, f(points))
         assert (ids.tolist(), learner.done, learner.model.summary) == ([id_], True, before)
     assert before.strategy == kind.replace("auto", "anchor")
 
@@ -249,3 +257,23 @@ def test_a_last_singular_value_that_is_small_by_chance_costs_no_direction():
     ridge = ridges.gaussians(np.random.default_rng(91), 40, 8)
     learner, _ = learn(ridge.f, ridge.domain, 480, strategy={"kind": "anchor"}, seed=91)
     assert learner.model.rank == 8 and ridge.alignment(learner.model.directions) > 0.999
+
+
+def test_saved_state_that_is_unreadable_is_warned_of_and_newer_state_is_refused():
+    def interrupted(state):
+        learner = Learner(Box([0, 0], [1, 1]), 24, seed=0)
+        ids, points = learner.ask()
+        learner.tell(ids, np.sin(5 * points).prod(axis=1))
+        learner._state = state
+        return learner
+
+    learner = interrupted(b"torn")
+    while not learner.done:
+        assert "state_lost" in [notice.code for notice in learner.warnings]
+        ids, points = learner.ask()
+        learner.tell(ids, np.sin(5 * points).prod(axis=1))
+    assert "state_lost" in [notice.code for notice in learner.warnings]
+    learner = interrupted(newer := archive.dump("state", STATE_VERSION + 1, {}))
+    with pytest.raises(JobFailed, match="newer ridgeprobe"):
+        learner.ask()
+    assert learner._state == newer

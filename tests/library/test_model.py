@@ -143,6 +143,7 @@ def test_the_regressor_finds_a_ridge_in_a_table():
     assert abs(fitted.components_[0] @ jobs.WEIGHTS) > 0.99
 
 
+@pytest.mark.thorough
 def test_the_regressor_passes_scikit_learns_checks(monkeypatch):
     # The checks make about a hundred fits and judge the interface, so short searches will do.
     brief = replace(QUICK, gp=replace(QUICK.gp, evaluations=5, wavy_inputs=0))

@@ -83,13 +83,15 @@ def test_a_base_helps_where_it_can_and_the_model_stands_alone(source):
         return 5 - 2 * rough(x[:, [1, 2, 0]]) + x[:, 1] / 3
 
     useless = learn(lambda x: np.sin(9 * x[:, 0]), domain, 40, seed=0)[0].model
-    alone, helped, misled = (
-        learn(fine, domain, 16, seed=0, base=b)[0].model for b in (None, source.model, useless)
-    )
-    errors = [
-        nrmse(load(m.to_bytes()).predict(tests), fine(tests)) for m in (alone, helped, misled)
-    ]
-    assert errors[1] < 0.3 * errors[0] and errors[2] < 1.3 * errors[0]
+    ratios = []
+    for seed in range(5):
+        _, helped, _ = models = [
+            learn(fine, domain, 16, seed=seed, base=base)[0].model
+            for base in (None, source.model, useless)
+        ]
+        errors = [nrmse(load(model.to_bytes()).predict(tests), fine(tests)) for model in models]
+        ratios.append(np.divide(errors[1:], errors[0]))
+    assert (np.median(ratios, axis=0) < [0.3, 1.3]).all()
     assert "cheaper simulator" in helped.report()
 
 
@@ -173,3 +175,18 @@ def test_runs_at_another_value_of_a_pinned_input_are_not_fitted():
     ]
     assert new.model.predict([0.5, 0.8]) == pytest.approx(0.4, abs=1e-3)
     assert any("pinned input" in warning.message for warning in new.warnings)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"shape": [3, 4]}, {"shape": [4, 3]}),
+        ({"shape": [3, 4]}, {"axis": {"name": "time", "values": list(range(12))}}),
+        tuple({"axis": {"name": name, "values": list(range(12))}} for name in ("time", "depth")),
+    ],
+)
+def test_runs_of_a_curve_that_is_laid_out_otherwise_are_refused(old, new):
+    runs = {"points": [[0.5]], "values": [np.arange(12.0)]}
+    source = Learner(Box([0], [1]), 0, outputs=[{"name": "p"} | old], observations=runs)
+    with pytest.raises(InvalidInput, match="another size, shape or axis"):
+        Learner(Box([0], [1]), 9, outputs=[{"name": "p"} | new], runs_from=source)

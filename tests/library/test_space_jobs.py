@@ -7,7 +7,7 @@ from SALib.analyze import sobol as salib
 from SALib.sample import sobol as saltelli
 from scipy import stats
 
-from benchmarks.running import nrmse
+from benchmarks.running import learn, nrmse
 from ridgeprobe import Input, InvalidInput, Learner, Space, load
 
 UNIT, NORMAL = (0, 1), Input("normal", mean=0, std=1)
@@ -72,9 +72,10 @@ def test_a_ridge_keeps_the_discrete_inputs_that_matter():
 def test_a_product_is_fitted_in_logarithms_and_a_sum_is_not():
     space = Space([stats.lognorm(0.8)] * 6)
     for f, logarithmic in ((lambda x: np.prod(x**0.4, axis=1), True), (lambda x: x.sum(1), False)):
-        model, _ = learnt(f, space, 40)
-        assert model.domain.chart.logarithmic == [logarithmic] * 6
-        assert model.rank == 1 and error(model, f, space) < 0.01
+        models = [learn(f, space, 40, seed=seed)[0].model for seed in range(3)]
+        assert all(model.domain.chart.logarithmic == [logarithmic] * 6 for model in models)
+        assert {model.rank for model in models} == {1}
+        assert np.median([error(model, f, space) for model in models]) < 0.01
 
 
 def test_gradients_from_the_client_count_and_come_back_in_the_users_units():
@@ -113,6 +114,27 @@ def test_a_finite_space_asks_each_point_once_and_then_ends():
     assert model.predict({"n": 3, "m": 1, "c": "a"}) == pytest.approx(10, abs=0.01)
     with pytest.raises(InvalidInput, match="no input is continuous"):
         Learner(space, 100, strategy={"kind": "low_rank"})
+
+
+def test_an_optimum_among_integers_in_an_equality_is_the_best_of_them_all():
+    space = Space([range(31)] * 3, None, "7 * x0 + 11 * x1 + 13 * x2 = 200")
+    learner, values = Learner(space, 60, seed=0, goal={"kind": "optimum", "minimize": "y"}), {}
+    while not learner.done:
+        ids, points = learner.ask()
+        values |= {tuple(x): np.sin(97 * x[0] + 13 * x[1] ** 2) for x in points}
+        learner.tell(ids, [values[tuple(x)] for x in points])
+    assert len(values) == 24 and learner.answer.values["y"] == min(values.values())
+
+
+def test_a_space_that_was_not_counted_is_never_called_exhausted():
+    # The third input is continuous, though the integers leave it three values.
+    space = Space([range(3), range(1), (0, 2)], None, "x0 + x2 = 2")
+    learner = Learner(space, 30, seed=0, goal={"kind": "optimum", "minimize": "y"})
+    while not learner.done:
+        ids, points = learner.ask()
+        learner.tell(ids, points[:, 0])
+    said = {notice.code: notice.message for notice in learner.warnings}
+    assert "could not be counted" in said["run_limit"] and not learner.answer.converged
 
 
 @pytest.fixture(scope="module")

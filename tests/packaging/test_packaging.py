@@ -53,6 +53,7 @@ def test_the_wheel_answers_a_question_and_exports_the_model(from_wheel, tmp_path
     assert values == pytest.approx(0.75, abs=0.01)
 
 
+@pytest.mark.thorough
 def test_the_demo_runs_from_the_wheel(from_wheel, tmp_path):
     found = json.loads(from_wheel(tmp_path, "demo --budget 150 --json"))
     assert found["runs"] == 150
@@ -89,6 +90,7 @@ def test_compose_is_valid_needs_a_secret_and_publishes_one_port(require, tmp_pat
     assert all("healthcheck" in service for service in COMPOSE.values())
 
 
+@pytest.mark.thorough
 def test_composes_commands_work_as_plain_processes(celery_backend, tmp_path):
     """Only addresses change: the test binds loopback, so it asks for keys by the setting."""
     deployment = Deployment(tmp_path, celery_backend, require_keys=True)

@@ -124,6 +124,7 @@ def test_the_published_spec_is_current():
     assert json.loads(SPEC.read_text()) == openapi(), "run `make openapi`"
 
 
+@pytest.mark.thorough
 def test_schemathesis_finds_no_500_and_no_reply_off_the_schema(tmp_path):
     with Deployment(tmp_path, workers=1) as deployment:
         client = deployment.client()

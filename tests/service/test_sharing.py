@@ -7,6 +7,8 @@ from ridgeprobe import ServiceError
 from tests.support import jobs
 from tests.support.deployment import Deployment
 
+pytestmark = pytest.mark.thorough_on_celery
+
 
 @pytest.fixture(scope="module")
 def shared(backend, tmp_path_factory):
@@ -67,6 +69,12 @@ def test_the_operator_can_keep_a_key_from_the_metrics(shared):
     assert [reply.status_code for reply in replies] == [200, 403]
 
 
+def test_no_key_reads_the_metrics_unless_the_operator_says(service):
+    key = service.run("keys", "create", "local").stdout.strip()
+    replies = [service.http.get("/metrics", headers=h) for h in ({}, {"Authorization": key})]
+    assert [reply.status_code for reply in replies] == [200, 403]
+
+
 def test_idempotency_keys_belong_to_their_owner(shared):
     ids = {
         shared.http.post(
@@ -91,8 +99,9 @@ def test_keys_are_stored_hashed_and_can_be_revoked(shared, tmp_path):
         list(shared.client(key["key"]).jobs())
 
 
+@pytest.mark.thorough
 def test_a_key_has_a_request_rate(tmp_path):
-    deployment = Deployment(tmp_path, requests_per_minute=3, workers=1)
+    deployment = Deployment(tmp_path, requests_per_minute=3, metrics_owners="a")
     headers = {"Authorization": f"Bearer {deployment.run('keys', 'create', 'a').stdout.strip()}"}
     with deployment:
         replies = [deployment.http.get("/v1/jobs", headers=headers) for _ in range(2)]

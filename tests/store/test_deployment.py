@@ -49,6 +49,7 @@ def test_a_backup_goes_through_pipes_as_a_container_needs(tmp_path):
     assert "team" in printed
 
 
+@pytest.mark.thorough
 def test_a_postgres_that_will_not_have_us_gets_one_line(postgres, tmp_path):
     url = postgres.new_database()
     with psycopg.connect(url, autocommit=True) as connection:

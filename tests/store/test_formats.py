@@ -36,6 +36,7 @@ def test_stored_models_predict_as_they_did(folder):
 
 
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda path: path.name)
+@pytest.mark.thorough_on_celery
 def test_a_stored_database_opens_whole_and_its_live_job_goes_on(folder, backend, tmp_path):
     expected, deployment = (
         json.loads((folder / "expected.json").read_text()),
