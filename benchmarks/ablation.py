@@ -14,10 +14,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks import simulators, synthetic
 from benchmarks.compare import design, setting
 from benchmarks.running import Ledger, markdown, nrmse, seeded_parser
-from ridgeprobe.fitting.bnn.posterior import cross_fit_networks
 from ridgeprobe.fitting.config import FULL
-from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.gp.fitter import fit_gp
+from ridgeprobe.fitting.fitters.gp.single import fit_gp
+from ridgeprobe.fitting.fitters.networks.density import cross_fit_networks
+from ridgeprobe.fitting.observations import Observations
 
 CASES = {
     simulators.wing: 50,
@@ -56,7 +56,7 @@ def fit_networks(data, rng, config):
 
 def error(part, changes, make, seed):
     (_, box, tests, true), (points, values) = setting(make), design(make, CASES[make], seed)
-    data = Data.plain(box.to_unit(points), values).standardised()
+    data = Observations.of(box.to_unit(points), values).standardised()[0]
     config = replace(FULL, **{part: replace(getattr(FULL, part), **changes)})
     fitted = (fit_gp if part == "gp" else fit_networks)(data, np.random.default_rng(seed), config)
     return {"error": nrmse(data.offset + data.scale * fitted.values(box.to_unit(tests)), true)}

@@ -11,8 +11,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import peers, questions
 from benchmarks.running import Ledger, markdown, seeded_parser
 from ridgeprobe import Curve, Learner
-from ridgeprobe.analysis.particles import Particles
-from ridgeprobe.problem.scores import Scores
+from ridgeprobe.uq.particles import Particles
 
 
 def ours(case, seed, **options):
@@ -32,13 +31,13 @@ def ours(case, seed, **options):
 
 
 def _in_scores(case, count):
-    space = Scores(case.domain)
+    distribution = case.domain.distribution
 
     def f(scores):
         count.append(len(scores := np.atleast_2d(scores)))
-        return case.f(space.points(scores)[0])
+        return case.f(distribution.from_normal(scores)[0])
 
-    return space.dim, f
+    return distribution.dim, f
 
 
 def form(case):
@@ -164,10 +163,10 @@ def exact_posterior(case, data):
     def logs(points):
         return -np.sum(((case.f(points) - data) / case.truth) ** 2, axis=1) / 2
 
-    particles = Particles(space := Scores(case.domain), logs, 800, np.random.default_rng(0))
+    particles = Particles(case.domain.distribution, logs, 800, np.random.default_rng(0))
     particles.temper(np.multiply, 0, 1, 12)
     particles.move(np.positive, 100)
-    return space.points(particles.scores)[0]
+    return particles.points
 
 
 def posterior(make, seed):

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgeprobe.analysis.indices import Sobol, sobol
-from ridgeprobe.analysis.search import Extremes, extremes, preimage
-from ridgeprobe.analysis.statistics import curve_distribution, distribution
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.base.containers import as_numbers
-from ridgeprobe.surrogates.fitted import Fitted
+from ridgeprobe.posterior.fitted import Fitted
+from ridgeprobe.uq.indices import Sobol, sobol
+from ridgeprobe.uq.search import Extremes, extremes, preimage
+from ridgeprobe.uq.statistics import curve_distribution, distribution
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ridgeprobe.analysis.indices import Sobol
-from ridgeprobe.analysis.search import Extremes
-from ridgeprobe.analysis.statistics import CurveDistribution, Distribution
 from ridgeprobe.model import Model
 from ridgeprobe.report.verdict import verdict
+from ridgeprobe.uq.indices import Sobol
+from ridgeprobe.uq.search import Extremes
+from ridgeprobe.uq.statistics import CurveDistribution, Distribution
 from ridgeprobe_cli.printing import fields, table
 
 # The text shows this many inputs and entries. A file has them all.
@@ -31,7 +31,7 @@ class Analysis:
         part = model if whole else model._entry(entry)
         return cls(
             model,
-            None if model.domain.concentrated else part.sobol(samples, seed),
+            None if model.domain.concentrates_measure else part.sobol(samples, seed),
             model.distribution(seed=seed, entry=entry),
             None if whole else model.extremes(seed, entry),
         )

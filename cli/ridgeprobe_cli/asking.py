@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from ridgeprobe.client.questions import limit_of
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.errors import InvalidInput
@@ -23,15 +25,20 @@ class Flags:
     subject_to: Sequence[str] | None
     match: Sequence[Path] | None
     match_std: float | None
+    stated: Sequence[str] | None
 
     def goal(self, signature: Signature, reading: Reading) -> dict[str, Any] | None:
-        chosen = [self.above, self.below, self.minimize, self.maximize]
+        chosen = [self.above, self.below, self.minimize, self.maximize, self.stated]
         if sum(len(each or ()) for each in chosen) + bool(self.match) > 1:
-            raise InvalidInput("give one of --above, --below, --minimize, --maximize and --match")
+            raise InvalidInput(
+                "give one of --above, --below, --minimize, --maximize, --match and --goal"
+            )
         if self.subject_to and not (self.minimize or self.maximize):
             raise InvalidInput("--subject-to needs --minimize or --maximize")
         if self.match_std is not None and not self.match:
             raise InvalidInput("--match-std needs --match")
+        if self.stated:
+            return _from_json(self.stated[0])
         if self.match:
             data: dict[str, Any] = {}
             for path in self.match:
@@ -54,6 +61,14 @@ class Flags:
             raise InvalidInput(f"--{side_name}: write a number, or OUTPUT=NUMBER, not {text!r}")
         named = {"output": name.strip()} if name else {}
         return {"kind": "probability", **named, side_name: to_float(number.strip())}
+
+
+def _from_json(text: str) -> dict[str, Any]:
+    try:
+        return TypeAdapter(dict[str, Any]).validate_json(text)
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"]
+        raise InvalidInput(f"--goal: give a JSON object with a `kind`. {cause}") from None
 
 
 def with_goal(fields: dict[str, Any], flags: Flags, reading: Reading) -> dict[str, Any]:

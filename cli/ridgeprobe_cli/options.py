@@ -107,6 +107,9 @@ Match = Annotated[
 MatchStd = Annotated[
     float | None, Option(help="The measurements' standard deviation, if the table has no `std`.")
 ]
+Goal = Annotated[
+    list[str] | None, Option(metavar="JSON", help="Any question, as the `goal` of the HTTP API.")
+]
 Name = Annotated[str | None, Option(help="A name for the job.")]
 Tolerance = Annotated[float | None, Option(help="Stop once RMSE ÷ standard deviation is below it.")]
 Rank = Annotated[int | None, Option(help="The number of directions, if you know it.")]

@@ -60,8 +60,8 @@ def job_fields(status: Mapping[str, Any]) -> str:
 
 
 def model_fields(model: "Model") -> str:
+    from ridgeprobe.posterior.summary import share_of
     from ridgeprobe.report.verdict import verdict
-    from ridgeprobe.surrogates.summary import share_of
 
     leading = (-model.sensitivity).argsort(kind="stable")[:LEADING_INPUTS]
     shares = [(model.domain.labels[index], model.sensitivity[index]) for index in leading]

@@ -15,11 +15,10 @@ from pydantic import TypeAdapter
 from ridgeprobe.base.fields import validated
 from ridgeprobe.client.http import Client
 from ridgeprobe.errors import InvalidInput, ServiceError
-from ridgeprobe.problem.box import Box
 from ridgeprobe.problem.curve import Curve
-from ridgeprobe.problem.space.shorthand import correlation, inputs_of
+from ridgeprobe.problem.space.shorthand import correlation
 from ridgeprobe.problem.space.space import Space
-from ridgeprobe.problem.spec import AnyDomain, Spec
+from ridgeprobe.problem.spec import AnyDomain, Spec, as_space
 from ridgeprobe.tables.files import read_json, read_text
 from ridgeprobe.tables.names import fold
 from ridgeprobe.tables.numbers import NUMBER, to_float
@@ -44,9 +43,8 @@ class Ties:
     def applied(self, domain: AnyDomain) -> AnyDomain:
         if not (self.correlations or self.constraints):
             return domain
-        if not isinstance(domain, Box | Space):
+        if (space := as_space(domain)) is None:
             raise InvalidInput("--correlation, --constraint: a ball takes neither")
-        space = Space(inputs_of(domain)) if isinstance(domain, Box) else domain
         pairs = [correlation(text, space.labels) for text in self.correlations or ()]
         return validated(
             Space,

@@ -25,6 +25,7 @@ Class = TypeVar("Class", bound=type)
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
 _FIELDS: dict[str, dict[str, str]] = {}
+_UPGRADES: dict[str, Callable[..., Any]] = {}
 # NumPy reads a header with `ast`, which threads cannot share in early Python 3.11 and 3.12
 # releases (CPython's gh-106905).
 _HEADERS = threading.Lock()
@@ -41,6 +42,19 @@ def stored(name: str, **stored_as: str) -> Callable[[Class], Class]:
         _CLASSES[name], _NAMES[cls] = cls, name
         _FIELDS[name] = {f.name: stored_as.get(f.name, f.name) for f in dataclasses.fields(cls)}
         return cls
+
+    return register
+
+
+def upgrade(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Have a function turn what an earlier format stored under ``name`` into today's form.
+
+    It is called with the stored fields.
+    """
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        _UPGRADES[name] = function
+        return function
 
     return register
 
@@ -168,6 +182,8 @@ def parse(kind: str, version: int, data: bytes) -> Any:
         fields = {key: decode(item) for key, item in node["fields"].items()}
         if "class" not in node:
             return fields
+        if node["class"] in _UPGRADES:
+            return _UPGRADES[node["class"]](**fields)
         names = {key: name for name, key in _FIELDS[node["class"]].items()}
         return _CLASSES[node["class"]](**{names[key]: item for key, item in fields.items()})
 

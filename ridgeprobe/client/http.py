@@ -16,7 +16,7 @@ from ridgeprobe.base.arrays import Vector
 from ridgeprobe.base.layout import Layout
 from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download, model_id
 from ridgeprobe.client.questions import limit_of, measurements
-from ridgeprobe.client.replies import Plan, Prediction, Status
+from ridgeprobe.client.replies import PlanReply, Prediction, Status
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import Function, Simulator
 from ridgeprobe.client.transport import Json, Transport, encode, log, route
@@ -24,18 +24,17 @@ from ridgeprobe.errors import InvalidInput, JobFailed
 
 if TYPE_CHECKING:
     from ridgeprobe.model import Model
-    from ridgeprobe.problem.answers import (
-        Answer,
-        CalibrationAnswer,
-        OptimumAnswer,
-        ProbabilityAnswer,
-    )
+    from ridgeprobe.problem.questions import Answer
+    from ridgeprobe.problem.questions.calibration import CalibrationAnswer
+    from ridgeprobe.problem.questions.optimum import OptimumAnswer
+    from ridgeprobe.problem.questions.probability import ProbabilityAnswer
     from ridgeprobe.problem.spec import AnyDomain
 
 PREDICT_BYTES = 1 << 26
 # Warnings that bear on an answer, and not just on the models that come with it.
 ANSWER_WARNINGS = (
     "not_settled",
+    "unconfirmed_runs",
     "infeasible",
     "data_conflict",
     "failures_near_limit",
@@ -202,9 +201,11 @@ class Client:
         created = self._transport.call("POST", route("jobs"), body, key=secrets.token_hex(16))
         return self.job(created["id"])
 
-    def plan(self, inputs: int, **options: Any) -> Plan:
+    def plan(self, inputs: int, **options: Any) -> PlanReply:
         """Say what each strategy would cost. ``options`` are fields of ``POST /v1/plans``."""
-        return Plan(self._transport.call("POST", route("plans"), {"inputs": inputs, **options}))
+        return PlanReply(
+            self._transport.call("POST", route("plans"), {"inputs": inputs, **options})
+        )
 
     def job(self, job: str) -> RemoteJob:
         return RemoteJob(self._transport, job)

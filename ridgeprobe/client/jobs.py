@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, Self
 from ridgeprobe.base.archive import read_reply
 from ridgeprobe.base.arrays import Indices, Matrix
 from ridgeprobe.base.containers import as_ids, check_aligned
-from ridgeprobe.client.replies import Receipt, Run, Status
+from ridgeprobe.client.replies import ReceiptReply, Run, Status
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.transport import Json, Transport, encode, route
 from ridgeprobe.errors import InvalidInput, JobFailed, ServiceError
 
 if TYPE_CHECKING:
     from ridgeprobe.model import Model
-    from ridgeprobe.problem.answers import Answer
+    from ridgeprobe.problem.questions import Answer
 
 NPY, NPZ = "application/x-npy", "application/x-npz"
 # More results than this go in several requests.
@@ -120,7 +120,7 @@ class RemoteJob:
         gradients: Any = None,
         *,
         batch: str | None = None,
-    ) -> Receipt:
+    ) -> ReceiptReply:
         """Store results, with NaN or None for a failure. Too many at once go in parts.
 
         Name their ``batch``, so that a late one cannot pass for a run made after a requeue.
@@ -131,7 +131,7 @@ class RemoteJob:
         if faults := results.pop("errors", None):
             causes = [a or b for a, b in zip_longest(causes or (), faults)]
         body = {"ids": as_ids(ids), "errors": causes, **results}
-        return Receipt(self._tell(body, batch))
+        return ReceiptReply(self._tell(body, batch))
 
     def _tell(self, body: Json, batch: str | None) -> Json:
         count = len(body["ids"])
@@ -185,7 +185,7 @@ class RemoteJob:
 
     def answer(self) -> "Answer":
         """Return the latest answer to the job's goal."""
-        from ridgeprobe.problem.answers import ANSWER
+        from ridgeprobe.problem.questions import ANSWER
 
         return ANSWER.validate_python(self._call("GET", "answer"))._decoded(
             self._signature().coding

@@ -24,7 +24,7 @@ class Reply(dict[str, Any]):
         return self[name]
 
 
-class Notice(Reply):
+class NoticeReply(Reply):
     code: str
     message: str
 
@@ -50,15 +50,15 @@ class Status(Reply):
     runs: Counts
     models: dict[str, str]
     answer: str | None
-    warnings: list[Notice]
-    error: Notice | None
+    warnings: list[NoticeReply]
+    error: NoticeReply | None
     created_at: str
     updated_at: str
     spec: dict[str, Any]
-    _parts: ClassVar = {"runs": Counts, "warnings": Notice, "error": Notice}
+    _parts: ClassVar = {"runs": Counts, "warnings": NoticeReply, "error": NoticeReply}
 
 
-class Receipt(Reply):
+class ReceiptReply(Reply):
     accepted: int
     repeated: int
     conflicts: list[int]
@@ -94,15 +94,15 @@ class Prediction(Reply):
         return values
 
 
-class Cost(Reply):
+class CostReply(Reply):
     strategy: str
     least: int
     advised: int
     note: str
 
 
-class Plan(Reply):
+class PlanReply(Reply):
     floor: int
-    strategies: list[Cost]
+    strategies: list[CostReply]
     paper: dict[str, Any]
-    _parts: ClassVar = {"strategies": Cost}
+    _parts: ClassVar = {"strategies": CostReply}

@@ -16,10 +16,9 @@ from ridgeprobe.engine.step import step
 from ridgeprobe.errors import InvalidInput, JobFailed
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.model import Model
-from ridgeprobe.problem.answers import Answer
 from ridgeprobe.problem.blocks import Block, Dense
 from ridgeprobe.problem.domain import as_points, check_mappable
-from ridgeprobe.problem.questions import no_answer
+from ridgeprobe.problem.questions import Answer, no_answer
 from ridgeprobe.problem.results import (
     Receipt,
     Result,

@@ -5,17 +5,15 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
+from ridgeprobe.acquisition import rounds
 from ridgeprobe.base import limits
 from ridgeprobe.base.fields import Dimension, Notice, Number, Rank, Record
-from ridgeprobe.design import rounds
-from ridgeprobe.engine.patch import Patch
+from ridgeprobe.engine.patch import in_patch
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.problem.scores import Scores
-from ridgeprobe.problem.space.space import Space
+from ridgeprobe.posterior.summary import Stated
 from ridgeprobe.problem.spec import Extension, LowRank, Spec
 from ridgeprobe.strategies import STRATEGIES, costs, scheme
 from ridgeprobe.subspace.theory import paper_bounds
-from ridgeprobe.surrogates.summary import Stated
 
 Constant = Annotated[Number, Field(ge=1e-12, le=1e12)]
 # Relative noise above which forward differences no longer show a rank, for d = 100.
@@ -115,10 +113,8 @@ def extended(spec: Spec, extension: Extension, observations: int) -> Spec:
 
 def admit_goal(spec: Spec) -> Spec:
     """Refuse a goal that this domain does not allow. With constraints this runs a solver."""
-    if spec.goal and spec.goal.kind == "calibration" and spec.domain.dim > limits.CALIBRATED:
-        raise InvalidInput(f"goal: a calibration takes {limits.CALIBRATED} inputs at most")
-    if spec.goal and spec.goal.kind in ("probability", "calibration"):
-        Scores(spec.domain).check()
+    if spec.goal:
+        spec.goal.admit(spec.domain)
     return spec
 
 
@@ -127,18 +123,13 @@ def admit(spec: Spec) -> Spec:
 
     With constraints this runs a solver and burns chains in, which can take a minute.
     """
+    try:
+        spec = spec.replace(domain=spec.domain.admitted())
+    except ValueError as error:
+        raise InvalidInput(f"domain: {error}") from None
     seen = spec
-    if isinstance(space := spec.domain, Space):
-        try:
-            space.check()
-            if space.constraints:
-                space.joint.check_mixing()
-        except ValueError as error:
-            raise InvalidInput(f"domain: {error}") from None
-        # A chart is one model's, and may not suit this job's runs.
-        spec = spec.replace(domain=space.charted(None)) if space.chart else spec
-        if spec.strategy.kind in ("anchor", "low_rank"):
-            seen = Patch(space).spec(spec)
+    if spec.strategy.kind in ("anchor", "low_rank") and (patch := spec.domain.patch):
+        seen = in_patch(spec, patch)
     admit_goal(spec)
     return spec.replace(strategy=STRATEGIES[spec.strategy.kind].admit(seen).strategy)
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from ridgeprobe.base.arrays import Indices
 from ridgeprobe.engine.channels import by_output, in_channels
-from ridgeprobe.engine.patch import NO_STEPS, Patch
-from ridgeprobe.problem.runs import AGAIN, AIMED, CHECK, GRID, OBSERVED, PAD, SPREAD, Ask
-from ridgeprobe.problem.space.space import Space
+from ridgeprobe.engine.patch import NO_STEPS, in_patch, lifted
+from ridgeprobe.problem.runs import AGAIN, AIMED, CHECK, GRID, OBSERVED, PAD, SPREAD, Ask, count_of
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies import STRATEGIES
@@ -42,19 +41,19 @@ def search(view: JobView, saved: Findings | None) -> Search:
 
 
 def _search_domain(view: JobView, saved: Findings | None) -> Search:
-    if not isinstance(view.domain, Space):
+    if (patch := view.domain.patch) is None:
         found = _search(view, saved, grids=not view.owners)
         return replace(found, asks=_filling_slots(view, found.asks))
-    if not (patch := Patch(view.domain)).steps:
+    if not patch.steps:
         reason = f"In this space {NO_STEPS}."
         return Search(Findings(view.spec.budget, _known(view.spec), reason=reason), [], None)
-    inner = replace(view, spec=patch.spec(view.spec))
+    inner = replace(view, spec=in_patch(view.spec, patch))
     # The distribution reaches beyond the box, and so beyond any grid in it.
     found = _search(inner, saved, grids=False)
     if found.phase:
         asks = [(label, patch.completed(block)) for label, block in found.asks]
         return replace(found, asks=_filling_slots(view, asks))
-    outputs = tuple(patch.lifted(finding, inner) for finding in found.findings.outputs)
+    outputs = tuple(lifted(finding, patch, view.domain) for finding in found.findings.outputs)
     return replace(found, lifted=replace(found.findings, outputs=outputs))
 
 
@@ -124,7 +123,7 @@ def _explain(view: JobView, findings: Findings, played: Played) -> None:
 
 def _filling_slots(view: JobView, asks: list[Ask]) -> list[Ask]:
     """Give evaluators that the round would leave idle some uniform points."""
-    asked = sum(len(block) for _, block in asks)
+    asked = count_of(asks)
     spare = min(spare_slots(view.spec) - len(view.runs.ids(PAD)), view.left - asked)
     if (count := min(-asked % view.spec.parallelism, spare)) <= 0:
         return asks

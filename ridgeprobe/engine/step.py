@@ -12,30 +12,31 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ridgeprobe.acquisition.initial import uniform_runs
+from ridgeprobe.acquisition.placement import without_repeats
+from ridgeprobe.acquisition.rounds import in_full_slots
 from ridgeprobe.base import archive
 from ridgeprobe.base.fields import Notice
-from ridgeprobe.design.placement import without_repeats
-from ridgeprobe.design.rounds import in_full_slots
 from ridgeprobe.engine.life import Life, stepped
 from ridgeprobe.engine.search import search
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.fitting.config import FULL, FitConfig
-from ridgeprobe.fitting.outputs import Outcome, Situation, fit_outputs
+from ridgeprobe.fitting.outputs import Outcome, fit_outputs
+from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.fitting.warm import Warm
-from ridgeprobe.goals import goal_of
-from ridgeprobe.goals.accuracy import uniform_runs
-from ridgeprobe.goals.goal import Progress
+from ridgeprobe.goals import goal_of, loop
+from ridgeprobe.goals.accuracy import AccuracyConfig, AccuracyRounds
+from ridgeprobe.goals.progress import Progress
 from ridgeprobe.model import Model
-from ridgeprobe.problem.answers import Answer
+from ridgeprobe.posterior.diagnostics import JobRecord
+from ridgeprobe.posterior.summary import CurvePoint
 from ridgeprobe.problem.causes import grouped
-from ridgeprobe.problem.questions import as_json
+from ridgeprobe.problem.questions import Answer, as_json
 from ridgeprobe.problem.results import outside_notice
-from ridgeprobe.problem.runs import OBSERVED, Ask, Runs
+from ridgeprobe.problem.runs import OBSERVED, Ask, Runs, count_of
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.findings import Findings
-from ridgeprobe.surrogates.fitted import Told
-from ridgeprobe.surrogates.summary import CurvePoint
 
 STATE_VERSION = 3
 # Just under the most that glibc's allocator will learn to keep.
@@ -71,20 +72,20 @@ class Decision:
         return stepped(life, seen, self.phase, self.slack, self.done, error)
 
 
-@archive.stored("memory")
+@archive.stored("memory", learning_curves="curves", goal_state="pursuit")
 @dataclass(frozen=True)
 class Memory:
     """What a job saves between steps. ``budget`` is the one under which it last asked."""
 
     budget: int
     findings: Findings | None = None
-    curves: dict[str, tuple[tuple[int, float], ...]] = field(default_factory=dict)
+    learning_curves: dict[str, tuple[tuple[int, float], ...]] = field(default_factory=dict)
     phase: str = "starting"
     slack: int = 0
     warm: dict[str, Warm] = field(default_factory=dict)
     # A digest of the goal, and its own state.
     question: int = 0
-    pursuit: Any = None
+    goal_state: Any = None
     # Whether an earlier state could not be read.
     lost: bool = False
 
@@ -132,44 +133,47 @@ def _decide(
             memory = replace(memory, budget=view.spec.budget, phase=found.phase, slack=0)
             return replace(memory.decision(), asks=found.asks)
         return _pursue_goal(
-            Situation.of(view, found.lifted or found.findings, bases), memory, config
+            JobContext.of(view, found.lifted or found.findings, bases), memory, config
         )
 
 
 class _Fits:
     """Fits every output on request, and keeps the latest outcomes."""
 
-    def __init__(self, now: Situation, memory: Memory, config: FitConfig) -> None:
-        self._now, self._memory, self._config = now, memory, config
+    def __init__(self, job: JobContext, memory: Memory, config: FitConfig) -> None:
+        self._now, self._memory, self._config = job, memory, config
         self.outcomes: list[Outcome] | None = None
 
     def __call__(self, final: bool) -> list[Outcome]:
         curves = {
             name: [CurvePoint(runs=runs, nrmse=nrmse) for runs, nrmse in curve]
-            for name, curve in self._memory.curves.items()
+            for name, curve in self._memory.learning_curves.items()
         }
         self.outcomes = fit_outputs(self._now, curves, self._memory.warm, final, self._config)
         return self.outcomes
 
 
-def _pursue_goal(now: Situation, memory: Memory, config: FitConfig) -> Decision:
-    view, question = now.view, zlib.crc32(as_json(now.view.spec.goal))
+def _pursue_goal(job: JobContext, memory: Memory, config: FitConfig) -> Decision:
+    view, question = job.view, zlib.crc32(as_json(job.view.spec.goal))
     if question != memory.question:
-        memory = replace(memory, question=question, pursuit=None)
-    if not now.left or _asked_in_vain(view):
+        memory = replace(memory, question=question, goal_state=None)
+    if not job.left or _asked_in_vain(view):
         memory = replace(memory, slack=0)
     if not view.finishing and view.runs.open.sum() > memory.slack:
         return memory.decision()
-    now = replace(now, extended=view.spec.budget > memory.budget)
+    job = replace(job, extended=view.spec.budget > memory.budget)
     nothing = np.isnan(view.values).all()
-    broken = view.runs.asked >= HOPELESS and _asked_in_vain(view) and not now.extended
-    if broken if now.left else nothing:
+    broken = view.runs.asked >= HOPELESS and _asked_in_vain(view) and not job.extended
+    if broken if job.left else nothing:
         return _failure(view, memory)
     if nothing:
-        count = in_full_slots(PILOT, view.spec.parallelism, now.left)
-        return _asking(now, memory, Progress(uniform_runs(now, count, now.round_rng()), "pilot"))
-    fits = _Fits(now, memory, config)
-    progress = goal_of(view.spec).advance(now, fits, memory.pursuit, config)
+        count = in_full_slots(PILOT, view.spec.parallelism, job.left)
+        return _asking(job, memory, Progress(uniform_runs(job, count, job.round_rng()), "pilot"))
+    fits = _Fits(job, memory, config)
+    if goal := goal_of(view.spec, config):
+        progress = loop.advance(goal, job, memory.goal_state, config)
+    else:
+        progress = AccuracyRounds(job, config.of_goal(AccuracyConfig)).advance(fits)
     if fits.outcomes is None and not progress.asks:
         fits(True)
     if fits.outcomes == []:
@@ -179,26 +183,29 @@ def _pursue_goal(now: Situation, memory: Memory, config: FitConfig) -> Decision:
     learnt = {s.output: tuple((p.runs, p.nrmse) for p in s.learning_curve) for s in summaries}
     warm = {o.model.summary.output: o.fit.warm for o in outcomes if o.fit.warm}
     memory = replace(
-        memory, curves=memory.curves | learnt, warm=memory.warm | warm, pursuit=progress.state
+        memory,
+        learning_curves=memory.learning_curves | learnt,
+        warm=memory.warm | warm,
+        goal_state=progress.state,
     )
     if progress.asks:
-        decision = _asking(now, memory, progress)
+        decision = _asking(job, memory, progress)
     else:
         ended = replace(memory, budget=view.spec.budget, phase="ended", slack=0)
         decision = replace(ended.decision(), done=True)
     if not (outcomes or progress.answer):
         return decision
-    told = Told.of(view.spec, progress.answer, progress.shown, progress.warnings)
-    models = [Model._of(outcome.model, decision.done, told) for outcome in outcomes]
-    warnings = _warnings(now, outcomes) + progress.warnings
+    record = JobRecord.of(view.spec, progress.answer, progress.plot_data, progress.warnings)
+    models = [Model._of(outcome.model, decision.done, record) for outcome in outcomes]
+    warnings = _warnings(job, outcomes) + progress.warnings
     if memory.lost:
         warnings.append(STATE_LOST)
     return replace(decision, models=models, warnings=warnings, answer=progress.answer)
 
 
-def _asking(now: Situation, memory: Memory, progress: Progress) -> Decision:
-    view, asks = now.view, without_repeats(progress.asks, now.untried)
-    asked = sum(len(block) for _, block in asks)
+def _asking(job: JobContext, memory: Memory, progress: Progress) -> Decision:
+    view, asks = job.view, without_repeats(progress.asks, job.untried)
+    asked = count_of(asks)
     slack = max(int(STRAGGLERS * asked), int(asked > PILOT)) if view.left > asked else 0
     memory = replace(memory, budget=view.spec.budget, phase=progress.phase, slack=slack)
     return replace(memory.decision(), asks=asks)
@@ -207,7 +214,8 @@ def _asking(now: Situation, memory: Memory, progress: Progress) -> Decision:
 def _asked_in_vain(view: JobView) -> bool:
     """Whether no point that the job asked for is of use. The user's own runs prove nothing."""
     missing = np.isnan(np.delete(view.values, view.runs.ids(OBSERVED), axis=0))
-    needed = view.spec.goal and view.spec.goal.needs(view.spec.names)
+    names = view.spec.names
+    needed = list(map(names.index, view.spec.goal.outputs(names))) if view.spec.goal else []
     return bool((missing[:, needed].any(axis=1) if needed else missing).all())
 
 
@@ -227,19 +235,19 @@ def _failure(view: JobView, memory: Memory) -> Decision:
     return replace(memory.decision(), phase="ended", error=Notice(code=code, message=message))
 
 
-def _warnings(now: Situation, outcomes: list[Outcome]) -> list[Notice]:
-    spec, found = now.view.spec, dict(now.findings.notices)
-    if outcomes and (missing := set(spec.names) - {spec.names[o.output] for o in outcomes}):
+def _warnings(job: JobContext, outcomes: list[Outcome]) -> list[Notice]:
+    spec, found = job.view.spec, dict(job.findings.notices)
+    if outcomes and (missing := set(spec.names) - {o.model.summary.output for o in outcomes}):
         found["output_failed"] = f"{min(missing)!r} failed in every run, and has no model."
-    if now.view.left and not now.left:
+    if job.view.left and not job.left:
         cause = "a fit can use no more runs"
-        if now.untried is not None and not len(now.untried):
+        if job.untried is not None and not len(job.untried):
             uncounted = "draws find no new point, though the space could not be counted"
-            cause = "no point is left to run" if now.exhausted else uncounted
+            cause = "no point is left to run" if job.exhausted else uncounted
         found["run_limit"] = f"The job stopped short of its budget: {cause}."
     warnings = [Notice(code=code, message=message) for code, message in found.items()]
-    if now.pool.outside:
-        warnings.append(outside_notice(now.pool.outside))
+    if job.pool.outside:
+        warnings.append(outside_notice(job.pool.outside))
     for outcome in outcomes:
         summary = outcome.model.summary
         warnings += summary.warnings

@@ -5,17 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ridgeprobe import __version__
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.export.program import Program
-from ridgeprobe.problem.ball import Ball
-from ridgeprobe.problem.box import Box
-from ridgeprobe.problem.space.space import Space
+from ridgeprobe.posterior.summary import Summary
 from ridgeprobe.report.verdict import verdict
-from ridgeprobe.surrogates.summary import Summary
 
 HOLDS_RUNS = {
     True: "It holds the training runs: their inputs and outputs can be worked out from it.",
@@ -49,12 +45,8 @@ class Card:
 
     @cached_property
     def bounds(self) -> Matrix:
-        match domain := self.summary.domain:
-            case Box():
-                return domain.bounds
-            case Ball():
-                return np.outer([-1, 1], np.full(domain.dim, domain.radius))
-        bounds = domain.joint.marginals.support.copy()
+        domain = self.summary.domain
+        bounds = domain.support.bounds.copy()
         for place, levels in domain.coding.numeric.levels.items():
             bounds[:, place] = min(levels), max(levels)
         return bounds
@@ -91,16 +83,17 @@ class Card:
     @cached_property
     def limits(self) -> list[str]:
         """What the domain asks beyond each input's range."""
-        match domain := self.summary.domain:
-            case Ball():
-                return [f"The point must lie within {domain.radius!r} of the origin."]
-            case Space():
-                return [
-                    " + ".join(f"{w!r} {quoted(name)}" for name, w in each.weights.items())
-                    + " must lie from {!r} to {!r}.".format(*map(float, each.range))
-                    for each in domain.constraints
-                ]
-        return []
+        support, labels = self.summary.domain.support, self.summary.domain.labels
+        if support.radius is not None:
+            return [f"The point must lie within {support.radius!r} of the origin."]
+        if support.ranges is None:
+            return []
+        rows, found = support.weights.tolil(), []
+        for places, weights, ends in zip(rows.rows, rows.data, support.ranges.T, strict=True):
+            terms = (f"{w!r} {quoted(labels[n])}" for n, w in zip(places, weights, strict=True))
+            low, high = ends.tolist()
+            found.append(f"{' + '.join(terms)} must lie from {low!r} to {high!r}.")
+        return found
 
     @cached_property
     def lines(self) -> list[str]:

@@ -1,20 +1,17 @@
-"""Each kind of domain as array operations: its unit coordinates, and which points it holds."""
+"""A domain as array operations: its unit coordinates, and which points it holds."""
 
 import sys
-from functools import singledispatch
 
 import numpy as np
 
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.export.program import Operand, Value, apply, join
-from ridgeprobe.problem.ball import Ball
-from ridgeprobe.problem.box import Box
-from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.descriptions import Support
+from ridgeprobe.problem.domain import FeasibleSet, Parameterisation
 from ridgeprobe.problem.space.polytope import SLACK
-from ridgeprobe.problem.space.space import Space
 
 
-def indexed(domain: Domain, given: Value) -> Value:
+def indexed(domain: Parameterisation, given: Value) -> Value:
     """Put each numeric level's index in the place of its value, and −1 for any other number."""
     numeric = domain.coding.numeric.levels
     if not numeric:
@@ -28,7 +25,7 @@ def indexed(domain: Domain, given: Value) -> Value:
     return join([given, *(each.total() - 1 for each in indices)])[sources]
 
 
-def unit_of(domain: Domain, point: Value) -> Value:
+def unit_of(domain: Parameterisation, point: Value) -> Value:
     frame = domain.frame
     if not len(frame.inputs):
         return point
@@ -39,7 +36,7 @@ def unit_of(domain: Domain, point: Value) -> Value:
     return (join(parts)[np.argsort(np.concatenate(groups))] - frame.centres) / frame.scales
 
 
-def zero_if_defined(domain: Domain, point: Value, unit: Value) -> Value:
+def zero_if_defined(domain: Parameterisation, point: Value, unit: Value) -> Value:
     """Return 0, or NaN where :meth:`Model.predict` would refuse the point."""
     found = (unit * 0).total()
     if levels := domain.coding.levels:
@@ -60,36 +57,23 @@ def _between(values: Value, ranges: Matrix, slack: Operand = 0) -> list[Value]:
     return [apply("at_least", values + slack, low), apply("at_least", values * -1 + slack, -high)]
 
 
-def inside(domain: Domain, point: Value) -> Value:
-    tests = _tests(domain, point)
+def inside(domain: FeasibleSet, point: Value) -> Value:
+    tests = _tests(domain.support, point)
     passed = join([test.total() for test in tests if test.size]).total()
     return apply("at_least", passed, sum(test.size for test in tests))
 
 
-@singledispatch
-def _tests(domain: object, point: Value) -> list[Value]:
+def _tests(support: Support, point: Value) -> list[Value]:
     """Return numbers that are all 1 at a point of the domain."""
-    raise NotImplementedError(f"{type(domain).__name__} has no lowering")
-
-
-@_tests.register
-def _(domain: Box, point: Value) -> list[Value]:
-    return _between(point, domain.bounds)
-
-
-@_tests.register
-def _(domain: Ball, point: Value) -> list[Value]:
-    return [apply("at_least", apply("sqrt", (point * point).total()) * -1, -domain.radius)]
-
-
-@_tests.register
-def _(domain: Space, point: Value) -> list[Value]:
-    marginals = domain.joint.marginals
-    whole = point[np.flatnonzero(marginals.whole)]
-    tests = [*_between(point, marginals.support), _equal(whole, apply("round", whole))]
-    if domain.constraints:
-        tied = np.unique(domain.joint.weights.indices)
-        weights, own = domain.joint.weights[:, tied].toarray().T, point[tied]
+    if support.radius is not None:
+        return [apply("at_least", apply("sqrt", (point * point).total()) * -1, -support.radius)]
+    tests = _between(point, support.bounds)
+    if support.whole:
+        whole = point[list(support.whole)]
+        tests.append(_equal(whole, apply("round", whole)))
+    if support.ranges is not None:
+        tied = np.unique(support.weights.indices)
+        weights, own = support.weights[:, tied].toarray().T, point[tied]
         slack = apply("abs", own).linear(np.abs(weights)) * SLACK
-        tests += _between(own.linear(weights), domain.joint.ranges, slack)
+        tests += _between(own.linear(weights), support.ranges, slack)
     return tests

@@ -11,7 +11,7 @@ from ridgeprobe.errors import InvalidInput
 from ridgeprobe.export import c, fmu, onnx, python
 from ridgeprobe.export.card import Card
 from ridgeprobe.export.lowering import program_of
-from ridgeprobe.surrogates.fitted import Fitted
+from ridgeprobe.posterior.fitted import Fitted
 
 WRITERS: dict[str, Callable[[Card], bytes]] = {
     "c": c.source,
@@ -42,7 +42,7 @@ def _rounding(model: Fitted) -> float:
 
 
 def card_of(model: Fitted, name: str) -> Card:
-    program = program_of(model._predictor, model.domain)
+    program = program_of(model._posterior.predictor, model.domain)
     return Card(identifier(name), model.summary, program, _rounding(model))
 
 

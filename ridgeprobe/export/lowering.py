@@ -7,34 +7,33 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.interpolate import BSpline
 
-from ridgeprobe import surrogates as kinds
+from ridgeprobe import posterior as kinds
 from ridgeprobe.base.arrays import Array
 from ridgeprobe.export.domains import indexed, inside, unit_of, zero_if_defined
 from ridgeprobe.export.program import Program, Value, apply, join
-from ridgeprobe.problem.domain import Domain
-from ridgeprobe.surrogates import additive, borrowed, modes
-from ridgeprobe.surrogates.composite import LARGEST_LOGARITHM
-from ridgeprobe.surrogates.curves import CurvePredictor
-from ridgeprobe.surrogates.gaussian_process import TAME, Expansion
-from ridgeprobe.surrogates.networks import HYPERBOLA_MEAN
-from ridgeprobe.surrogates.predictor import Predictor
-from ridgeprobe.surrogates.warps import LARGEST_EXPONENT
+from ridgeprobe.posterior import additive, modes, multifidelity
+from ridgeprobe.posterior.composite import LARGEST_LOGARITHM
+from ridgeprobe.posterior.kernel import TAME_DEGREE, Expansion
+from ridgeprobe.posterior.networks import HYPERBOLA_MEAN
+from ridgeprobe.posterior.predictors import Predictor, ScalarPredictor
+from ridgeprobe.posterior.warps import LARGEST_EXPONENT
+from ridgeprobe.problem.domain import FeasibleSet
 
 # Beyond this, tanh is 1 to the last digit.
 SATURATED = 20.0
 
 
-def program_of(predictor: Predictor | CurvePredictor, domain: Domain) -> Program:
+def program_of(predictor: Predictor, domain: FeasibleSet) -> Program:
     given = Value("input", domain.dim)
     point = indexed(domain, given)
     unit = unit_of(domain, point)
     undefined = zero_if_defined(domain, point, unit)
-    if isinstance(predictor, CurvePredictor):
-        scores = lower(predictor.coefficients, unit) * predictor.scale + undefined
-        values = scores.linear(predictor.basis, predictor.mean)
-    else:
+    if isinstance(predictor, ScalarPredictor):
         standard = lower(predictor.student or predictor.surrogate, unit)
         values = standard * predictor.scale + predictor.offset + undefined
+    else:
+        scores = lower(predictor.modes, unit) * predictor.scale + undefined
+        values = scores.linear(predictor.basis, predictor.offset)
     return Program(given, values, inside(domain, point))
 
 
@@ -74,17 +73,17 @@ def _(part: kinds.Exponential, x: Value) -> Value:
 
 
 @lower.register
-def _(part: kinds.Informed, x: Value) -> Value:
+def _(part: kinds.MultiFidelity, x: Value) -> Value:
     return lower(part.link, join([x, lower(part.base, x)]))
 
 
 @lower.register
-def _(part: kinds.Borrowed | borrowed.BorrowedHeads, x: Value) -> Value:
+def _(part: kinds.LowFidelity | multifidelity.LowFidelityHeads, x: Value) -> Value:
     change = part.conversion
     found = x[change.sources] * change.rates + change.shifts
     groups = list(map(np.flatnonzero, (~change.exps & ~change.logs, change.exps, change.logs)))
     plain, grown, shrunk = (found[group] for group in groups)
-    parts = [plain, apply("exp", grown), apply("log", apply("maximum", shrunk, borrowed.TINY))]
+    parts = [plain, apply("exp", grown), apply("log", apply("maximum", shrunk, multifidelity.TINY))]
     ordered = join(parts)[np.argsort(np.concatenate(groups))]
     unit = (ordered - change.centres) / change.scales
     return lower(part.base, unit if change.ends is None else unit.clip(*change.ends))
@@ -104,7 +103,7 @@ def _(part: modes.Modes, x: Value) -> Value:
 
 
 @lower.register
-def _(part: modes.SharedProcess, x: Value) -> Value:
+def _(part: modes.SharedGP, x: Value) -> Value:
     return _posterior_means(part.expansion, lower(part.features, x))
 
 
@@ -117,32 +116,32 @@ def _unwarped(latent: Value, warp: Array | float) -> Value:
     return apply("expm1", apply("minimum", latent * warp, LARGEST_EXPONENT)) / warp
 
 
-def _posterior_means(process: Expansion, x: Value) -> Value:
-    weights = process.weights.reshape(len(process.centres), -1)
-    kernel, warps, near = process.kernel, process.kernel.input_warps, x.clip(-1, 1)
+def _posterior_means(expansion: Expansion, x: Value) -> Value:
+    weights = expansion.weights.reshape(len(expansion.centres), -1)
+    kernel, warps, near = expansion.kernel, expansion.kernel.input_warps, x.clip(-1, 1)
     shifted, scale = near * warps, 1 / np.arctanh(warps)
     curved = apply("log1p", shifted) - np.log1p(-(warps**2)) / 2
     warped = (curved + (x - near) * warps / (shifted + 1)) * scale
-    own, centres = warped * kernel.relevances, process.centres * kernel.relevances
+    own, centres = warped * kernel.relevances, expansion.centres * kernel.relevances
     crossed = own.linear(-centres.T, np.sum(centres**2, axis=1) / 2).of_runs()
     halves = apply("maximum", crossed + (own * own).total() / 2, 0)
     radial = [apply("expm1", halves * -1) * kernel.smooth] if kernel.smooth else []
     if kernel.rough:
-        reach = apply("sqrt", halves * (2 * kernel.sharpness**2))
-        radial.append(((reach + 1) * apply("expm1", reach * -1) + reach) * kernel.rough)
-    means = sum(radial[1:], radial[0]).linear(weights, process.level)
+        scaled = apply("sqrt", halves * (2 * kernel.sharpness**2))
+        radial.append(((scaled + 1) * apply("expm1", scaled * -1) + scaled) * kernel.rough)
+    means = sum(radial[1:], radial[0]).linear(weights, expansion.level)
     if not (degrees := len(kernel.additive)):
         return means
     # Row n holds the coefficients of the Legendre feature of degree n + 1, by power.
     by_power = np.zeros((degrees, degrees + 1))
     for n in range(1, degrees + 1):
         by_power[n - 1, : n + 1] = np.sqrt(2 * n + 1) * legendre.leg2poly(np.eye(n + 1)[n])
-    coefficients = process.coefficients.reshape(degrees, x.size, -1)
-    if not kernel.reach or degrees <= TAME:
+    coefficients = expansion.coefficients.reshape(degrees, x.size, -1)
+    if not kernel.polynomial_limit or degrees <= TAME_DEGREE:
         return means + _power_series(warped, np.tensordot(by_power.T, coefficients, 1))
-    tame = np.tensordot(by_power[:TAME, : TAME + 1].T, coefficients[:TAME], 1)
-    wild = np.tensordot(by_power[TAME:].T, coefficients[TAME:], 1)
-    held = warped.clip(-kernel.reach, kernel.reach)
+    tame = np.tensordot(by_power[:TAME_DEGREE, : TAME_DEGREE + 1].T, coefficients[:TAME_DEGREE], 1)
+    wild = np.tensordot(by_power[TAME_DEGREE:].T, coefficients[TAME_DEGREE:], 1)
+    held = warped.clip(-kernel.polynomial_limit, kernel.polynomial_limit)
     return means + _power_series(warped, tame) + _power_series(held, wild)
 
 
@@ -186,8 +185,8 @@ def _(part: kinds.AdditiveSplines, x: Value) -> Value:
             for start, width in zip(ends, np.diff(ends), strict=False)
         ]
         pieces += [
-            (axis, end, *sorted([0, reach]), spline(end, nu=1), 0, 0)
-            for end, reach in zip(ends[[0, -1]], [-1e300, 1e300], strict=True)
+            (axis, end, *sorted([0, scaled]), spline(end, nu=1), 0, 0)
+            for end, scaled in zip(ends[[0, -1]], [-1e300, 1e300], strict=True)
         ]
     axes, starts, low, high, first, second, third = np.array(pieces, float).T
     gone = (x[axes.astype(np.intp)] - starts).clip(low, high)
@@ -201,7 +200,7 @@ def _(part: kinds.GridSpline, x: Value) -> Value:
 
     def splines(axis: int) -> Value:
         away = apply("abs", cells[[axis]] - np.arange(-1, part.nodes.shape[axis] + 1)) * -1
-        outer, inner = (apply("maximum", away + reach, 0) for reach in (1.5, 0.5))
+        outer, inner = (apply("maximum", away + scaled, 0) for scaled in (1.5, 0.5))
         return outer * outer * 0.5 - inner * inner * 1.5
 
     found = splines(0).linear(part.padded.reshape(len(part.padded), -1)).of_runs()

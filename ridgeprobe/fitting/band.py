@@ -1,34 +1,62 @@
-"""Scale a posterior's band to its held-out misses, and say where one scale is not enough."""
+"""Scale a posterior's band to its misses, and say where one scale is not enough."""
 
 import numpy as np
 from scipy import special
 
 from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.fitting.config import BandConfig
 
 # The chance that errors of one size everywhere are taken to vary.
 FALSE_ALARM = 1e-3
 # Errors that differ by less than this factor between two halves of the runs go unremarked.
 UNEVEN = 2.0
-# A posterior with fitted hyperparameters is usually this much too narrow, which counts as much as
-# this many held-out runs do. It moves their estimate by one standard error at most.
-USUAL_DEVIATION, USUAL_RUNS = 1.5, 30
+# The half-width of a 95 % band, in standard deviations.
+Z95 = 1.96
+# A curve's band is judged on at most this many entries of each held-out run.
+JUDGED_ENTRIES = 2000
+# A measured noise is itself uncertain, so it leaves at least this share of a band's variance.
+LEAST_SHARE = 1 / 3
 
 
-def band_gain(misses: Vector, variances: Vector, noise: Vector, posterior: bool = True) -> float:
-    """Return the factor on ``variances`` at which the band covers 95 % of the held-out runs.
+def band_gain(scores: Vector, config: BandConfig | None, noise_share: float = 0.0) -> float:
+    """Return the factor on a fit's variances at which its band covers 95 % of its misses.
 
-    The band is about the noise-free f, so the runs' ``noise`` variances are taken out. Unless
-    they are a ``posterior``'s, the variances have no scale of their own.
+    Each of the ``scores`` is a miss over its standard deviation, of a run that the fit had not
+    seen. The ``config`` says what is usual for a posterior; variances with no scale of their own
+    have none. The band is about the noise-free f. So if the variances include noise, their mean
+    ``noise_share`` of it is taken out.
     """
-    scores = np.abs(misses) / np.sqrt(variances)
-    deviation = max(np.sqrt(np.mean(scores**2)), np.quantile(scores, 0.95) / 1.96)
-    if posterior and deviation > 0:
-        pull = np.log(USUAL_DEVIATION / deviation) * USUAL_RUNS / (USUAL_RUNS + len(scores))
-        deviation *= np.exp(np.clip(pull, -(limit := len(scores) ** -0.5), limit))
-    # That deviation is itself an estimate, so Student's quantile stands for the normal one.
-    deviation *= special.stdtrit(len(scores), 0.975) / 1.96
-    # A measured noise is itself uncertain, so it never removes the whole band.
-    return float(max(deviation**2 - np.mean(noise / variances), deviation**2 / 3))
+    if not len(scores):
+        return config.usual_deviation**2 if config else 1.0
+    deviation = max(np.sqrt(np.mean(scores**2)), np.quantile(np.abs(scores), 0.95) / Z95)
+    if config and deviation > 0:
+        belief = config.usual_runs / (config.usual_runs + len(scores))
+        standard_error = len(scores) ** -0.5
+        shift = belief * np.log(config.usual_deviation / deviation)
+        deviation *= np.exp(np.clip(shift, -standard_error, standard_error))
+    gain = (deviation * _student(len(scores))) ** 2
+    return float(max(gain - noise_share, LEAST_SHARE * gain))
+
+
+def band_profile(misses: Matrix, widths: Vector, noise: float) -> Vector:
+    """Return each entry's factor on the (h,) ``widths``, for a curve's (h, size) ``misses``.
+
+    The entries' mean squared scores give the shape, and :func:`band_gain` its scale.
+    """
+    squares = np.einsum("ij,ij,i->j", misses, misses, widths**-2.0) / len(widths)
+    varying = np.flatnonzero(squares > 1e-12 * squares.max())
+    if not len(varying):
+        return np.zeros(len(squares))
+    judged = varying[:: 1 + len(varying) // JUDGED_ENTRIES]
+    scores = misses[:, judged] / np.outer(widths, np.sqrt(squares[judged]))
+    squares *= band_gain(scores.ravel(), None) * _student(len(widths)) ** 2
+    noise_share = min(noise, float(np.abs(misses[:, judged]).max())) ** 2 / np.mean(widths**2)
+    return np.asarray(np.sqrt(np.maximum(squares - noise_share, LEAST_SHARE * squares)))
+
+
+def _student(count: int) -> float:
+    """A deviation from so many misses is an estimate, so the band takes Student's quantile."""
+    return float(special.stdtrit(count, 0.975) / Z95)
 
 
 def error_trend(scores: Vector, causes: Matrix) -> tuple[int, float] | None:

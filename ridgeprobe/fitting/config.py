@@ -1,6 +1,9 @@
 """The fits' settings, each with its reason. ``benchmarks/ablation.py`` switches ingredients off."""
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
+
+Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class GPConfig:
     degrees: int = 7
     cubic_above_inputs: int = 200
     # High degrees run away in an unbounded input's tails, so they level off at 4 normal deviations.
-    reach: float | None = 1.3
+    polynomial_limit: float | None = 1.3
     # The noise variances of values and of slopes. Most simulators have next to none.
     noise: LogNormal = LogNormal(-11, 6)
     slope_noise: LogNormal = LogNormal(-6, 5)
@@ -104,7 +107,7 @@ class SelectionConfig:
     """Cross-validation, and the blend that it chooses."""
 
     # Each fold costs a search. With fewer runs than `many_runs` every eligible one is held out,
-    # and a process predicts each of a fold's `parts` from all the other runs.
+    # and a Gaussian process predicts each of a fold's `parts` from all the other runs.
     folds: int = 5
     parts: int = 4
     many_runs: int = 280
@@ -112,6 +115,8 @@ class SelectionConfig:
     # apart: weights fitted to `trusted_runs` held-out runs count for half.
     close: float = 1.25
     trusted_runs: int = 60
+    # Without a blend, the best fit is used alone.
+    blend: bool = True
     # A member below this weight buys less accuracy than it costs in time.
     least_weight: float = 0.15
     # A fit to all the runs may differ from its folds' mean by this many of their errors.
@@ -133,8 +138,8 @@ class SelectionConfig:
 class RefinementConfig:
     """The refinement of a regression's leading directions into an exact ridge."""
 
-    # A process is a close link only in few dimensions, and the directions' k(d - k) degrees of
-    # freedom must leave it some of the runs.
+    # A Gaussian process is a close link only in few dimensions, and the directions' k(d - k)
+    # degrees of freedom must leave it some of the runs.
     rank: int = 4
     freedom: float = 0.8
     # The first rank tried leaves out `tail` times the squared error, of the squared gradient.
@@ -175,7 +180,7 @@ class DistilConfig:
 
 @dataclass(frozen=True)
 class SharedConfig:
-    """The process that a curve's principal components, or many outputs, share."""
+    """The Gaussian process that a curve's principal components, or many outputs, share."""
 
     # Each fold costs a search, of this share of a scalar one's evaluations.
     folds: int = 4
@@ -183,11 +188,11 @@ class SharedConfig:
     # Components are kept down to this share of the first one's size, and up to this many.
     faintest: float = 1e-4
     components: int = 256
-    # The shares of that size at which one band of components ends. Each costs a Cholesky factor.
-    bands: tuple[float, ...] = (0.6, 0.15, 0.03, 0.005)
+    # The shares of that size at which one tier of components ends. Each costs a Cholesky factor.
+    tiers: tuple[float, ...] = (0.6, 0.15, 0.03, 0.005)
     # A component counts in the likelihood as this power of its size: the error is in the large.
     emphasis: float = 0.5
-    # The belief that a component has its band's variance counts as this many runs.
+    # The belief that a component has its tier's variance counts as this many runs.
     scale_runs: float = 5
     # The directions that the kernel learns beside the inputs, and their prior length.
     directions: int = 4
@@ -197,17 +202,80 @@ class SharedConfig:
     leading_share: float = 0.3
     # Beside the posterior's variance, a band has this share of its mean everywhere.
     even_share: float = 0.3
-    # Up to this many scalar outputs are each fitted alone. Of more, one is if a quick process
-    # leaves less than the share `clearly` of its error in the shared fit.
+    # Up to this many scalar outputs are each fitted alone, in full. Of more, each also gets quick
+    # fits of its own, from so many evaluations on so many runs.
     alone: int = 4
+    own_evaluations: int = 25
+    own_rows: int = 200
+    # If those leave less than this share of the shared fit's error, it is fitted in full after all.
     clearly: float = 0.7
 
 
 @dataclass(frozen=True)
-class WorkingConfig:
+class MultiFidelityConfig:
+    """The fits that build on a base, the model of a cheaper simulator."""
+
+    # How many of the base's leading directions a link sees beside its value.
+    directions: int = 2
+    # The Gauss-Newton steps that fit a gain on each of its inputs, and those gains' prior
+    # deviation.
+    gain_steps: int = 3
+    gain_spread: float = 0.3
+    # Inputs that move the base by less than this share of its spread also have a gain in common,
+    # since a coarse mesh garbles fine detail alike.
+    minor_share: float = 0.1
+    # Gains take the base at most this many times as far as the domain does: polynomials run away.
+    farthest: float = 1.25
+
+
+@dataclass(frozen=True)
+class ScalesConfig:
+    """The choice between an output and its logarithm, and between parameterisations."""
+
+    # A positive output's logarithm is tried if its highest twentieth is this many times its lowest.
+    # Below that, a fit's own warp of the output can reach the logarithm.
+    wide_ratio: float = 5
+    # More inputs than this would slow the comparison, and hardly change it.
+    inputs: int = 100
+
+
+@dataclass(frozen=True)
+class OutlierConfig:
+    """The test for suspect values. A *range* is from their 10th percentile to their 90th."""
+
+    fewest_runs: int = 20
+    # An outlier's left-out error is this many typical errors. Honest misfit has heavy tails too: on
+    # the benchmarks' simulators it stays below about ten.
+    typical_errors: float = 14
+    # A miss of less than this share of the range would do little harm.
+    harmless: float = 0.1
+    # Values this many ranges from the median are judged by a fit that was tuned without them.
+    far: float = 3
+    # Values this many from it would flatten every other in a fit, and are suspect at once.
+    gross: float = 30
+    # If a greater share of the runs than this disagrees, that is the simulator's own roughness.
+    most_share: float = 0.1
+    # Each pass tunes the fit again, without what the last one found.
+    passes: int = 3
+    # Once this many repeats have agreed, and none has not, surprising values are taken to be real.
+    trusted_repeats: int = 1
+
+
+@dataclass(frozen=True)
+class BandConfig:
+    """The scaling of a posterior's band to its misses."""
+
+    # A posterior with fitted hyperparameters is usually this much too narrow, which counts as much
+    # as this many misses do. It moves their estimate by one standard error at most.
+    usual_deviation: float = 1.5
+    usual_runs: float = 30
+
+
+@dataclass(frozen=True)
+class OnlineConfig:
     """The quick fits that steer a goal."""
 
-    # A process that is a plane or a bowl if the runs allow, with few hyperparameters to find.
+    # A Gaussian process that is a plane or a bowl if the runs allow, with few hyperparameters.
     plain: GPConfig = GPConfig(
         variance=LogNormal(-4, 4),
         relevance_spread=0.3,
@@ -221,20 +289,32 @@ class WorkingConfig:
     # A search starts warm, with this many evaluations, until the runs have grown by this factor.
     evaluations: int = 20
     cold_growth: float = 1.5
-    # The oldest forecast that judges a fit has this share of the newest one's weight.
+    # So many of the latest forecasts judge a fit. The oldest has this share of the newest's weight.
+    forecasts: int = 24
     oldest_weight: float = 0.3
-    # The belief that a band needs no scaling counts as this many runs, and a miss as this many
-    # deviations at most.
-    trusted_runs: float = 4
+    # Warm hyperparameters have hardly been fitted to the latest runs, so a band is usually right.
+    band: BandConfig = BandConfig(usual_deviation=1, usual_runs=4)
+    # A miss counts as this many deviations at most.
     wildest: float = 10
     # A fit whose forecasts miss by up to this many times the best's is not ruled out.
     rival: float = 2
+    # A run within this many deviations of its forecast needs no outlier test.
+    unsurprising: float = 3
+    # One wrong value can decide an answer, and a false alarm only costs a run. So the test starts
+    # sooner and lasts longer than a published fit's, and asks for few repeats at a time.
+    outliers: OutlierConfig = OutlierConfig(fewest_runs=10, trusted_repeats=3)
+    most_repeats: int = 2
+    # Of measurements, modes that vary by less than this many deviations cannot move a posterior.
+    faintest_mode: float = 0.01
+    most_modes: int = 40
+    # The half of the runs that is nearest the data is also fitted alone, given this many an input.
+    local_runs_per_input: int = 5
 
 
 @dataclass(frozen=True)
 class FitConfig:
     gp: GPConfig = GPConfig()
-    # Where runs are few for how rough the simulator is, a process with few parameters does best.
+    # Where runs are few for how rough the simulator is, a kernel with few parameters does best.
     matern: GPConfig = GPConfig(
         matern=True,
         variance=LogNormal(0, 1),
@@ -250,7 +330,11 @@ class FitConfig:
     selection: SelectionConfig = SelectionConfig()
     distil: DistilConfig = DistilConfig()
     shared: SharedConfig = SharedConfig()
-    working: WorkingConfig = WorkingConfig()
+    multifidelity: MultiFidelityConfig = MultiFidelityConfig()
+    scales: ScalesConfig = ScalesConfig()
+    outliers: OutlierConfig = OutlierConfig()
+    band: BandConfig = BandConfig()
+    online: OnlineConfig = OnlineConfig()
     # An interim model only guides the next round, so its searches are this share as long.
     interim_effort: float = 0.4
     # A fit starts from the last one, with this effort, if at most the share `few_new` of its runs
@@ -259,6 +343,11 @@ class FitConfig:
     few_new: float = 0.2
     # Fitters to leave out, by name.
     without: frozenset[str] = frozenset()
+    # Each goal defines its own config. Any that are listed here take the place of the defaults.
+    goals: tuple[object, ...] = ()
+
+    def of_goal(self, kind: type[Settings]) -> Settings:
+        return next((each for each in self.goals if isinstance(each, kind)), None) or kind()
 
     def with_effort(self, effort: float) -> "FitConfig":
         """Shorten every search and chain. An effort of 1 changes nothing."""

@@ -1,259 +1,268 @@
-"""Fit one curve or field: its principal components together, with an error and a band."""
+"""Fit one curve or field, as the columns of its principal components."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
-from ridgeprobe.base.arrays import Matrix, Vector
-from ridgeprobe.fitting.band import band_gain
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.fitting.band import band_profile
 from ridgeprobe.fitting.config import FitConfig
-from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.dataset import Dataset
-from ridgeprobe.fitting.entries import Entries
-from ridgeprobe.fitting.fit import Fit, fit
-from ridgeprobe.fitting.scouting import is_smoother_in_logarithm
-from ridgeprobe.fitting.tables import Table, TableFit, table_folds
+from ridgeprobe.fitting.curve_basis import CurveBasis
+from ridgeprobe.fitting.fit import Fit
+from ridgeprobe.fitting.fitters import roster
+from ridgeprobe.fitting.fitters.multifidelity import BASE, common_scale, low_fidelity_modes
+from ridgeprobe.fitting.folds import learns_features, make_folds
+from ridgeprobe.fitting.observations import LOUDEST
+from ridgeprobe.fitting.prepare.output import Prepared
+from ridgeprobe.fitting.schedule import select
+from ridgeprobe.fitting.selection import Candidate, Selection
+from ridgeprobe.fitting.validation import held_out_error
+from ridgeprobe.posterior import Constant, Sum, Surrogate
+from ridgeprobe.posterior.diagnostics import CurveDiagnostics
+from ridgeprobe.posterior.modes import Modes
+from ridgeprobe.posterior.posterior import Posterior
+from ridgeprobe.posterior.predictors import CurvePredictor
+from ridgeprobe.posterior.surrogate import Certain
+from ridgeprobe.posterior.transform import OutputTransform
 from ridgeprobe.subspace.findings import Ridge
-from ridgeprobe.subspace.rank import principal
-from ridgeprobe.surrogates import Surrogate
-from ridgeprobe.surrogates.curves import CurveDiagnostics, CurvePredictor
-from ridgeprobe.surrogates.modes import Modes, Single
-from ridgeprobe.surrogates.predictor import Predictor
-from ridgeprobe.surrogates.summary import Error
-from ridgeprobe.surrogates.surrogate import Certain
 
-BASE = "base_model"
 # A model keeps at most this many numbers of its modes, and of runs to plot.
 BASIS_NUMBERS, PLOTTED_NUMBERS, PLOTTED_RUNS = 6_000_000, 100_000, 40
-# The band's width is judged on at most this many entries of each held-out run.
-JUDGED_ENTRIES = 2000
-MIXES = 16
+# Directions and sensitivities are estimated from this many random sums of the modes.
+SKETCHES = 16
+# With no run held out, an entry's band has at least this share of its spread.
+UNVALIDATED_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
-class CurveFit:
-    """``fit`` stands for the curve where directions, errors and warnings are read."""
+class _Trend:
+    """A base, as the (n, r) ``modes`` times the (r, size) ``basis``, scaled to suit the runs."""
 
-    fit: Fit
-    predictor: CurvePredictor
-    diagnostics: CurveDiagnostics
+    modes: Modes
+    basis: Matrix
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """A fit of the ``basis``'s table, which is of the curves less any ``trend``."""
+
+    basis: CurveBasis
+    trend: _Trend | None
+    candidate: Candidate
+    members: dict[str, float]
+    ridge: Ridge | None = None
+    selection: Selection | None = None
+
+    @property
+    def held(self) -> Indices:
+        return self.selection.held if self.selection else np.empty(0, np.intp)
+
+    @property
+    def misses(self) -> Matrix:
+        return np.asarray(self.candidate.predicted - self.basis.table[self.held])
+
+    @property
+    def error(self) -> float:
+        """The held-out RMS distance, in the curve's units."""
+        return self.basis.scale * float(np.linalg.norm(self.misses) / max(len(self.held), 1) ** 0.5)
 
 
 def fit_curve(
-    dataset: Dataset,
+    prepared: Prepared,
     curves: Matrix,
-    ridge: Ridge | None,
-    noise: float | None,
     probe: Matrix,
     seed: int,
     config: FitConfig,
-    base: CurvePredictor | None,
-) -> CurveFit:
-    """``curves`` has a row for each id. A ``base`` takes this dataset's unit coordinates."""
-    rng = np.random.default_rng(seed)
-    folds, attempts = table_folds(dataset, rng, config), []
+    base: Posterior | None,
+) -> Fit:
+    """``curves`` has a row for each run's id. A ``base`` is used if it cuts the held-out error."""
     most = min(config.shared.components, BASIS_NUMBERS // curves.shape[1])
-    for mean in [None, _scaled(base, dataset, curves)] if base else [None]:
-        scores = mean and mean.scale * mean.coefficients.columns(dataset.data.points)
-        entries = Entries(
-            curves, dataset, None if mean is None else (np.asarray(scores), mean.basis)
-        )
-        table = Table(dataset, entries.table, most, folds, seed, config)
-        found, kept = table.fit(ridge)
-        found = _with_leading_mode(table, found, kept, probe)
-        misses = np.linalg.norm(found.predicted - table.values[table.held]) * entries.scale
-        attempts.append((misses, mean is None, entries, table, found, kept, mean))
-    _, _, entries, table, found, kept, mean = min(attempts, key=lambda attempt: attempt[:2])
-    predictor = _predictor(entries, table, found.whole, mean)
-    members = found.members | ({BASE: 1.0} if mean else {})
-    signs = rng.choice([-1.0, 1.0], (MIXES, len(predictor.basis)))
-    mixed = Predictor(_Mixed.of(predictor.coefficients, signs), 0.0, entries.scale, 0.0, 0.0)
-    summary = Fit(mixed, members, kept, noise=noise)
-    if folds and not mean:
-        turned = signs @ _axes(table)
-        inflation = float(np.sqrt(len(table.values) / len(folds[0]) - 1))
-        variants = [_Mixed.of(fold, turned) for fold in found.folds]
-        summary = replace(summary, variants=variants, inflation=inflation)
-    return _validated(
-        CurveFit(summary, predictor, _unvalidated(dataset, curves, predictor)),
-        entries,
-        table,
-        found,
-        curves,
+    config = replace(config, shared=replace(config.shared, components=most))
+    alone = _attempt(prepared, curves, None, probe, seed, config)
+    best = alone
+    if base:
+        with_base = _attempt(prepared, curves, _trend(base, prepared, curves), probe, seed, config)
+        best = min(with_base, alone, key=lambda attempt: attempt.error)
+    predictor = _predictor(best, most, prepared.observations.points)
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], (SKETCHES, len(predictor.basis)))
+    diagnostics = _diagnostics(prepared, curves, predictor)
+    fit = Fit(
+        replace(predictor, profile=UNVALIDATED_SHARE * diagnostics.spread, floor=1.0),
+        _Sketch.of(predictor.modes, signs),
+        best.members | ({f"{BASE}model": 1.0} if best.trend else {}),
+        best.ridge,
+        prepared.noise,
+        curves=diagnostics,
     )
+    if not best.selection:
+        return fit
+    if not best.trend:
+        padded = np.pad(signs, [(0, 0), (0, best.basis.table.shape[1] - signs.shape[1])])
+        variants = [_Sketch.of(fold, padded) for fold in best.candidate.folds]
+        fit = replace(fit, variants=variants, jackknife_factor=best.selection.jackknife_factor)
+
+    held, scale, misses = best.held, best.basis.scale, best.basis.lift(best.misses)
+    values = alone.basis.table * (alone.basis.scale / scale)
+    error = held_out_error(prepared, held, misses, values, best.basis.scatters(), scale)
+    predictor = _with_band(predictor, best, prepared, misses, config)
+    order = np.argsort(np.einsum("ij,ij->i", misses, misses))
+    shown = order[[len(held) // 10, len(held) // 2, -1]]
+    actual = prepared.averaged(curves, held[shown], np.arange(curves.shape[1]))
+    widths = np.sqrt(best.candidate.variances[shown].sum(axis=1) + predictor.floor)
+    diagnostics = replace(
+        diagnostics,
+        held_out=actual,
+        predicted=actual + scale * misses[shown],
+        std=np.outer(widths, predictor.profile),
+        rmse=scale * np.sqrt(np.einsum("ij,ij->j", misses, misses) / len(held)),
+    )
+    return replace(fit, predictor=predictor, error=error, curves=diagnostics)
+
+
+def _trend(base: Posterior, prepared: Prepared, curves: Matrix) -> _Trend:
+    modes, basis = low_fidelity_modes(base, prepared.domain), base.predictor.basis
+    runs = prepared.averaging @ np.array([basis @ curves[id_] for id_ in prepared.runs.ids])
+    rate = common_scale(modes.columns(prepared.observations.points), runs)
+    return _Trend(modes @ (rate * np.eye(len(basis))), basis)
+
+
+def _attempt(
+    prepared: Prepared,
+    curves: Matrix,
+    trend: _Trend | None,
+    probe: Matrix,
+    seed: int,
+    config: FitConfig,
+) -> _Attempt:
+    given, ridge, rng = prepared.observations, prepared.ridge, np.random.default_rng(seed)
+    less = (trend.modes.columns(given.points), trend.basis) if trend else None
+    basis = CurveBasis(curves, prepared, less)
+    noise = (min(prepared.stated_noise, LOUDEST * basis.scale) / basis.scale) ** 2 / given.counts
+    observations = given.with_values(basis.table, np.outer(noise, np.ones(basis.table.shape[1])))
+    folds = make_folds(observations, prepared.eligible, learns_features(given, config), rng, config)
+    if not folds:
+        name, modes = roster.unvalidated(observations, ridge, rng, config)
+        nothing = basis.table[:0]
+        return _Attempt(basis, trend, Candidate([], lambda: modes, nothing, nothing), {name: 1.0})
+    selection = Selection(observations, folds, probe, seed, config)
+    if basis.constant:
+        selection = selection.with_fitters({roster.CONSTANT: roster.constant})
+    else:
+        selection, ridge = select(selection, ridge, prepared.eligible)
+    found = _Attempt(basis, trend, selection.blend, selection.weights, ridge, selection)
+    squares = np.sum(found.misses**2, axis=0)
+    if observations.width > 1 and squares[0] > config.shared.leading_share * squares.sum():
+        return _with_leading_mode(found, selection, prepared)
+    return found
+
+
+def _with_leading_mode(attempt: _Attempt, selection: Selection, prepared: Prepared) -> _Attempt:
+    """Where the leading mode holds much of the error, let every scalar fitter try it too."""
+    column = selection.column(0)
+    # The prepared score is this one but for its scale and level, which a logarithm needs.
+    scores, level = column.observations.values, prepared.observations.values.mean()
+    rate = common_scale(scores, prepared.observations.values) or 1.0
+    levelled = column.observations.with_values(
+        rate * scores + level, rate**2 * column.observations.noise
+    )
+    logarithmic = prepared.logarithmic and not attempt.trend and levelled.values.min() > 0
+    standard, transform = levelled.standardised(logarithmic)
+    empty = replace(column, observations=standard, candidates={})
+    scalar = select(empty, attempt.ridge, prepared.eligible)[0]
+    alone = _in_table(scalar.blend, transform, level, rate)
+
+    pick = np.eye(selection.observations.width)[:1]
+    rivals = replace(column, candidates={"together": attempt.candidate @ pick.T, "alone": alone})
+    if not (share := rivals.weights.get("alone")):
+        return attempt
+    rest = np.eye(pick.size) - share * pick.T @ pick
+    members = {f"{name} (leading mode)": share * weight for name, weight in scalar.weights.items()}
+    candidate = attempt.candidate @ rest + alone @ (share * pick)
+    return replace(attempt, candidate=candidate, members=attempt.members | members)
+
+
+def _in_table(fit: Candidate, transform: OutputTransform, level: float, rate: float) -> Candidate:
+    """Return (y − level) / rate, given a fit of y through the ``transform``."""
+
+    def in_table(standard: Surrogate) -> Surrogate:
+        predictor = transform.predictor(standard)
+        weights = np.array([predictor.scale, predictor.offset - level]) / rate
+        return Sum((predictor.surrogate, Constant(1.0)), weights)
+
+    predicted = transform.inverse(fit.predicted)
+    return fit.through(in_table, (predicted - level) / rate, transform.stretch(predicted) / rate)
+
+
+def _predictor(attempt: _Attempt, most: int, points: Matrix) -> CurvePredictor:
+    """Return the fit of the ``most`` leading components, with any trend, and with no band yet."""
+    scale, axes = attempt.basis.scale, np.eye(attempt.basis.table.shape[1])[:most]
+    modes, basis = attempt.candidate.whole() @ axes.T, attempt.basis.lift(axes)
+    if trend := attempt.trend:
+        own, lent = np.split(np.eye(len(basis) + len(trend.basis)), [len(basis)])
+        orthonormal, triangle = np.linalg.qr(np.vstack([basis, trend.basis]).T)
+        modes = (modes @ own + trend.modes @ (lent / scale)) @ triangle.T
+        # Turn the modes so that they lead with the most variance, as principal components do.
+        turn = np.linalg.svd(modes.columns(points))[2]
+        modes, basis = modes @ turn.T, turn @ orthonormal.T
+    return CurvePredictor(modes, basis, attempt.basis.mean, scale, np.zeros(basis.shape[1]), 0.0)
+
+
+def _with_band(
+    predictor: CurvePredictor,
+    attempt: _Attempt,
+    prepared: Prepared,
+    misses: Matrix,
+    config: FitConfig,
+) -> CurvePredictor:
+    variances, scale = attempt.candidate.variances.sum(axis=1), predictor.scale
+    # Most of what the posterior leaves out, the cut-off modes included, is alike everywhere.
+    floor = config.shared.even_share * float(variances.mean()) + 1e-100
+    profile = scale * band_profile(
+        misses, np.sqrt(variances + floor), (prepared.noise or 0) / scale
+    )
+    if attempt.trend:
+        # The base's own variance had no part in the folds, so it only says where the band is wide.
+        points = prepared.observations.points[attempt.held]
+        lent = predictor.modes.column_variances(points).sum(axis=1).mean()
+        profile *= np.sqrt((variances.mean() + floor) / (variances.mean() + floor + lent))
+        floor += variances.mean()
+    return replace(predictor, profile=profile, floor=floor)
+
+
+def _diagnostics(prepared: Prepared, curves: Matrix, predictor: CurvePredictor) -> CurveDiagnostics:
+    """Return what can be plotted with no run held out."""
+    scores = predictor.modes.columns(prepared.observations.points[:1000])
+    scores -= scores.mean(axis=0)
+    covariance, basis = scores.T @ scores / len(scores), predictor.basis
+    spread = predictor.scale * np.sqrt(np.abs(np.sum(covariance @ basis * basis, axis=0)))
+    shares = covariance.diagonal() / (np.trace(covariance) or 1)
+    count = int(np.clip(PLOTTED_NUMBERS // curves.shape[1], 1, PLOTTED_RUNS))
+    runs, none = curves[prepared.runs.ids[:count]], curves[:0]
+    return CurveDiagnostics(runs, none, none, none, spread[:0], spread, shares)
 
 
 @dataclass(frozen=True)
-class _Mixed(Certain):
+class _Sketch(Certain):
     """Takes each point through one of several sums of the modes, with random signs.
 
-    Over many points, its squared gradient and its variance are those of the whole curve.
+    Over many points, its squared gradient and its variance are those of the whole curve, as in
+    Hutchinson's (1989) estimator of a trace.
     """
 
-    heads: list[Surrogate]
+    sums: list[Surrogate]
 
     @classmethod
-    def of(cls, modes: Modes, signs: Matrix) -> "_Mixed":
-        return cls(list(map(replace(modes, offset=0 * modes.offset).head, signs)))
+    def of(cls, modes: Modes, signs: Matrix) -> "_Sketch":
+        return cls(list(map(replace(modes, offset=np.zeros_like(modes.offset)).head, signs)))
 
     def values(self, points: Matrix) -> Vector:
         values = np.empty(len(points))
-        for turn, head in enumerate(self.heads[: len(points)]):
-            values[turn::MIXES] = head.values(points[turn::MIXES])
+        for turn, each in enumerate(self.sums[: len(points)]):
+            values[turn::SKETCHES] = each.values(points[turn::SKETCHES])
         return values
 
     def gradients(self, points: Matrix) -> Matrix:
         gradients = np.empty(points.shape)
-        for turn, head in enumerate(self.heads[: len(points)]):
-            gradients[turn::MIXES] = head.gradients(points[turn::MIXES])
+        for turn, each in enumerate(self.sums[: len(points)]):
+            gradients[turn::SKETCHES] = each.gradients(points[turn::SKETCHES])
         return gradients
-
-
-def _scaled(base: CurvePredictor, dataset: Dataset, curves: Matrix) -> CurvePredictor:
-    """Scale the base's variation to the runs', by least squares."""
-    theirs = base.coefficients.columns(dataset.data.points)
-    ours = np.array([base.basis @ curves[id_] for id_ in dataset.used])
-    ours, theirs = dataset.averaging @ (ours - ours.mean(axis=0)), theirs - theirs.mean(axis=0)
-    return replace(base, scale=float(np.vdot(ours, theirs) / (np.vdot(theirs, theirs) or 1)))
-
-
-def _axes(table: Table) -> Matrix:
-    return principal(table.values)[1][: table.most]
-
-
-def _with_leading_mode(
-    table: Table, found: TableFit, ridge: Ridge | None, probe: Matrix
-) -> TableFit:
-    """Where the leading mode holds much of the error, try every scalar fit on it too."""
-    dataset, config, axis = table.dataset, table.config, _axes(table)[0]
-    misses = found.predicted - table.values[table.held]
-    if np.sum((misses @ axis) ** 2) <= config.shared.leading_share * np.sum(misses**2):
-        return found
-    # The scouted score is this one but for its scale and level, which decide its logarithm.
-    scores, scouted = table.values @ axis, dataset.data.values
-    rate = scores @ scouted / (scores @ scores) or 1.0
-    data = Data.plain(dataset.data.points, rate * scores + scouted.mean())
-    logarithmic = is_smoother_in_logarithm(data, np.random.default_rng(table.seed), config.gp)
-    own = replace(dataset, data=replace(data, spans=dataset.data.spans), logarithmic=logarithmic)
-    single = fit(own, ridge, 0.0, probe, table.seed, config, None, folds=table.folds)
-    if not len(single.predicted):
-        return found
-    predicted, predictor = (single.predicted - scouted.mean()) / rate, single.predictor
-    share = table.stacked([predicted, found.predicted @ axis], scores[table.held])[0]
-    if not share:
-        return found
-
-    def modes(surrogate: Surrogate) -> Modes:
-        offset = (predictor.offset - scouted.mean()) / rate
-        return Modes(
-            (Single(surrogate),), (np.array([[predictor.scale / rate]]),), np.array([offset])
-        )
-
-    variances = single.variances[:, None] / rate**2
-    members = {f"{name} (leading mode)": share * weight for name, weight in single.members.items()}
-    alone = TableFit(
-        modes(predictor.surrogate),
-        list(map(modes, single.variants)),
-        predicted[:, None],
-        variances,
-        members,
-    )
-    along: Matrix = share * axis[None]
-    rest: Matrix = np.eye(len(axis)) - axis[:, None] @ along
-    return found.through(rest) + alone.through(along)
-
-
-def _predictor(
-    entries: Entries, table: Table, whole: Modes, base: CurvePredictor | None
-) -> CurvePredictor:
-    axes = _axes(table)
-    coefficients, basis = whole @ axes.T, entries.lift(axes)
-    if base:
-        own, lent = np.split(np.eye(len(basis) + len(base.basis)), [len(basis)])
-        coefficients = coefficients @ own + base.coefficients @ (base.scale / entries.scale * lent)
-        frame, triangle = np.linalg.qr(np.vstack([basis, base.basis]).T)
-        # Turn the modes so that they lead with the most variance, as principal components do.
-        turn = np.linalg.svd((coefficients @ triangle.T).columns(table.dataset.data.points))[2]
-        coefficients, basis = coefficients @ (triangle.T @ turn.T), turn @ frame.T
-    return CurvePredictor(
-        coefficients, basis, entries.mean, entries.scale, np.zeros(entries.size), 0.0
-    )
-
-
-def _unvalidated(dataset: Dataset, curves: Matrix, predictor: CurvePredictor) -> CurveDiagnostics:
-    count = int(np.clip(PLOTTED_NUMBERS // curves.shape[1], 1, PLOTTED_RUNS))
-    scores = predictor.coefficients.columns(dataset.data.points[:1000])
-    scores -= scores.mean(axis=0)
-    moments = scores.T @ scores / len(scores)
-    spread = predictor.scale * np.sqrt(
-        np.abs(np.sum(moments @ predictor.basis * predictor.basis, 0))
-    )
-    shares, none = moments.diagonal() / (np.trace(moments) or 1), curves[:0]
-    return CurveDiagnostics(
-        curves[dataset.used[:count]], none, none, none, spread[:0], spread, shares
-    )
-
-
-def _validated(
-    done: CurveFit, entries: Entries, table: Table, found: TableFit, curves: Matrix
-) -> CurveFit:
-    dataset, held, scale, plain = table.dataset, table.held, entries.scale, done.predictor
-    if not len(held):
-        return replace(
-            done,
-            predictor=replace(plain, profile=np.maximum(done.diagnostics.spread / 3, 0), floor=1.0),
-        )
-    misses = entries.lift(found.predicted - table.values[held])
-    # Score against single runs: the first of any repeats.
-    single = dataset.used[dataset.averaging.argmax(axis=1)]
-    for row in np.flatnonzero(dataset.counts[held] > 1):
-        repeats = dataset.averaging[[held[row]]]
-        misses[row] += (
-            repeats.data @ curves[dataset.used[repeats.indices]] - curves[single[held[row]]]
-        ) / scale
-    squares = np.einsum("ij,ij->i", misses, misses)
-    sample = Entries(curves, dataset, None) if BASE in done.fit.members else entries
-    spread = np.sum(sample.table[dataset.eligible].var(axis=0)) * (sample.scale / scale) ** 2
-    error = Error(
-        nrmse=float(np.sqrt(squares.mean() / spread)) if spread else 0.0,
-        rmse=scale * float(np.sqrt(squares.mean() / entries.size)),
-        max=scale * float(max(misses.max(), -misses.min())),
-        runs=len(np.unique(dataset.groups[held])),
-        over="runs" if dataset.uneven else "domain",
-    )
-    variances = found.variances.sum(axis=1)
-    # Most of what the posterior leaves out, the cut-off modes included, is alike everywhere.
-    floor = table.config.shared.even_share * float(variances.mean()) + 1e-100
-    widths = np.sqrt(variances + floor)
-    profile = scale * _profile(misses, widths, (done.fit.noise or 0) / scale)
-    if BASE in done.fit.members:
-        # The base's own variance had no part in the folds, so it only says where the band is wide.
-        lent = plain.coefficients.column_variances(dataset.data.points[held]).sum(axis=1).mean()
-        shrink = np.sqrt((variances.mean() + floor) / (variances.mean() + floor + lent))
-        profile, floor = profile * shrink, floor + variances.mean()
-    shown = np.argsort(squares)[[len(held) // 10, len(held) // 2, -1]]
-    actual = curves[single[held[shown]]]
-    diagnostics = replace(
-        done.diagnostics,
-        held_out=actual,
-        predicted=actual + scale * misses[shown],
-        std=np.outer(widths[shown], profile),
-        rmse=scale * np.sqrt(np.einsum("ij,ij->j", misses, misses) / len(held)),
-    )
-    return CurveFit(
-        replace(done.fit, error=error), replace(plain, profile=profile, floor=floor), diagnostics
-    )
-
-
-def _profile(misses: Matrix, widths: Vector, noise: float) -> Vector:
-    """Return each entry's factor on the ``widths``, at which the band covers 95 % of misses."""
-    squares = np.einsum("ij,ij,i->j", misses, misses, widths**-2.0) / len(widths)
-    live = np.flatnonzero(squares > 1e-12 * squares.max())
-    if not len(live := live[:: 1 + len(live) // JUDGED_ENTRIES]):
-        return np.zeros(len(squares))
-    variances = np.outer(widths**2, squares[live]).ravel()
-    gain = band_gain(misses[:, live].ravel(), variances, np.zeros(1), posterior=False)
-    squares *= gain * (special.stdtrit(len(widths), 0.975) / 1.96) ** 2
-    known = min(noise, float(np.abs(misses[:, live]).max())) ** 2 / np.mean(widths**2)
-    return np.asarray(np.sqrt(np.maximum(squares - known, squares / 3)))

@@ -6,23 +6,35 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Indices
-from ridgeprobe.fitting.config import SelectionConfig
+from ridgeprobe.fitting.config import FitConfig
+from ridgeprobe.fitting.observations import Observations
 
 FEWEST_HELD_OUT = 4
 
 
-def make_folds(
-    eligible: Indices, groups: Indices, cover: float, rng: Generator, config: SelectionConfig
-) -> list[Indices]:
-    """Split some ``eligible`` runs, at most the share ``cover`` of all, into folds.
+def learns_features(observations: Observations, config: FitConfig) -> bool:
+    """Whether a regression's features are chosen from the runs: by screening, or from gradients."""
+    many = observations.dim > config.selection.screen_above
+    return many or len(observations.derivatives.rows) > 0
 
-    ``groups`` labels every run. Runs with one label share a fold.
+
+def make_folds(
+    observations: Observations, eligible: Indices, reserve: bool, rng: Generator, config: FitConfig
+) -> list[Indices]:
+    """Split some of the ``eligible`` rows into folds, keeping groups whole.
+
+    Features that are learnt from the runs need some that no fold holds, so with ``reserve`` at most
+    half are held out. There are no folds if that would leave too few.
     """
+    groups = observations.groups
     runs = len(np.unique(groups))
-    count, size = config.folds, -(-runs // config.folds)
-    if runs >= config.many_runs:
-        count, size = config.folds - 1, min(-(-runs // 8), max(40, runs // 16), 250)
-    chosen = rng.permutation(np.unique(groups[eligible]))[: min(count * size, int(cover * runs))]
+    count = config.selection.folds if observations.width == 1 else config.shared.folds
+    size = -(-runs // count)
+    if runs >= config.selection.many_runs:
+        # A few hundred held-out runs measure an error well enough.
+        count, size = count - 1, min(-(-runs // 8), max(40, runs // 16), 250)
+    most = min(count * size, runs // 2 if reserve else runs)
+    chosen = rng.permutation(np.unique(groups[eligible]))[:most]
     if len(chosen) < FEWEST_HELD_OUT:
         return []
     parts = np.array_split(chosen, min(count, len(chosen)))

@@ -9,8 +9,8 @@ import numpy as np
 from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Indices, Matrix
 from ridgeprobe.fitting.config import FitConfig
-from ridgeprobe.fitting.dataset import Dataset
 from ridgeprobe.fitting.folds import grown
+from ridgeprobe.fitting.prepare.output import Prepared
 
 
 @stored("warm")
@@ -18,7 +18,8 @@ from ridgeprobe.fitting.folds import grown
 class Warm:
     """Where a regression left off: the ``ids`` of its runs and folds, and its fitters' states.
 
-    ``cold`` is how many runs there were when it last started afresh. ``spans`` tell its chart.
+    ``cold`` is how many runs there were when it last started afresh. ``spans`` tell its
+    parameterisation from another.
     """
 
     ids: Indices
@@ -30,16 +31,17 @@ class Warm:
 
 
 def resumed(
-    dataset: Dataset, warm: Warm | None, config: FitConfig
+    prepared: Prepared, warm: Warm | None, config: FitConfig
 ) -> tuple[list[Indices], Mapping[str, Any]]:
     """Return the last fit's folds and states, if few runs are new. No run changes its fold."""
-    if warm is None or warm.logarithmic != dataset.logarithmic:
+    observations, eligible = prepared.observations, prepared.eligible
+    if warm is None or warm.logarithmic != prepared.logarithmic:
         return [], {}
-    if not np.array_equal(np.asarray(warm.spans), np.asarray(dataset.data.spans)):
+    if not np.array_equal(np.asarray(warm.spans), np.asarray(observations.spans)):
         return [], {}
-    new, eligible = ~np.isin(dataset.ids, warm.ids), dataset.eligible
-    folds = [eligible[np.isin(dataset.ids[eligible], fold)] for fold in warm.folds]
+    new = ~np.isin(observations.ids, warm.ids)
+    folds = [eligible[np.isin(observations.ids[eligible], fold)] for fold in warm.folds]
     few = new.any() and warm.cold >= (1 - config.few_new) * len(new)
     if not few or list(map(len, folds)) != list(map(len, warm.folds)):
         return [], {}
-    return grown(folds, eligible[new[eligible]], dataset.groups), warm.states
+    return grown(folds, eligible[new[eligible]], observations.groups), warm.states

@@ -1,52 +1,110 @@
-"""The `Goal` seam: which runs are worth making, what they answer, and when no more are needed."""
+"""The `Goal` seam: how a question is estimated, which runs help it, and when it has settled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Generic, Protocol, TypeVar
 
-from ridgeprobe.base.arrays import Array
+from numpy.random import Generator
+
+from ridgeprobe.acquisition.initial import FEWEST_RUNS, InitialDesign
+from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
 from ridgeprobe.base.fields import Notice
-from ridgeprobe.fitting.config import FitConfig
-from ridgeprobe.fitting.outputs import Outcome, Situation
-from ridgeprobe.problem.answers import Answer
-from ridgeprobe.problem.runs import Ask
-
-# Fits and validates every output over the domain, in full if asked to. The engine publishes them.
-Fits: TypeAlias = Callable[[bool], list[Outcome]]
+from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.online.forecasts import Kind, OnlineFit
+from ridgeprobe.fitting.online.target import Target
+from ridgeprobe.posterior.gaussian import GaussianPosterior
+from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.questions import Answer
 
 
 @dataclass(frozen=True)
-class Progress:
-    """With no ``asks`` the job ends. ``phase`` is shown to users while they are out.
+class GoalConfig:
+    """What the loop needs to know of a goal. Each goal's config adds its own settings."""
 
-    ``state`` comes back in the next round, and ``shown`` holds what a report plots of the answer.
+    initial: InitialDesign = InitialDesign()
+    # A round adds this share to the runs, and at least this many.
+    growth: float = 0.12
+    least_round: int = 3
+    # Once the budget is spent, there is an answer if this many runs have the goal's outputs.
+    fewest_runs: int = FEWEST_RUNS
+    # The least factor on a fit's variances. Forecasts in one place cannot show that a band is far
+    # too wide in all the others.
+    least_gain: float = 0.25
+
+
+@dataclass(frozen=True)
+class Evidence(Generic[Kind]):
+    """All that a goal sees in a round.
+
+    ``fits`` holds the calibrated posteriors of its target. ``observations`` has the target's
+    columns at the runs that have them all, in order of id, and ``points`` the same runs in the
+    user's units. ``results(id)`` gives every output of one of them. ``noise`` is each output's
+    known deviation.
+
+    ``tried`` holds the unit points of all the finished runs, failed ones too. ``success()`` is
+    positive where runs succeed, and None if all have. ``crashed`` marks the latest aimed runs that
+    did not.
     """
 
-    asks: list[Ask]
-    phase: str
-    answer: Answer | None = None
-    warnings: list[Notice] = field(default_factory=list)
+    domain: Domain
+    fits: Sequence[OnlineFit[Kind]]
+    observations: Observations
+    points: Matrix
+    results: Callable[[int], dict[str, float | list[float] | None]]
+    noise: Vector
+    tried: Matrix
+    success: Callable[[], GaussianPosterior | None]
+    crashed: Mask
+    # How many of the job's runs have finished.
+    runs: int
+    # Whether this may be the last answer, and so deserves all the effort that the goal can spend.
+    final: bool
+    # Whether the budget has just grown, and whether every point of the domain has been run.
+    extended: bool
+    exhausted: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """What a goal makes of the evidence. It may subclass this, to keep more for its other methods.
+
+    The loop sets the ``answer``'s ``converged``, and ends its ``text``: leave off the full stop.
+    ``state`` comes back in the next round, and may be any tree that ``base/archive.py`` can store.
+    The runs ``to_confirm`` are asked again. ``plot_data`` is kept for the report.
+    """
+
+    answer: Answer
     state: Any = None
-    shown: dict[str, Array] = field(default_factory=dict)
+    to_confirm: Sequence[int] = ()
+    warnings: Sequence[Notice] = ()
+    plot_data: dict[str, Array] = field(default_factory=dict)
 
 
-class Goal(Protocol):
-    """Turns the runs so far into an answer and the next runs. The engine does the writing.
+OwnEstimate = TypeVar("OwnEstimate", bound=Estimate)
 
-    ``now`` holds the job (``now.view``, with its ``spec`` and ``domain``) and its finished runs
-    (``now.pool``). Draw random numbers from ``now.round_rng()`` alone, since a step may be taken
-    twice. A goal must do without its ``state`` if that is None, and may store any tree that
-    ``base/archive.py`` can.
 
-    To add one, write a class with this method, add the record that states it to ``Question`` in
-    ``problem/questions.py``, and return it from ``goal_of``. ``tests/seams/test_goals.py`` holds it
-    to this contract.
+class Goal(Protocol[Kind, OwnEstimate]):
+    """``loop.py`` owns the initial design, refits, repeats, forecasts, the budget and the warnings.
+
+    Draw random numbers from ``rng`` alone, since a step may be taken twice.
+    ``docs/architecture.md`` shows how to add a goal, and ``tests/seams/test_goals.py`` holds it to
+    this contract.
     """
 
-    def advance(self, now: Situation, fits: Fits, state: Any, config: FitConfig) -> Progress:
-        """Ask for up to ``now.left`` points. If that is 0 and the goal is missed, warn of it.
+    @property
+    def config(self) -> GoalConfig: ...
 
-        An ask is ``(label, now.view.dense(unit_points))``. Label points ``CHECK`` only if they are
-        drawn from the domain's distribution, since the stated error rests on those. Others are
-        ``SPREAD`` if they serve the whole domain, and else ``AIMED``. See ``problem/runs.py``.
-        """
+    @property
+    def target(self) -> Target[Kind]:
+        """What is to be modelled."""
+
+    def estimate(self, evidence: Evidence[Kind], state: Any, rng: Generator) -> OwnEstimate | None:
+        """Return the answer so far, or None if the runs allow none. ``state`` is None at first."""
+
+    def settled(self, evidence: Evidence[Kind], estimate: OwnEstimate) -> bool:
+        """Say whether fresh runs have borne the estimate out, so that no more are needed."""
+
+    def propose(
+        self, evidence: Evidence[Kind], estimate: OwnEstimate, count: int, rng: Generator
+    ) -> tuple[Matrix, Any]:
+        """Return 1 to ``count`` valid points in the user's units, and the state to keep."""

@@ -11,8 +11,8 @@ from pydantic.dataclasses import dataclass
 from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
 from ridgeprobe.base.containers import Axis
 from ridgeprobe.base.fields import Dimension, Number
-from ridgeprobe.problem.domain import Continuous
-from ridgeprobe.problem.frame import Frame
+from ridgeprobe.problem.descriptions import Frame, Support
+from ridgeprobe.problem.domain import Continuous, InputDistribution
 
 # However a client sums the squares of a point on the sphere, its norm stays within the radius.
 _SPHERE_MARGIN = 1e-12
@@ -35,7 +35,7 @@ class Ball(Continuous):
     radius: Annotated[Number, Field(ge=1e-100, le=1e100)] = 1.0
     kind: Literal["ball"] = "ball"
 
-    concentrated = True
+    concentrates_measure = True
     resolution, centre_radius = float(np.finfo(float).eps), 0.9
 
     @cached_property
@@ -54,6 +54,17 @@ class Ball(Continuous):
     def frame(self) -> Frame:
         none = np.zeros(self.dim)
         return Frame(self.free, none > 0, np.full(self.dim, -1), none, none + self.radius)
+
+    @property
+    def support(self) -> Support:
+        return Support(np.outer([-1, 1], np.full(self.dim, self.radius)), radius=self.radius)
+
+    @property
+    def distribution(self) -> InputDistribution:
+        # It needs SciPy, which a client does not import.
+        from ridgeprobe.problem.uniform import UniformInBall
+
+        return UniformInBall(self)
 
     def to_unit(self, points: Matrix) -> Matrix:
         return points * (1 / self.radius)

@@ -15,8 +15,8 @@ from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
 from ridgeprobe.base.containers import Axis, labels_of
 from ridgeprobe.base.fields import Bound, Name, first_repeat, plain, validated
 from ridgeprobe.problem.ball import in_ball
-from ridgeprobe.problem.domain import Continuous
-from ridgeprobe.problem.frame import Frame
+from ridgeprobe.problem.descriptions import Frame, Support
+from ridgeprobe.problem.domain import Continuous, InputDistribution
 
 _CONFIG = ConfigDict(extra="forbid", hide_input_in_errors=True)
 _PER_INPUT = Field(min_length=1, max_length=limits.INPUTS, fail_fast=True)
@@ -35,7 +35,7 @@ class Box(Continuous):
     scales: Annotated[list[Literal["linear", "log"]], _PER_INPUT, _PLAIN] | None = None
     kind: Literal["box"] = "box"
 
-    concentrated = False
+    concentrates_measure = False
 
     @model_validator(mode="before")
     @classmethod
@@ -151,6 +151,17 @@ class Box(Continuous):
     def frame(self) -> Frame:
         levels, logs = np.full(len(self.free), -1), self.logarithmic[self.free]
         return Frame(self.free, logs, levels, self.middles, self.half_widths)
+
+    @property
+    def support(self) -> Support:
+        return Support(self.bounds)
+
+    @property
+    def distribution(self) -> InputDistribution:
+        # It needs SciPy, which a client does not import.
+        from ridgeprobe.problem.uniform import UniformInBox
+
+        return UniformInBox(self)
 
     def to_unit(self, points: Matrix) -> Matrix:
         unit: Matrix = self._straighten(points) - self.middles

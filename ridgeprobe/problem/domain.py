@@ -1,7 +1,11 @@
-"""The `Domain` seam: where a simulator may be run."""
+"""The `Domain` seam: where a simulator may be run, and how likely each place is.
 
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol, Self
+It has three parts, so that code can ask for no more than it uses: a :class:`Parameterisation` to
+predict, a :class:`FeasibleSet` to search, and an :class:`InputDistribution` to take statistics.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -11,20 +15,17 @@ from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
 from ridgeprobe.base.containers import Axis, as_rows
 from ridgeprobe.base.levels import Coding
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.problem.frame import Frame
+from ridgeprobe.problem.descriptions import Frame, Statement, Support
+
+if TYPE_CHECKING:
+    from ridgeprobe.problem.space.patch import Patch
 
 
-class Domain(Protocol):
-    """A set of inputs, with the distribution that errors and sensitivities are stated in.
+class Parameterisation(Protocol):
+    """The map between the user's points and the coordinates that fits use.
 
     *Points* are (n, dim) in the user's units, with a level's index for a choice. *Unit* points are
-    (n, len(free)): the coordinates that fits and directions use, each of about the size of a
-    uniform one on [-1, 1]. A ``basis`` is (k, len(free)), with orthonormal rows.
-
-    To add a domain, copy ``ball.py``: a frozen pydantic dataclass with a literal ``kind``, the
-    members of :class:`Convex`, and :class:`Continuous` as its base. Add it to ``AnyDomain`` in
-    ``spec.py``. Its JSON needs ``dim`` or ``lower``, and may have ``names``: the client reads
-    those. ``tests/seams/test_domains.py`` holds it to this contract.
+    (n, len(free)), and each coordinate is about as large as a uniform one on [-1, 1].
     """
 
     @property
@@ -63,24 +64,8 @@ class Domain(Protocol):
         """The (2, free) range that nearly all unit points lie in."""
 
     @property
-    def ties(self) -> list[Indices]:
-        """The sets of inputs that correlations or constraints tie together."""
-
-    @property
-    def charts(self) -> Sequence[Any]:
-        """This domain in each system of unit coordinates that a fit may use, its own first."""
-
-    @property
-    def linear_constraints(self) -> tuple[Matrix, Matrix]:
-        """Rows that act on unit points, and the (2, rows) ranges that they must lie in."""
-
-    @property
     def frame(self) -> Frame:
-        """:meth:`to_unit` as data, for a file or a program that has to do without the domain."""
-
-    @property
-    def concentrated(self) -> bool:
-        """Whether plain draws crowd at Au = 0, so that runs must be spread along a known basis."""
+        """:meth:`to_unit` as data."""
 
     def to_unit(self, points: Matrix) -> Matrix: ...
 
@@ -90,11 +75,26 @@ class Domain(Protocol):
     def stretch(self, points: Matrix) -> Array:
         """Return dx/du for each unit coordinate at ``points``, broadcastable to (n, free)."""
 
-    def outside(self, points: Matrix) -> Mask:
-        """Mark the points beyond the domain, or with a NaN."""
-
     def undefined(self, points: Matrix) -> Mask:
         """Mark the points that have no unit coordinates."""
+
+
+class FeasibleSet(Parameterisation, Protocol):
+    """The valid points, and the moves that stay among them.
+
+    A ``basis`` is (k, len(free)), with orthonormal rows.
+    """
+
+    @property
+    def support(self) -> Support:
+        """:meth:`outside` as data."""
+
+    @property
+    def linear_constraints(self) -> tuple[Matrix, Matrix]:
+        """Rows that act on unit points, and the (2, rows) ranges that they must lie in."""
+
+    def outside(self, points: Matrix) -> Mask:
+        """Mark the points beyond the domain, or with a NaN."""
 
     def tangent(self, rows: Matrix, continuous: bool = False) -> Matrix:
         """Project gradients on the directions that points can move in: if asked, smoothly."""
@@ -117,8 +117,93 @@ class Domain(Protocol):
     def preimage(self, basis: Matrix, reduced: Matrix) -> Matrix:
         """Return the least-norm unit points with Au = z, or boundary points where none has."""
 
+
+class InputDistribution(Protocol):
+    """The distribution that errors, sensitivities and probabilities are stated in.
+
+    It is a weighted map from the *standard normal space*: ``dim`` independent normal scores.
+    """
+
+    @property
+    def dim(self) -> int: ...
+
+    @property
+    def description(self) -> str:
+        """Words to follow "for", as in "for inputs uniform in the domain"."""
+
+    @property
+    def dependent_sets(self) -> Sequence[Indices]:
+        """The sets of inputs that correlations or constraints tie together."""
+
+    @property
+    def groups(self) -> Mapping[str, Sequence[int]]:
+        """The inputs of each group, if the user has grouped any."""
+
+    @property
+    def level_shares(self) -> Mapping[int, Vector]:
+        """For each input that is a choice, the probability of each level."""
+
+    @property
+    def effort(self) -> int:
+        """About how many array operations it takes to draw each input given the others."""
+
+    def from_normal(self, scores: Matrix) -> tuple[Matrix, Vector]:
+        """Map (n, dim) scores to points and their log weights, which are −∞ for invalid ones."""
+
+    def input_scores(self, scores: Matrix) -> Matrix:
+        """Return each input's own normal score, which correlations tie to the others'."""
+
+    def check_weights(self) -> None:
+        """Raise :class:`InvalidInput` if so few scores have weight that samplers would fail."""
+
+    def redrawn(
+        self, rng: Generator, points: Matrix, fresh: Matrix, steps: Sequence[Indices]
+    ) -> Iterator[Matrix]:
+        """Release each of ``steps`` in turn; yield the points with all released inputs redrawn.
+
+        That draw is conditional on the other inputs. Independent inputs are taken from ``fresh``.
+        """
+
+    def listed(self, most: int) -> Matrix | None:
+        """Return every point, or None unless they can be counted and are at most ``most``."""
+
+
+class Domain(FeasibleSet, Protocol):
+    """A feasible set with a distribution, as a job states it.
+
+    To add a domain, copy ``ball.py``: a frozen pydantic dataclass with a literal ``kind``, the
+    members of :class:`Convex`, and :class:`Continuous` as its base. Add it to ``AnyDomain`` in
+    ``spec.py``. Its JSON needs ``dim`` or ``lower``, and may have ``names``: the client reads
+    those. ``tests/seams/test_domains.py`` holds it to this contract.
+    """
+
+    @property
+    def distribution(self) -> InputDistribution: ...
+
+    @property
+    def statement(self) -> Statement: ...
+
+    @property
+    def parameterisations(self) -> Sequence[Any]:
+        """This domain in each system of unit coordinates that a fit may use, its own first."""
+
+    @property
+    def patch(self) -> "Patch | None":
+        """A box of valid points for a strategy to step in, unless the domain is :class:`Convex`."""
+
+    @property
+    def concentrates_measure(self) -> bool:
+        """Whether plain draws crowd at Au = 0, so that runs must be spread along a known basis."""
+
+    @property
+    def slow_to_admit(self) -> bool:
+        """Whether :meth:`admitted` may run a solver, which can take a minute."""
+
+    def admitted(self) -> Self:
+        """Return the domain as a job keeps it, or raise a ``ValueError`` if it cannot be drawn."""
+
     def draw(self, rng: Generator, count: int, basis: Matrix | None = None) -> Matrix:
-        """Draw unit points from the distribution. If ``concentrated``, it is uniform in Au."""
+        """Draw stratified unit points. Where measure concentrates, they are uniform in Au."""
 
     def draw_across(self, rng: Generator, count: int, basis: Matrix) -> Matrix:
         """Draw unit points whose Au cover its range, out to where it is rare."""
@@ -127,7 +212,7 @@ class Domain(Protocol):
 class Convex(Domain, Protocol):
     """A domain that strategies can step in: ``norm(u) ≤ 1``, within [-1, 1] on each axis.
 
-    A space is not one, so its strategy is given a box within it, by ``engine/patch.py``.
+    A space is not one, so its strategy is given its ``patch``.
     """
 
     @property
@@ -152,7 +237,14 @@ class Convex(Domain, Protocol):
 
 
 class Continuous:
-    """The members that are alike in every domain with no choices, ties or second chart."""
+    """The members that are alike in every domain of uniform, continuous inputs."""
+
+    patch = None
+    slow_to_admit = False
+    statement = Statement()
+
+    def admitted(self) -> Self:
+        return self
 
     @property
     def coding(self: Domain) -> Coding:
@@ -175,15 +267,11 @@ class Continuous:
         return np.outer([-1, 1], np.ones(len(self.free)))
 
     @property
-    def ties(self) -> list[Indices]:
-        return []
-
-    @property
     def linear_constraints(self: Domain) -> tuple[Matrix, Matrix]:
         return np.empty((0, len(self.free))), np.empty((2, 0))
 
     @property
-    def charts(self) -> list[Self]:
+    def parameterisations(self) -> list[Self]:
         return [self]
 
     def tangent(self, rows: Matrix, continuous: bool = False) -> Matrix:
@@ -196,7 +284,7 @@ class Continuous:
         return np.empty((0, len(unit)))
 
 
-def as_points(domain: Domain, points: Any, field: str = "points") -> Matrix:
+def as_points(domain: Parameterisation, points: Any, field: str = "points") -> Matrix:
     """Return ``points`` as an (n, d) float array, or say what is wrong with their shape."""
     wanted = f"{field}: give rows of {domain.dim} numbers, one for each input"
     array = as_rows(points, domain.axis, field)
@@ -207,7 +295,7 @@ def as_points(domain: Domain, points: Any, field: str = "points") -> Matrix:
     return array
 
 
-def check_mappable(domain: Domain, points: Matrix, field: str = "points") -> None:
+def check_mappable(domain: Parameterisation, points: Matrix, field: str = "points") -> None:
     """Refuse rows that have no finite unit coordinates."""
     for place, levels in domain.coding.levels.items():
         if (wrong := ~np.isin(points[:, place], np.arange(len(levels)))).any():
@@ -227,12 +315,12 @@ def check_mappable(domain: Domain, points: Matrix, field: str = "points") -> Non
             raise InvalidInput(f"{field}: row {int(faulty.argmax())} {reason}: fix or remove it")
 
 
-def of_levels(domain: Domain) -> Mask:
+def of_levels(domain: Parameterisation) -> Mask:
     """Mark the unit coordinates that are levels of a choice."""
     return np.bincount(domain.free)[domain.free] > 1
 
 
-def widen(domain: Domain, array: Array) -> Array:
+def widen(domain: Parameterisation, array: Array) -> Array:
     """Sum the last axis from the unit coordinates to the inputs, with zeros for pinned ones."""
     inputs, firsts = np.unique(domain.free, return_index=True)
     wide = np.zeros((*array.shape[:-1], domain.dim))
@@ -242,8 +330,13 @@ def widen(domain: Domain, array: Array) -> Array:
     return wide
 
 
-def in_columns(domain: Domain, rows: Matrix) -> Matrix:
+def in_columns(domain: Parameterisation, rows: Matrix) -> Matrix:
     """Lay directions out as a model states them, with zeros for pinned inputs."""
     wide = np.zeros((len(rows), len(domain.column_labels)))
     wide[:, domain.columns] = rows
     return wide
+
+
+def middle_point(domain: Parameterisation) -> Matrix:
+    """Return the (1, dim) point whose unit coordinates are all 0."""
+    return domain.from_unit(np.zeros((1, len(domain.free))))

@@ -23,6 +23,10 @@ AIMED = "goal"
 Ask: TypeAlias = tuple[str, Block]
 
 
+def count_of(asks: Iterable[Ask]) -> int:
+    return sum(len(block) for _, block in asks)
+
+
 @dataclass(frozen=True)
 class Group:
     """A block whose points have the ids from ``first`` on. ``label`` says why they were asked."""

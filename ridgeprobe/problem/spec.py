@@ -25,6 +25,7 @@ from ridgeprobe.problem.ball import Ball
 from ridgeprobe.problem.box import Box
 from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.questions import Question
+from ridgeprobe.problem.space.shorthand import inputs_of
 from ridgeprobe.problem.space.space import Space
 
 AnyDomain: TypeAlias = Annotated[Box | Ball | Space, Field(discriminator="kind")]
@@ -37,6 +38,13 @@ Output: TypeAlias = Annotated[
     Annotated[Name, Tag("[name]")] | Annotated[Curve, Tag("[curve]")],
     Discriminator(lambda given: "[curve]" if isinstance(given, dict | Curve) else "[name]"),
 ]
+
+
+def as_space(domain: AnyDomain) -> Space | None:
+    """Return the same distribution stated input by input, or None for one that cannot be."""
+    if isinstance(domain, Box):
+        return Space(inputs_of(domain))
+    return domain if isinstance(domain, Space) else None
 
 
 class Plain(Record):

@@ -36,8 +36,8 @@ class JobView:
         return self.spec.domain
 
     @property
-    def patch(self) -> Convex:
-        """The domain, for a strategy: in place of a space, it is shown a box."""
+    def convex(self) -> Convex:
+        """The domain, for a strategy: in place of a space, it is shown its patch."""
         assert not isinstance(self.spec.domain, Space)
         return self.spec.domain
 

@@ -1,14 +1,20 @@
 """What a report shows of a job's answer."""
 
-from functools import partial
+from collections.abc import Sequence
+from functools import partial, singledispatch
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ridgeprobe.base.arrays import Array
-from ridgeprobe.problem.answers import NARROWED, CalibrationAnswer, OptimumAnswer, ProbabilityAnswer
-from ridgeprobe.problem.questions import Optimum
+from ridgeprobe.posterior.diagnostics import Diagnostics, JobRecord
+from ridgeprobe.posterior.fitted import Fitted
+from ridgeprobe.problem.questions import Answer
+from ridgeprobe.problem.questions.calibration import NARROWED, CalibrationAnswer
+from ridgeprobe.problem.questions.optimum import Optimum, OptimumAnswer
+from ridgeprobe.problem.questions.probability import ProbabilityAnswer
+from ridgeprobe.problem.questions.question import Step
 from ridgeprobe.report.curves import abscissa
 from ridgeprobe.report.style import (
     BAND,
@@ -22,16 +28,15 @@ from ridgeprobe.report.style import (
     legend_above,
     name_rows,
 )
-from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
 
 SHOWN_OUTPUTS, SHOWN_INPUTS = 4, 4
 
 
-def _limit_state(shown: dict[str, Array], axes: Axes, model: Fitted, _: Diagnostics) -> None:
-    runs, past, margins = shown["runs"], shown["past"], shown["margins"]
+def _limit_state(plot_data: dict[str, Array], axes: Axes, model: Fitted, _: Diagnostics) -> None:
+    runs, past, margins = plot_data["runs"], plot_data["past"], plot_data["margins"]
     axes.scatter(
-        shown["usual"][:, 0],
-        shown["usual"][:, 1],
+        plot_data["usual"][:, 0],
+        plot_data["usual"][:, 1],
         s=6,
         color=GREY,
         alpha=0.3,
@@ -43,10 +48,10 @@ def _limit_state(shown: dict[str, Array], axes: Axes, model: Fitted, _: Diagnost
         runs[past, 0], runs[past, 1], s=18, color=RED, marker="x", lw=1, label="runs past it"
     )
     if np.isfinite(margins).all() and margins.min() < 0 < margins.max():
-        axes.contourf(*shown["grid"].T, margins, [0, margins.max()], colors=RED, alpha=0.08)
-        axes.contour(*shown["grid"].T, margins, [0], colors=RED, linewidths=1.2)
+        axes.contourf(*plot_data["grid"].T, margins, [0, margins.max()], colors=RED, alpha=0.08)
+        axes.contour(*plot_data["grid"].T, margins, [0], colors=RED, linewidths=1.2)
     names = [model.domain.column_labels[column] for column in model.domain.columns]
-    for axis, direction in zip((axes.xaxis, axes.yaxis), np.abs(shown["axes"]), strict=True):
+    for axis, direction in zip((axes.xaxis, axes.yaxis), np.abs(plot_data["axes"]), strict=True):
         main = labels(
             [names[n] for n in leading(direction, 2) if direction[n] > direction.max() / 3]
         )
@@ -54,16 +59,21 @@ def _limit_state(shown: dict[str, Array], axes: Axes, model: Fitted, _: Diagnost
     legend_above(axes, 3)
 
 
-def _estimates(answer: ProbabilityAnswer, axes: Axes, *_: object) -> None:
-    runs, values = np.array([(step.runs, step.value) for step in answer.history]).T
-    ends = np.array([step.interval for step in answer.history]).T
+def _estimates(
+    history: Sequence[Step], logarithmic: bool, name: str, axes: Axes, *_: object
+) -> None:
+    runs, values = np.array([(step.runs, step.value) for step in history]).T
+    ends = np.array([step.interval or (step.value, step.value) for step in history]).T
     axes.errorbar(runs, values, np.abs(ends - values), fmt="o-", color=BLUE, elinewidth=0.8)
-    axes.set(xlabel="runs", ylabel="probability", yscale="log" if answer.probability else "linear")
-    if answer.probability:
-        axes.set_ylim(
-            max(ends[0].min(), answer.probability / 100) / 1.2,
-            min(ends[1].max(), answer.probability * 100) * 1.2,
-        )
+    axes.set(xlabel="runs", ylabel=name, yscale="log" if logarithmic else "linear")
+    if logarithmic:
+        lowest, highest = max(ends[0].min(), values[-1] / 100), min(ends[1].max(), values[-1] * 100)
+        axes.set_ylim(lowest / 1.2, highest * 1.2)
+
+
+def _history(history: Sequence[Step], logarithmic: bool, name: str) -> Offer:
+    draw = partial(_estimates, history, logarithmic, name)
+    return len(history) > 1, "The estimate as runs were added", "With 95% intervals.", draw
 
 
 def _importance(answer: ProbabilityAnswer, axes: Axes, model: Fitted, _: Diagnostics) -> None:
@@ -74,16 +84,16 @@ def _importance(answer: ProbabilityAnswer, axes: Axes, model: Fitted, _: Diagnos
 
 
 def _by_run(
-    shown: dict[str, Array], column: int, name: str, answer: OptimumAnswer, axes: Axes
+    plot_data: dict[str, Array], column: int, name: str, answer: OptimumAnswer, axes: Axes
 ) -> None:
-    runs, values, good = shown["ids"] + 1, shown["values"][:, column], shown["feasible"]
+    runs, values, good = plot_data["ids"] + 1, plot_data["values"][:, column], plot_data["feasible"]
     axes.scatter(
         runs[~good], values[~good], s=14, color=GREY, marker="x", lw=0.8, label="beyond a limit"
     )
     axes.scatter(runs[good], values[good], s=12, color=BLUE, lw=0, label="feasible")
     axes.scatter(
         answer.id + 1,
-        values[shown["ids"] == answer.id],
+        values[plot_data["ids"] == answer.id],
         s=90,
         color=RED,
         marker="*",
@@ -95,9 +105,9 @@ def _by_run(
 
 
 def _best(
-    shown: dict[str, Array], goal: Optimum, answer: OptimumAnswer, axes: Axes, *_: object
+    plot_data: dict[str, Array], goal: Optimum, answer: OptimumAnswer, axes: Axes, *_: object
 ) -> None:
-    _by_run(shown, 0, goal.objective, answer, axes)
+    _by_run(plot_data, 0, goal.objective, answer, axes)
     if steps := [(step.runs, step.value) for step in answer.history]:
         axes.step(
             *np.transpose([*steps, (max(answer.runs, steps[-1][0]), steps[-1][1])]),
@@ -108,9 +118,14 @@ def _best(
 
 
 def _limit(
-    shown: dict[str, Array], goal: Optimum, name: str, answer: OptimumAnswer, axes: Axes, *_: object
+    plot_data: dict[str, Array],
+    goal: Optimum,
+    name: str,
+    answer: OptimumAnswer,
+    axes: Axes,
+    *_: object,
 ) -> None:
-    _by_run(shown, goal.scalars.index(name), name, answer, axes)
+    _by_run(plot_data, goal.outputs(()).index(name), name, answer, axes)
     for end in filter(np.isfinite, goal.ranges[name]):
         axes.axhline(end, color=RED, lw=1, ls="--")
 
@@ -163,83 +178,74 @@ def _measurements(fit: Array, name: str, axes: Axes, model: Fitted, _: Diagnosti
 
 
 def offers(model: Fitted, diagnostics: Diagnostics) -> list[Offer]:
-    if not ((told := diagnostics.told) and (answer := model.answer)):
-        return []
-    if isinstance(answer, ProbabilityAnswer):
-        return [
-            (
-                True,
-                "The limit state",
-                "The line is where the output meets its threshold, in the plane that holds the "
-                "likely failures. Runs lie off that plane, so some may seem on the wrong side.",
-                partial(_limit_state, told.shown),
-            ),
-            (
-                len(answer.history) > 1,
-                "The estimate as runs were added",
-                "With 95% intervals.",
-                partial(_estimates, answer),
-            ),
-            (
-                answer.design_points,
-                "What drives failure",
-                "Each input's share of the design points' squared normal scores.",
-                partial(_importance, answer),
-            ),
-        ]
-    if isinstance(answer, OptimumAnswer):
-        goal = Optimum.model_validate_json(told.goal.tobytes())
-        limits = sorted(goal.ranges, key=lambda name: name not in answer.active)[:SHOWN_OUTPUTS]
-        return [
-            (
-                True,
-                "The best value against runs",
-                "The line is the best feasible run so far.",
-                partial(_best, told.shown, goal, answer),
-            ),
-            *(
-                (
-                    True,
-                    f"{'Active' if name in answer.active else 'Slack'} limit on {name}",
-                    "The limit is dashed.",
-                    partial(_limit, told.shown, goal, name, answer),
-                )
-                for name in limits
-            ),
-        ]
-    return _of_calibration(answer, told.shown)
+    if (record := diagnostics.job) and (answer := model.answer):
+        return _plots(answer, record)
+    return []
 
 
-def _of_calibration(answer: CalibrationAnswer, shown: dict[str, Array]) -> list[Offer]:
-    samples: Array
-    samples, ratios = (
-        np.array(answer.samples),
-        np.divide(answer.std, np.maximum(answer.prior_std, 1e-300)),
-    )
-    narrowed = [
-        n
-        for n in np.argsort(ratios).tolist()
-        if ratios[n] < NARROWED and np.ptp(shown["prior"][:, n])
-    ]
-    fits = [(key[4:], fit) for key, fit in shown.items() if key.startswith("fit/")]
+@singledispatch
+def _plots(answer: Answer, record: JobRecord) -> list[Offer]:
+    """Any answer's history is plotted. Register a kind's own plots below."""
+    return [_history(getattr(answer, "history", ()), False, "estimate")]
+
+
+@_plots.register
+def _(answer: ProbabilityAnswer, record: JobRecord) -> list[Offer]:
     return [
+        (
+            True,
+            "The limit state",
+            "The line is where the output meets its threshold, in the plane that holds the "
+            "likely failures. Runs lie off that plane, so some may seem on the wrong side.",
+            partial(_limit_state, record.plot_data),
+        ),
+        _history(answer.history, answer.probability > 0, "probability"),
+        (
+            answer.design_points,
+            "What drives failure",
+            "Each input's share of the design points' squared normal scores.",
+            partial(_importance, answer),
+        ),
+    ]
+
+
+@_plots.register
+def _(answer: OptimumAnswer, record: JobRecord) -> list[Offer]:
+    goal = Optimum.model_validate_json(record.goal.tobytes())
+    found: list[Offer] = [
+        (
+            True,
+            "The best value against runs",
+            "The line is the best feasible run so far.",
+            partial(_best, record.plot_data, goal, answer),
+        )
+    ]
+    for name in sorted(goal.ranges, key=lambda name: name not in answer.active)[:SHOWN_OUTPUTS]:
+        title = f"{'Active' if name in answer.active else 'Slack'} limit on {name}"
+        draw = partial(_limit, record.plot_data, goal, name, answer)
+        found.append((True, title, "The limit is dashed.", draw))
+    return found
+
+
+@_plots.register
+def _(answer: CalibrationAnswer, record: JobRecord) -> list[Offer]:
+    samples, prior = np.array(answer.samples, float), record.plot_data["prior"]
+    found: list[Offer] = [
         (
             True,
             "Prior against posterior",
             "Central 95% ranges, the most narrowed input first.",
-            partial(_narrowing, shown["prior"], samples),
-        ),
-        *(
-            (
-                True,
-                f"The fit to the measurements of {name}",
-                "Both with their 95% ranges.",
-                partial(_measurements, fit, name),
-            )
-            for name, fit in fits[:SHOWN_OUTPUTS]
-        ),
-        *(
-            (True, "An input's posterior", "", partial(_marginal, samples, n))
-            for n in narrowed[:SHOWN_INPUTS]
-        ),
+            partial(_narrowing, prior, samples),
+        )
     ]
+    for key in [key for key in record.plot_data if key.startswith("fit/")][:SHOWN_OUTPUTS]:
+        name = key.removeprefix("fit/")
+        draw = partial(_measurements, record.plot_data[key], name)
+        found.append(
+            (True, f"The fit to the measurements of {name}", "Both with their 95% ranges.", draw)
+        )
+    ratios = np.divide(answer.std, np.maximum(answer.prior_std, 1e-300))
+    order = np.argsort(ratios).tolist()
+    for place in [n for n in order if ratios[n] < NARROWED and np.ptp(prior[:, n])][:SHOWN_INPUTS]:
+        found.append((True, "An input's posterior", "", partial(_marginal, samples, place)))
+    return found

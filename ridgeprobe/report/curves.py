@@ -3,8 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from ridgeprobe.analysis.indices import indices_of, spaced_entries
 from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.posterior.diagnostics import CurveDiagnostics, Diagnostics
+from ridgeprobe.posterior.fitted import Fitted
+from ridgeprobe.posterior.predictors import Predictor
 from ridgeprobe.report.style import (
     BAND,
     BLUE,
@@ -17,16 +19,15 @@ from ridgeprobe.report.style import (
     leading,
     legend_above,
 )
-from ridgeprobe.surrogates.curves import CurveDiagnostics, CurvePredictor
-from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
+from ridgeprobe.uq.indices import indices_of, spaced_entries
 
 SHOWN_MODES, SHOWN_INPUTS, SAMPLES = 4, 6, 512
 CASES = ("a good case", "the median", "the worst")
 
 
-def _parts(model: Fitted, diagnostics: Diagnostics) -> tuple[CurvePredictor, CurveDiagnostics]:
-    assert isinstance(model._predictor, CurvePredictor) and diagnostics.curves
-    return model._predictor, diagnostics.curves
+def _parts(model: Fitted, diagnostics: Diagnostics) -> tuple[Predictor, CurveDiagnostics]:
+    assert diagnostics.curves
+    return model._posterior.predictor, diagnostics.curves
 
 
 def abscissa(axes: Axes, model: Fitted) -> Vector:
@@ -62,11 +63,11 @@ def _is_field(model: Fitted) -> bool:
 def _runs(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
     predictor, found = _parts(model, diagnostics)
     if _is_field(model):
-        rows = np.vstack([predictor.mean, found.runs[:5]])
+        rows = np.vstack([predictor.offset, found.runs[:5]])
         _images(axes, model, rows, ["mean", *["a run"] * (len(rows) - 1)], "viridis")
         return
     axes.plot(along := abscissa(axes, model), found.runs.T, color=GREY, lw=0.6, alpha=0.5)
-    axes.plot(along, predictor.mean, color=BLUE, lw=2)
+    axes.plot(along, predictor.offset, color=BLUE, lw=2)
 
 
 def _held_out(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:

@@ -11,6 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ridgeprobe.posterior.diagnostics import Diagnostics
+from ridgeprobe.posterior.fitted import Fitted
+from ridgeprobe.posterior.summary import share_of
 from ridgeprobe.report import answers, curves, fonts, spaces
 from ridgeprobe.report.style import (
     BAND,
@@ -26,8 +29,6 @@ from ridgeprobe.report.style import (
     weighty_directions,
 )
 from ridgeprobe.report.verdict import verdict
-from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
-from ridgeprobe.surrogates.summary import share_of
 
 PANEL_INCHES, DOTS = (5.3, 3.7), 150
 # Beyond this many inputs, Shapley effects would take longer than the rest of a report.
@@ -171,7 +172,7 @@ def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
         *answers.offers(model, diagnostics),
         *curves.offers(model, diagnostics),
         (
-            rank and domain.ties and domain.dim <= SHAPLEY_INPUTS,
+            rank and domain.distribution.dependent_sets and domain.dim <= SHAPLEY_INPUTS,
             "Shapley effects",
             "Each input's fair share of the model's variance, with 95% intervals from sampling. "
             "Where inputs are tied together, as here, rank them by these.",

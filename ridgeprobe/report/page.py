@@ -6,13 +6,12 @@ from datetime import date
 import jinja2
 
 from ridgeprobe import __version__
-from ridgeprobe.problem.space.space import Space
+from ridgeprobe.posterior.diagnostics import Diagnostics
+from ridgeprobe.posterior.fitted import Fitted
+from ridgeprobe.posterior.summary import share_of
 from ridgeprobe.report import figures
-from ridgeprobe.report.spaces import described
 from ridgeprobe.report.style import leading, weighty_directions
 from ridgeprobe.report.verdict import verdict
-from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
-from ridgeprobe.surrogates.summary import share_of
 
 LISTED_INPUTS, STATED_ROWS = 20, 100
 _TEMPLATES = jinja2.Environment(
@@ -31,8 +30,8 @@ def render(model: Fitted, diagnostics: Diagnostics) -> str:
     ]
     return _TEMPLATES.get_template("page.html").render(
         model=model.summary,
-        answer=model.answer,
-        told=diagnostics.told,
+        answer=model._coded(model.domain.coding).answer,
+        job=diagnostics.job,
         today=date.today(),
         directions=weighty_directions(model).tolist(),
         labels=model.domain.labels,
@@ -41,9 +40,9 @@ def render(model: Fitted, diagnostics: Diagnostics) -> str:
         listed=leading(model.sensitivity, LISTED_INPUTS).tolist(),
         # A choice has a weight for each level, which only the plot has room for.
         columns={label: place for place, label in enumerate(model.domain.column_labels)},
-        space=model.domain if isinstance(model.domain, Space) else None,
-        described=described,
+        space=model.domain.statement,
         most=STATED_ROWS,
+        listed_rows=LISTED_INPUTS,
         share_of=share_of(model.domain),
         version=__version__,
     )

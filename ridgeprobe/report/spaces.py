@@ -1,22 +1,15 @@
-"""What a report shows of a space: its statement, its discrete inputs, and Shapley effects."""
+"""What a report shows of a space: its discrete inputs, and Shapley effects."""
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from ridgeprobe.analysis.indices import shapley
 from ridgeprobe.base.levels import level_text
-from ridgeprobe.problem.space.statement import Input
+from ridgeprobe.posterior.diagnostics import Diagnostics
+from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.report.style import BAND, BLUE, label, labels, leading, name_rows
-from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
+from ridgeprobe.uq.indices import shapley
 
 DRAWS, SHOWN_VALUES, SHAPLEY_POINTS = 4096, 24, 16_384
-
-
-def described(given: Input) -> str:
-    def text(value: float | list[str | int | float]) -> str:
-        return " | ".join(map(level_text, value)) if isinstance(value, list) else f"{value:g}"
-
-    return ", ".join(f"{name} {text(value)}" for name, value in given.parameters.items())
 
 
 def by_value(index: int, axes: Axes, model: Fitted, _: Diagnostics) -> None:

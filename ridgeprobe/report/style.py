@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
-from ridgeprobe.surrogates.fitted import Diagnostics, Fitted
+from ridgeprobe.posterior.diagnostics import Diagnostics
+from ridgeprobe.posterior.fitted import Fitted
 
 BLUE, ORANGE, RED, GREY = "#1f6fb2", "#e08a1e", "#c0392b", "#66707a"
 NAMED_INPUTS, LABEL_LENGTH, BAND = 12, 24, 1.96

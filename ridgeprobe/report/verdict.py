@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ridgeprobe.surrogates.summary import FEW_HELD_OUT, NO_STRUCTURE, ROUGH, Summary
+from ridgeprobe.posterior.summary import FEW_HELD_OUT, NO_STRUCTURE, ROUGH, Summary
 
 GRADES: tuple[tuple[float, Literal["good", "fair", "poor"], str], ...] = (
     (0.02, "good", "Accurate: it can stand in for the simulator inside the domain."),

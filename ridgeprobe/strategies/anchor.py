@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgeprobe.base.arrays import Array, Indices, Vector
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.fitting.data import is_constant
+from ridgeprobe.fitting.observations import is_constant
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies import costs, gradients
@@ -123,7 +123,7 @@ def _through_noise(differences: Differences, centres: Centres, binding: bool) ->
     findings.reason = "The noise would hide any gap in a sketch of the gradients."
     # In a box, spread-out runs average noise away better than any difference. In a ball they all
     # fall near Ax = 0.
-    worthwhile = binding or view.patch.concentrated
+    worthwhile = binding or view.convex.concentrates_measure
     needed = (8 if binding else costs.NOISY_RUNS_PER_INPUT) * view.dim
     if not worthwhile or (yield from room()) < needed:
         return
@@ -215,11 +215,11 @@ def _gradients(
             taken = np.concatenate([taken, more])
             strengths = np.append(principal(taken[:, :, column])[0], 0)
             hidden = strengths[ranks[column]] > max(
-                floor, negligible_tail(view.patch) * strengths[0]
+                floor, negligible_tail(view.convex) * strengths[0]
             )
-            shown = clear_rank(view.patch, taken[:, :, column], differences.error[column])[0]
+            shown = clear_rank(view.convex, taken[:, :, column], differences.error[column])[0]
             ranks[column] = max(ranks[column] + hidden, shown or 0)
-            doubtful = hidden or view.patch.concentrated
+            doubtful = hidden or view.convex.concentrates_measure
     return taken
 
 

@@ -25,7 +25,7 @@ class Centres:
         self.outputs: Indices = np.arange(len(view.spec.outputs))
 
     def _draw(self, number: int) -> Block:
-        unit = self._view.patch.draw_centres(self._view.rng(f"centre {number}"), 1)
+        unit = self._view.convex.draw_centres(self._view.rng(f"centre {number}"), 1)
         return self._view.dense((1 - self._margin) * unit)
 
     def order(self, count: int) -> Script[list[Answer | None]]:

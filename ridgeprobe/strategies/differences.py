@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.fitting.prepare.replicates import agree
 from ridgeprobe.problem.runs import CENTRE
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies.moves import Centre, Moves
@@ -19,6 +20,8 @@ SHORTEST_STEP, LONGEST_STEP = 2e-7, 0.1
 CURVATURE = 3.0
 # A slope is an outlier if it is this many times the length of a typical whole gradient.
 OUTLIER_GRADIENTS = 10.0
+# A steep slope may bend between its two sides, so they are compared on this many times its scale.
+BENDING = 3.0
 # A step that fails is taken the other way, since failures cluster; then at half the length.
 RETRIES = (1.0, -1.0, 0.5)
 
@@ -36,7 +39,7 @@ def typical_slopes(view: JobView, centres: Sequence[Centre]) -> Vector:
     first, second = np.triu_indices(len(values), 1)
     # A low quantile of the pairs' gaps is proof against one outlier; 0.74 is its normal score.
     spread = np.quantile(np.abs(values[first] - values[second]), 0.4, axis=0) / 0.74
-    return np.asarray(spread / view.patch.centre_radius)
+    return np.asarray(spread / view.convex.centre_radius)
 
 
 class Differences:
@@ -48,7 +51,7 @@ class Differences:
         self.view, self.findings, self.outputs, self.noise = view, findings, outputs, noise
         self.slopes = np.maximum(slopes, 1e-300)
         best = np.sqrt(2 * np.sqrt(2) * np.minimum(noise, self.slopes) / self._curvature).max()
-        representable = 1e4 * view.patch.resolution * view.dim**0.5
+        representable = 1e4 * view.convex.resolution * view.dim**0.5
         self.step = float(min(max(best, representable, SHORTEST_STEP), LONGEST_STEP))
 
     @property
@@ -86,7 +89,7 @@ class Differences:
                 rows = missing[index]
                 found = (values - requests[index].centre.values) / lengths[:, None]
                 # A steep slope that is the same both ways is the simulator's own.
-                agreed = np.abs(found - doubted[index][rows]) < 0.3 * np.abs(found)
+                agreed = agree(found, doubted[index][rows], BENDING * np.abs(found), self.error)
                 outlying = (self._is_outlier(found) & ~agreed).any(axis=1)
                 self.findings.outliers += tuple(ids[outlying].tolist())
                 doubted[index][rows] = found
@@ -100,7 +103,7 @@ class Differences:
     def _take(
         self, request: Request, rows: Indices, attempt: int, factor: float
     ) -> Script[tuple[Indices, Matrix, Vector] | None]:
-        domain, centre = self.view.patch, request.centre.unit
+        domain, centre = self.view.convex, request.centre.unit
         label = f"{request.label}/{attempt}/{zlib.crc32(rows.astype('<i8').tobytes()):x}"
         make = partial(request.moves.block, domain, centre, rows, factor * self.step)
         if not (answer := (yield from ask_if_affordable(label, make))):
@@ -126,6 +129,7 @@ class Differences:
         yield from wait(phase)
         for centre, answer in repeats.values():
             values = answer.values[0, self.outputs]
-            if not np.isnan(values).any() and np.any(values != centre.values):
+            agreed = agree(values, centre.values, self.slopes * self.step, self.noise)
+            if not np.isnan(values).any() and not agreed.all():
                 self.findings.outliers += (centre.id,)
                 centre.id, centre.values = int(answer.ids[0]), values

@@ -7,15 +7,15 @@ import numpy as np
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.fitting.config import FULL
-from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.gp.fitter import fit_gp
-from ridgeprobe.fitting.scouting import find_outliers
+from ridgeprobe.fitting.fitters.gp.single import fit_gp
+from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.prepare.outliers import find_outliers
+from ridgeprobe.posterior import GridSpline
 from ridgeprobe.problem.runs import AGAIN, CHECK, GRID, PAD, SPREAD
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies.costs import spare_slots
 from ridgeprobe.strategies.script import Script, ask_if_affordable, wait
 from ridgeprobe.subspace.findings import Findings
-from ridgeprobe.surrogates import GridSpline
 
 LARGEST_RANK = 3
 FEWEST_NODES_ACROSS, FINEST_STEP, MOST_NODES = 9, 0.01, 4000
@@ -30,7 +30,7 @@ def sample_grids(view: JobView, findings: Findings, grid_step: float | None) -> 
     # Every replay must lay out the same grid, so nothing asked for after the search counts.
     searched = view.runs.asked - len(view.runs.ids(GRID, PAD, CHECK, SPREAD, AGAIN))
     room = findings.budget - searched - spare_slots(view.spec) - CHECK_RUNS
-    room = min(room, limits.DENSE_NUMBERS // (2 * view.patch.dim))
+    room = min(room, limits.DENSE_NUMBERS // (2 * view.convex.dim))
     for output, ridge in ridges.items():
         grid = yield from _sample(view, output, ridge.basis, room // len(ridges), grid_step)
         findings.outputs[output].ridge = replace(ridge, grid=grid)
@@ -52,10 +52,10 @@ def _lattice(extents: Vector, step: float) -> tuple[tuple[int, ...], Matrix]:
 def _sample(
     view: JobView, output: int, basis: Matrix, room: int, step: float | None
 ) -> Script[GridSpline | None]:
-    domain, rank = view.patch, len(basis)
+    domain, rank = view.convex, len(basis)
     if rank > LARGEST_RANK or room < FEWEST_NODES_ACROSS:
         return None
-    radius = 1.0 if domain.concentrated else min(BOX_RADIUS, view.dim**0.5)
+    radius = 1.0 if domain.concentrates_measure else min(BOX_RADIUS, view.dim**0.5)
     extents = np.minimum(domain.reach(basis), radius)
     spacing = step or max(
         (np.prod(2 * extents) / 2 / min(room, MOST_NODES)) ** (1 / rank), FINEST_STEP
@@ -84,9 +84,10 @@ def _sample(
     known = np.flatnonzero(~np.isnan(values))
     if len(known) < 3:
         return None
-    values[known[find_outliers(Data.plain(scaled[known], values[known]), rng, FULL.gp)]] = np.nan
-    # The paper may run f a little outside the domain; we may not. A process fills in those nodes.
+    runs = Observations.of(scaled[known], values[known])
+    values[known[find_outliers(runs, rng, FULL.gp, FULL.outliers)]] = np.nan
+    # The paper may run f a little outside the domain; we may not. A fit fills in those nodes.
     missing = np.isnan(values)
-    data = Data.plain(scaled[~missing], values[~missing]).standardised()
-    values[missing] = data.offset + data.scale * fit_gp(data, rng, FULL).values(scaled[missing])
+    standard, transform = Observations.of(scaled[~missing], values[~missing]).standardised()
+    values[missing] = transform.inverse(fit_gp(standard, rng, FULL).values(scaled[missing]))
     return GridSpline(values.reshape(shape), nodes[0], float(spacing))

@@ -45,7 +45,7 @@ def shared_subspace(sketcher: Sketcher, widest: int, binding: bool) -> Script[bo
         # Each output counts alike, whatever its units.
         sizes = np.array([np.linalg.norm(differences.slopes[owners == owner]) for owner in owners])
         rows, error = _rows(sketch.slopes / sizes), float(np.max(differences.error / sizes))
-        rank = clear_rank(view.patch, rows, error)[0]
+        rank = clear_rank(view.convex, rows, error)[0]
         if not rank and binding and width == widest:
             rank = view.spec.largest_rank
         doubtful = not rank or (
@@ -104,7 +104,7 @@ def _conclude(
         reduced = _rows(sketch.slopes[:, :, group]) @ recovery.T
         error = differences.error[group].max() * np.linalg.norm(recovery, 2)
         given = view.spec.of(view.spec.rank, differences.outputs[group[0]])
-        turn = principal(reduced)[1][: given or clear_rank(view.patch, reduced, error)[0]]
+        turn = principal(reduced)[1][: given or clear_rank(view.convex, reduced, error)[0]]
         ridge = Ridge(turn @ shared.basis, np.sqrt(turn**2 @ shared.errors**2), shared.binding)
         for output in differences.outputs[group]:
             differences.findings.outputs[output].ridge = ridge

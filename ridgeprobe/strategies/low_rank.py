@@ -23,7 +23,7 @@ from ridgeprobe.subspace.solve import solve
 
 
 @dataclass(frozen=True)
-class Measured:
+class SlopeMeasurements:
     operator: Operator
     measurements: Vector
 
@@ -51,7 +51,7 @@ def _options(spec: Spec) -> LowRank:
 
 
 def _recover(view: JobView, findings: Findings, options: LowRank) -> Script[None]:
-    source = Centres(view, scheme.margin(options, view.patch) * (1 + 1e-9) + 1e-12)
+    source = Centres(view, scheme.margin(options, view.convex) * (1 + 1e-9) + 1e-12)
     centres = yield from source.first(options.centres or 0)
     ask_for = _ask_signs if options.sampling == "affine" else _ask_entries
     answers = yield from ask_for(view, options, centres)
@@ -84,7 +84,7 @@ def _recover(view: JobView, findings: Findings, options: LowRank) -> Script[None
 
 
 def _ask_signs(view: JobView, options: LowRank, centres: list[Centre]) -> Script[list[Answer]]:
-    count, domain, answers = options.measurements or 0, view.patch, []
+    count, domain, answers = options.measurements or 0, view.convex, []
     length = (options.step or 0) * np.sqrt(view.dim / count)
 
     def make(centre: Centre) -> Block:
@@ -96,9 +96,11 @@ def _ask_signs(view: JobView, options: LowRank, centres: list[Centre]) -> Script
     return answers
 
 
-def _sums(view: JobView, options: LowRank, answers: list[Answer], rises: list[Vector]) -> Measured:
+def _sums(
+    view: JobView, options: LowRank, answers: list[Answer], rises: list[Vector]
+) -> SlopeMeasurements:
     """Eq. 3.3: each measurement sums one difference from every centre, less any that failed."""
-    domain, bits = view.patch, []
+    domain, bits = view.convex, []
     for answer in answers:
         assert isinstance(answer.block, SignSteps)
         packed = answer.block.bits
@@ -112,7 +114,7 @@ def _sums(view: JobView, options: LowRank, answers: list[Answer], rises: list[Ve
     operator = SignOperator(
         np.stack(bits, axis=1), view.dim, kept=None if kept.all() else kept, intercept=True
     )
-    return Measured(operator, sums - sums.mean())
+    return SlopeMeasurements(operator, sums - sums.mean())
 
 
 def _ask_entries(view: JobView, options: LowRank, centres: list[Centre]) -> Script[list[Answer]]:
@@ -126,7 +128,7 @@ def _ask_entries(view: JobView, options: LowRank, centres: list[Centre]) -> Scri
     answers, repeats = [], []
     for centre, column in zip(centres, chosen.reshape(dim, count).T, strict=True):
         moves, rows = AlongAxes(np.flatnonzero(column)), np.arange(column.sum())
-        make = partial(moves.block, view.patch, centre.unit, rows, options.step or 0)
+        make = partial(moves.block, view.convex, centre.unit, rows, options.step or 0)
         answers.append((yield from ask(f"measurement/{centre.number}", make)))
         if options.solver in scheme.ROBUST:
             twice = partial(view.dense, np.array([centre.unit, centre.unit]))
@@ -142,13 +144,15 @@ def _ask_entries(view: JobView, options: LowRank, centres: list[Centre]) -> Scri
 
 def _entries(
     view: JobView, options: LowRank, answers: list[Answer], rises: list[Vector]
-) -> Measured:
+) -> SlopeMeasurements:
     axes: list[Indices] = []
     for answer in answers:
         assert isinstance(answer.block, AxisSteps)
-        axes.append(np.searchsorted(view.patch.free, answer.block.axes))
+        axes.append(np.searchsorted(view.convex.free, answer.block.axes))
     columns = np.repeat(np.arange(len(axes)), [len(part) for part in axes])
     slopes: Matrix = np.concatenate(rises) / (options.step or 1)
     kept = ~np.isnan(slopes)
     shape = view.dim, len(axes)
-    return Measured(EntryOperator(shape, np.concatenate(axes)[kept], columns[kept]), slopes[kept])
+    return SlopeMeasurements(
+        EntryOperator(shape, np.concatenate(axes)[kept], columns[kept]), slopes[kept]
+    )

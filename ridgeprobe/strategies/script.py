@@ -31,7 +31,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class _Request:
+class _BlockRequest:
     label: str
     make: Callable[[], Block]
 
@@ -47,12 +47,12 @@ class _GiveUp:
 
 
 # A script yields None to be told its room.
-Script: TypeAlias = Generator[_Request | _Wait | _GiveUp | None, Any, Returned]
+Script: TypeAlias = Generator[_BlockRequest | _Wait | _GiveUp | None, Any, Returned]
 
 
 def ask_if_affordable(label: str, make: Callable[[], Block]) -> Script[Answer | None]:
     """Ask for the points that ``make`` returns, unless ``label`` has been asked for already."""
-    answer: Answer | None = yield _Request(label, make)
+    answer: Answer | None = yield _BlockRequest(label, make)
     return answer
 
 
@@ -100,7 +100,7 @@ def play(script: Script[None], view: JobView, runs: int) -> Played:
             return Played([], shortage=need.shortage)
         if isinstance(need, _Wait) and not all(each.complete for each in answers.values()):
             return Played(asks, need.phase)
-        if isinstance(need, _Request) and need.label not in answers:
+        if isinstance(need, _BlockRequest) and need.label not in answers:
             answer = _recall(view, need.label)
             if answer is None and len(block := need.make()) <= left:
                 asks.append((need.label, block))
@@ -109,7 +109,7 @@ def play(script: Script[None], view: JobView, runs: int) -> Played:
                 answer = Answer(np.full(len(block), -1), block, nothing, False)
             if answer:
                 answers[need.label], runs = answer, runs - len(answer.ids)
-        reply = answers.get(need.label) if isinstance(need, _Request) else runs
+        reply = answers.get(need.label) if isinstance(need, _BlockRequest) else runs
 
 
 def _recall(view: JobView, label: str) -> Answer | None:

@@ -91,7 +91,7 @@ def grow_sketch(sketcher: Sketcher, first: int, largest: int) -> Script[Sketch]:
         sketch = yield from sketcher.measure(size, min(size + 1, view.dim), larger(size))
         table = sketch.slopes
         found = [
-            clear_rank(view.patch, table[:, :, column], error)
+            clear_rank(view.convex, table[:, :, column], error)
             for column, error in enumerate(differences.error)
         ]
         lasts = np.linalg.svd(table.transpose(2, 0, 1), compute_uv=False)[:, -1]

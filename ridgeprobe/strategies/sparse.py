@@ -24,14 +24,14 @@ def sparse_gradients(
     most = min(most, int(4 * EQUATIONS_PER_INPUT * MOST_ACTIVE))
     while (done := slopes.shape[1]) < most and most >= FIRST_EQUATIONS:
         count = min(max(int(GROWTH * done), FIRST_EQUATIONS), most)
-        bits = random_bytes(view.spec.seed, "sparse", count, -(-view.patch.dim // 8))
+        bits = random_bytes(view.spec.seed, "sparse", count, -(-view.convex.dim // 8))
         moves = AlongSigns(bits[done:])
         requests = [Request(f"sparse/{c.number}/{done}-{count}", c, moves) for c in centres]
         measured = yield from differences.measure(requests, "sparse")
         slopes = np.concatenate([slopes, measured], axis=1)
         table = (slopes / differences.slopes).transpose(1, 0, 2).reshape(count, -1)
         whole = ~np.isnan(table).any(axis=1)
-        solution = pursue(AlongSigns(bits[whole]).directions(view.patch), table[whole], tolerance)
+        solution = pursue(AlongSigns(bits[whole]).directions(view.convex), table[whole], tolerance)
         if solution is not None:
             shaped = solution.reshape(view.dim, len(centres), -1).transpose(1, 0, 2)
             return np.asarray(shaped * differences.slopes)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
-from ridgeprobe.surrogates.grid import GridSpline
+from ridgeprobe.posterior.grid import GridSpline
 
 
 @stored("slopes")

@@ -11,8 +11,8 @@ from ridgeprobe.base import archive, limits
 from ridgeprobe.base.arrays import Array, Matrix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.model import Model
+from ridgeprobe.posterior.posterior import check_near
 from ridgeprobe.problem.domain import as_points
-from ridgeprobe.surrogates.predictor import check_near
 from ridgeprobe_service.bodies import NPY, NPZ, parse
 from ridgeprobe_service.problems import TooLarge
 from ridgeprobe_service.schemas import PredictRequest

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, Strict
 
 from ridgeprobe.base.fields import WHOLE, Flag, LeaseSeconds, Number, Points, Record
+from ridgeprobe.posterior.summary import Stated, Summary
 from ridgeprobe.problem.results import Gradients, Observations, Values
 from ridgeprobe.problem.spec import Extension, Spec
-from ridgeprobe.surrogates.summary import Stated, Summary
 from ridgeprobe_store.views import JobEntry, ModelEntry, Run, State
 
 LONGEST_WAIT = 3600

@@ -221,10 +221,10 @@ def test_a_salib_file_means_what_it_does_to_salib(tmp_path):
     )
     theirs = scale_samples(np.tile(shares, 6), read_param_file(tmp_path / "inputs.csv"))
     assert space.joint.marginals.quantiles(shares) == pytest.approx(theirs, rel=1e-9)
-    assert space.groups == {"g": [0, 1], "h": [2, 3], "i": [4], "f": [5]}
+    assert space.distribution.groups == {"g": [0, 1], "h": [2, 3], "i": [4], "f": [5]}
     uniform = "a 0 1 g\nb 0 1 g\nc 0 1 h\n"
     assert isinstance(read(tmp_path, uniform), Box)
-    assert read(tmp_path, uniform, groups=True).groups == {"g": [0, 1], "h": [2]}
+    assert read(tmp_path, uniform, groups=True).distribution.groups == {"g": [0, 1], "h": [2]}
 
 
 @pytest.mark.quick

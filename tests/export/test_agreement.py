@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks.running import learn
 from ridgeprobe import Box, Learner, Model, Space, load
-from ridgeprobe.surrogates.predictor import Predictor
-from tests.seams import test_domains, test_surrogates
+from ridgeprobe.posterior.predictors import ScalarPredictor
+from tests.seams import test_domains, test_posteriors
 from tests.support import exports, jobs
 
 RELEASED = sorted((Path(__file__).parents[1] / "releases").glob("v*/models/*.npz"))
@@ -40,9 +40,9 @@ def small():
     return fitted(CUBE, lambda x: np.sin(x).sum(axis=1)).model
 
 
-@test_surrogates.each
+@test_posteriors.each
 def test_every_surrogate(surrogate, small, tmp_path):
-    predictor = Predictor(surrogate, 5.0, 2.0, 1.0, 0.0)
+    predictor = ScalarPredictor(surrogate, 5.0, 2.0, 1.0, 0.0)
     assert_agrees(Model(small.summary, predictor, small._diagnostics), tmp_path)
 
 
@@ -98,7 +98,7 @@ def test_a_numeric_level_is_given_by_its_value(levels, tmp_path):
 
 @pytest.mark.parametrize(("offset", "scale"), [(3e-50, 1e-50), (0.0, 1 + 2e-8), (1e60, 1e55)])
 def test_constants_that_single_precision_would_lose(small, offset, scale, tmp_path):
-    predictor = replace(small._predictor, offset=offset, scale=scale)
+    predictor = replace(small._posterior.predictor, offset=offset, scale=scale)
     model, points = Model(small.summary, predictor, small._diagnostics), np.eye(3) / 2
     values, _ = exports.run(model, points, tmp_path / "model.onnx")
     assert values == pytest.approx(model.predict(points), rel=0, abs=1e-9 * scale)

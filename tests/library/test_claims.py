@@ -1,5 +1,7 @@
 """A model may be poor, but not while its error, its band and its warnings say otherwise."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,12 +13,12 @@ from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, Learner, load
 from ridgeprobe.fitting.band import _centred_ranks, band_gain
 from ridgeprobe.fitting.config import FULL
-from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.evenness import find_unevenness
-from ridgeprobe.fitting.failures import find_sentinels
+from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood
 from ridgeprobe.fitting.folds import grown, make_folds
-from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood
-from ridgeprobe.fitting.scouting import find_outliers
+from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.prepare.evenness import find_unevenness
+from ridgeprobe.fitting.prepare.failures import find_sentinels
+from ridgeprobe.fitting.prepare.outliers import find_outliers
 
 BOX, BUMPY, SKEWED = Box([-1] * 8, [1] * 8), synthetic.bumpy().f, synthetic.skewed().f
 TESTS = BOX.draw(np.random.default_rng(99), 2000)
@@ -116,7 +118,7 @@ def test_tied_values_share_their_rank(rng, runs, levels):
 def test_the_gain_recovers_the_scale_of_normal_misses(rng, size):
     variances = rng.lognormal(size=4000)
     misses = size * np.sqrt(variances) * rng.standard_normal(4000)
-    assert band_gain(misses, variances, 0 * misses) == pytest.approx(size**2, rel=0.15)
+    assert band_gain(misses / np.sqrt(variances), FULL.band) == pytest.approx(size**2, rel=0.15)
 
 
 @pytest.mark.parametrize("jitter", [0, 1e-3], ids=["repeats", "near-repeats"])
@@ -131,7 +133,8 @@ def test_repeats_measure_the_noise_and_do_not_flatter_the_error(jitter, rng):
 @given(rng=rngs, runs=st.integers(12, 400), new=st.integers(0, 20))
 def test_no_group_is_split_between_folds(rng, runs, new):
     groups = rng.integers(runs, size=runs + new)
-    folds = make_folds(np.arange(runs), groups, 1.0, rng, FULL.selection)
+    observations = replace(Observations.of(np.eye(runs + new), groups), groups=groups)
+    folds = make_folds(observations, np.arange(runs), False, rng, FULL)
     folds = grown(folds, np.arange(runs, runs + new), groups)
     assert sum(len(set(groups[fold])) for fold in folds) == len(set(groups[np.concatenate(folds)]))
 
@@ -149,7 +152,9 @@ def test_several_wild_values_do_not_hide_each_other(seed):
     points = rng.normal(size=(130, 2))
     values = 20 * np.sin(1.5 * points[:, 0]) + 10 * points[:, 0] * np.cos(points[:, 1])
     values[:4] += 500
-    found = find_outliers(Data.plain(points / np.abs(points).max(axis=0), values), rng, FULL.gp)
+    found = find_outliers(
+        Observations.of(points / np.abs(points).max(axis=0), values), rng, FULL.gp, FULL.outliers
+    )
     assert found[:4].tolist() == [0, 1, 2, 3] and len(found) <= 6
 
 
@@ -166,7 +171,7 @@ def test_an_output_over_many_orders_is_fitted_in_its_logarithm(rng):
         assert relative < 0.1
         claims.append(model.error.relative / relative)
     # Where the error falls this steeply with the runs, folds overstate it about threefold.
-    assert 1 / 2 < min(claims) and np.median(claims) < 4
+    assert min(claims) > 1 / 2 and np.median(claims) < 4
     assert "Relative to each value" in model.report()
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +10,9 @@ from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, Curve, Input, InvalidInput, Learner, Space, load
 from ridgeprobe.base.layout import Layout
 from ridgeprobe.fitting.config import FULL
-from ridgeprobe.fitting.gp.shared import Components, SharedLikelihood
-from ridgeprobe.surrogates import Features
+from ridgeprobe.fitting.fitters.gp.shared_likelihood import Components, SharedLikelihood
+from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.posterior import Features
 from tests.support import jobs
 
 RNG = np.random.default_rng(0)
@@ -117,7 +120,8 @@ def test_an_output_that_does_better_alone_leaves_the_shared_fit():
         return np.column_stack([jobs.wave(x)[:, 5:23:3] + 0 * turns, np.exp(3 * x[:, 7])])
 
     models = fitted(CUBE, points, f(points), list("abcdefg")).models
-    assert sum("shared_process" in model.summary.members for model in models.values()) >= 4
+    shared = {"shared_process", "projected_process"}
+    assert sum(bool(shared & set(model.summary.members)) for model in models.values()) >= 4
     assert nrmse(models["g"].predict(TESTS), f(TESTS)[:, 6]) < 0.01
     assert nrmse(np.column_stack([m.predict(TESTS) for m in models.values()]), f(TESTS)) < 0.03
 
@@ -145,8 +149,9 @@ def test_failed_and_outlying_curves_are_left_out():
 def test_the_shared_likelihoods_gradient_matches_differences():
     points, config = RNG.normal(0, 0.6, (20, 3)), FULL.shared
     table = np.sin(points @ RNG.normal(size=(3, 5))) * [1, 0.5, 0.1, 0.02, 0.01]
-    components, bounded = Components.of(table, 5, config), Features(points[:0], np.arange(3))
-    likelihood = SharedLikelihood(points, table, components, bounded, 2, FULL.gp, config)
+    components, bounded = Components.of(table, 5, 0), Features(points[:0], np.arange(3))
+    runs = replace(Observations.of(points, table), counts=np.arange(1, 21), noise=table**2 / 100)
+    likelihood = SharedLikelihood(runs, components, bounded, 2, FULL.gp, config)
     raw = likelihood.start() + RNG.normal(0, 0.2, len(likelihood.start()))
     changes = [likelihood(raw + h)[0] - likelihood(raw - h)[0] for h in 1e-5 * np.eye(len(raw))]
     assert likelihood(raw)[1] == pytest.approx(np.divide(changes, 2e-5), abs=1e-4)

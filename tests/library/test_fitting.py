@@ -6,17 +6,17 @@ import pytest
 from benchmarks import synthetic
 from benchmarks.running import nrmse
 from ridgeprobe.fitting.config import FULL
-from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.fitter import CrossFit
-from ridgeprobe.fitting.gp.fitter import fit_gp
-from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood
+from ridgeprobe.fitting.fitters.fitter import CrossFit
+from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood
+from ridgeprobe.fitting.fitters.gp.single import fit_gp
+from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.selection import Selection
-from ridgeprobe.surrogates import Constant
+from ridgeprobe.posterior import Constant
 
 
-def process_error(f, points, tests, rng):
-    data = Data.plain(points, f(points)).standardised()
-    return nrmse(data.offset + data.scale * fit_gp(data, rng, FULL).values(tests), f(tests))
+def gp_error(f, points, tests, rng):
+    runs, transform = Observations.of(points, f(points)).standardised()
+    return nrmse(transform.inverse(fit_gp(runs, rng, FULL).values(tests)), f(tests))
 
 
 @pytest.mark.parametrize(
@@ -25,14 +25,14 @@ def process_error(f, points, tests, rng):
 def test_wavy_sums_and_a_few_inputs_among_many_are_fitted_closely(make, runs, error):
     problem, rng = make(), np.random.default_rng(0)
     points, tests = np.split(rng.uniform(-1, 1, (runs + 500, len(problem.lower))), [runs])
-    assert process_error(problem.f, points, tests, rng) < error
+    assert gp_error(problem.f, points, tests, rng) < error
 
 
 @pytest.mark.parametrize("seed", [0, 2])
 def test_a_smooth_function_is_not_left_to_the_rough_term(seed):
     f, rng = synthetic.friedman, np.random.default_rng(seed)
     points, tests = 2 * rng.beta(0.7, 0.7, (270, 5)) - 1, rng.uniform(-1, 1, (500, 5))
-    assert process_error(f, points, tests, rng) < 2e-4
+    assert gp_error(f, points, tests, rng) < 2e-4
 
 
 def test_waves_are_not_taken_for_noise():
@@ -41,7 +41,7 @@ def test_waves_are_not_taken_for_noise():
 
     rng = np.random.default_rng(1)
     points, tests = np.split(rng.uniform(-1, 1, (800, 2)), [300])
-    assert process_error(f, points, tests, rng) < 0.1
+    assert gp_error(f, points, tests, rng) < 0.1
 
 
 @pytest.mark.parametrize(("whole", "used"), [(0.15, 0.15), (5.0, 0.05)])
@@ -49,16 +49,18 @@ def test_a_final_fit_that_strays_from_its_folds_gives_way_to_them(whole, used):
     def fitter(*_):
         return CrossFit([Constant(0.0), Constant(0.1)], lambda: Constant(whole))
 
-    data = Data.plain(np.eye(4), np.array([0.1, -0.1, 0.2, 0.0]))
-    empty = Selection(data, np.arange(4).reshape(2, 2), np.arange(4), 0, FULL)
-    final = empty.trying({"fit": fitter}, FULL, {}).finish(data.points)
+    data = Observations.of(np.eye(4), np.array([0.1, -0.1, 0.2, 0.0]))
+    empty = Selection(data, np.arange(4).reshape(2, 2), data.points, 0, FULL)
+    final = empty.with_fitters({"fit": fitter}).blend.whole().column(0)
     assert final.values(data.points) == pytest.approx([used] * 4)
 
 
 def test_the_likelihoods_gradient_holds_for_runs_beyond_the_span():
     rng = np.random.default_rng(0)
     points = rng.normal(0, 0.8, (25, 3))
-    likelihood = MarginalLikelihood(Data.plain(points, points.sum(axis=1)).standardised(), FULL.gp)
+    likelihood = MarginalLikelihood(
+        Observations.of(points, points.sum(axis=1)).standardised()[0], FULL.gp
+    )
     start = likelihood.prior.start(noise=1)
     for raw in (start + 0.01, start + rng.normal(0, 0.4, len(start))):
         changes = [likelihood(raw + h)[0] - likelihood(raw - h)[0] for h in 1e-5 * np.eye(len(raw))]

@@ -4,15 +4,15 @@ from scipy import special, stats
 
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Ball, Box, Curve, Input, InvalidInput, JobFailed, Learner, Space, load
-from ridgeprobe.analysis.rare import sample_region
-from ridgeprobe.design.improvement import Bar, Improvement
+from ridgeprobe.acquisition.improvement import LatentBound, LogImprovement
 from ridgeprobe.fitting.config import FULL
-from ridgeprobe.fitting.data import Data
-from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood
-from ridgeprobe.fitting.gp.posterior import Posterior
+from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood
+from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.posterior import Features
+from ridgeprobe.posterior.gaussian import GaussianPosterior
+from ridgeprobe.posterior.transform import OutputTransform
 from ridgeprobe.problem.runs import CHECK, PAD
-from ridgeprobe.problem.scores import Scores
-from ridgeprobe.surrogates import Features
+from ridgeprobe.uq.rare import sample_region
 
 RNG, NORMAL = np.random.default_rng(0), Input("normal", mean=0, std=1)
 SQUARE = Box([-1, -1], [1, 1])
@@ -75,6 +75,12 @@ def test_a_threshold_that_cannot_be_reached():
             lambda x: x[:, 0] - 3,
             np.exp(-6),
         ),
+        (
+            # Given their sum, the third has variance 1 − 0.5² / 2.
+            Space([NORMAL] * 3, {("x0", "x2"): 0.5}, ["x0 + x1 = 0"]),
+            lambda x: x[:, 2] - 3.5,
+            special.ndtr(-3.5 / (1 - 0.5**2 / 2) ** 0.5),
+        ),
         (Space([(0, 1), range(4)], None, ["x0 + x1 <= 2.5"]), lambda x: x.sum(1) - 2.4, 0.04),
         (Box([0] * 3, [1] * 3), lambda x: x.sum(axis=1) - 2.99, 0.01**3 / 6),
         (Ball(3), lambda x: x[:, 0] - 0.95, 0.05**2 * 2.95 / 4),
@@ -86,10 +92,11 @@ def test_a_threshold_that_cannot_be_reached():
     ],
 )
 def test_rare_regions_are_measured_in_every_domain(domain, margin, true):
-    (space := Scores(domain)).check()
+    space = domain.distribution
+    space.check_weights()
     region = sample_region(space, margin, 2000, 100_000, np.random.default_rng(0))
     assert region.weights.sum() == pytest.approx(true, rel=0.08)
-    assert not domain.outside(space.points(region.scores[:500])[0]).any()
+    assert not domain.outside(space.from_normal(region.scores[:500])[0]).any()
 
 
 def test_an_optimum_is_a_run_within_its_limits_with_choices_and_failures():
@@ -253,19 +260,24 @@ def test_constraints_that_cannot_be_sampled_are_refused():
 def test_the_improvements_gradient_matches_differences(gp):
     points = RNG.uniform(-1, 1, (15, 3))
     likelihood = MarginalLikelihood(
-        Data.plain(points, np.sin(3 * points).sum(1)).standardised(), gp
+        Observations.of(points, np.sin(3 * points).sum(1)).standardised()[0], gp
     )
     raw = likelihood.prior.start(relevance=1, noise=1)
     process = likelihood.solve(raw + RNG.normal(0, 0.3, len(raw)))[0]
-    posterior = Posterior(process, Features(points[:0], np.arange(3)), 0, 1, False)
-    f = Improvement(Bar(posterior, -1, -1), [Bar(posterior, -3, 1)]).expecting(np.zeros(3))
+    box, same = Box([-1] * 3, [1] * 3), OutputTransform(False, 0, 1)
+    plain = GaussianPosterior(box, process, Features(points[:0], np.arange(3)), same)
+    on_base = GaussianPosterior(
+        box, process, Features(np.eye(4)[:0], np.arange(1, 4)), same, process
+    )
+    f = LogImprovement(LatentBound(plain, -1, -1), [LatentBound(on_base.widened(2), -3, 1)])
+    f = f.with_pending(np.zeros(3))
     at = RNG.uniform(-0.9, 0.9, (4, 3))
     changes = np.transpose([f(at + h)[0] - f(at - h)[0] for h in 1e-5 * np.eye(3)])
     assert f(at)[1] == pytest.approx(changes / 2e-5, rel=1e-3, abs=1e-5)
 
 
 def test_a_probability_among_choices_is_found_across_their_ties():
-    space = Scores(Space([Input("choice", levels=["a", "b"], weights=[0.95, 0.05])] * 3))
+    space = Space([Input("choice", levels=["a", "b"], weights=[0.95, 0.05])] * 3).distribution
     region = sample_region(space, lambda x: x.sum(1) - 2.5, 2000, 50_000, np.random.default_rng(0))
     assert region.weights.sum() == pytest.approx(0.05**3, rel=0.1)
 

@@ -6,21 +6,25 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ridgeprobe.fitting.bnn.posterior import Posterior
-from ridgeprobe.fitting.bnn.sampler import Chains
 from ridgeprobe.fitting.config import FULL
-from ridgeprobe.fitting.data import Data, Stencil
-from ridgeprobe.fitting.gp.likelihood import MarginalLikelihood
-from ridgeprobe.fitting.gp.terms import TERMS
+from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood
+from ridgeprobe.fitting.fitters.gp.terms import TERMS
+from ridgeprobe.fitting.fitters.networks.density import NetworkDensity
+from ridgeprobe.fitting.fitters.networks.sampler import Chains
+from ridgeprobe.fitting.fitters.stencil import Stencil
+from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.posterior.networks import centred_squares
+from ridgeprobe.posterior.warps import unwarp_output, warp_inputs, warp_sensitivity
 from ridgeprobe.subspace.findings import Slopes
-from ridgeprobe.surrogates.networks import centred_squares
-from ridgeprobe.surrogates.warps import unwarp_output, warp_inputs, warp_sensitivity
 
 RNG = np.random.default_rng(0)
 POINTS = RNG.uniform(-0.9, 0.9, (14, 3))
-PLAIN = Data.plain(POINTS, np.exp(np.sin(3 * POINTS).sum(axis=1) / 2)).standardised()
-SLOPED = replace(PLAIN, slopes=Slopes(np.arange(3), np.eye(3), np.array([0.5, -1, 2])))
-either = pytest.mark.parametrize("data", [PLAIN, SLOPED], ids=["values", "slopes"])
+PLAIN = Observations.of(POINTS, np.exp(np.sin(3 * POINTS).sum(axis=1) / 2)).standardised()[0]
+SLOPED = PLAIN.with_slopes(Slopes(np.arange(3), np.eye(3), np.array([0.5, -1, 2])))
+NOISY = replace(SLOPED, counts=np.arange(1, 15), noise=RNG.uniform(0, 0.1, (14, 1)))
+either = pytest.mark.parametrize(
+    "data", [PLAIN, SLOPED, NOISY], ids=["values", "slopes", "replicates"]
+)
 
 
 def differences(f, at, step=1e-5):
@@ -30,13 +34,13 @@ def differences(f, at, step=1e-5):
 
 @pytest.mark.parametrize("term", TERMS)
 def test_each_term_of_the_kernel(term):
-    prior, tension = MarginalLikelihood(PLAIN, FULL.gp).prior, np.cov(RNG.random((14, 5)))
+    prior, dcost_dK = MarginalLikelihood(PLAIN, FULL.gp).prior, np.cov(RNG.random((14, 5)))
     kernel = prior.unpack(prior.start() + RNG.normal(0, 0.4, len(prior.start())))[0]
-    gradient = term(kernel, POINTS)[1](tension)
+    gradient = term(kernel, POINTS)[1](dcost_dK)
 
     def work(points=POINTS, **logs):
         changed = replace(kernel, **{name: np.exp(value) for name, value in logs.items()})
-        return np.vdot(tension, term(changed, points)[0]) / 2
+        return np.vdot(dcost_dK, term(changed, points)[0]) / 2
 
     for name, found in gradient.items():
         at = POINTS if name == "points" else np.log(getattr(kernel, name))
@@ -73,15 +77,17 @@ def test_a_stencil_reads_slopes_and_spreads_by_the_adjoint():
 
 @either
 def test_the_networks_log_posterior(data):
-    posterior = Posterior(data, replace(FULL.bnn, directions=2, units=4))
+    posterior = NetworkDensity(data, replace(FULL.bnn, directions=2, units=4))
     stencil, flat = posterior.stencil, RNG.normal(0, 0.5, posterior.start(1, RNG).shape)
     seen = (stencil.owners != 4)[None]
 
     def log_density(flat):
         net, points = posterior.networks(flat), stencil.points.T
         readings = stencil.read(net.forward(points, centred_squares(points), False).latent)
-        targets, _, logs, _ = stencil.targets(net.output_warp)
+        targets, _, logs, *_ = stencil.warped(net.output_warp)
         noise = np.exp(1.5 * flat[0, -2:] - 2.5)[(np.arange(seen.size) >= len(data)).astype(int)]
+        known = data.noise[:, 0] / (1 + net.output_warp[0] * data.y) ** 2
+        noise[: len(data)] = np.sqrt(noise[: len(data)] ** 2 / data.counts + known)
         each = stats.norm.logpdf(targets, readings, noise) - logs
         return np.sum(each * seen) - np.sum(flat**2) / 2
 

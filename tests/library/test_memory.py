@@ -7,8 +7,8 @@ import pytest
 
 from ridgeprobe import Box, Curve, Learner, Model, Space
 from ridgeprobe.base import limits
-from ridgeprobe.surrogates import Constant
-from ridgeprobe.surrogates.predictor import Predictor
+from ridgeprobe.posterior import Constant
+from ridgeprobe.posterior.predictors import ScalarPredictor
 
 CAP_BYTES = 1 << 30
 
@@ -16,10 +16,10 @@ CAP_BYTES = 1 << 30
 def flat_model(domain):
     """Memory goes with the domain's size, so a constant shows it in far less time than a fit."""
     small = Learner(Box([0], [1]), 0, observations={"points": [[0], [1]], "values": [0, 1]}).model
-    domain = domain.charts[0]
+    domain = domain.parameterisations[0]
     fields = {"domain": domain, "rank": 1, "directions": np.eye(1, domain.columns.max() + 1)}
     summary = small.summary.model_copy(update=fields)
-    return Model(summary, Predictor(Constant(0.0), 0.0, 1.0, 1.0, 0.0), small._diagnostics)
+    return Model(summary, ScalarPredictor(Constant(0.0), 0.0, 1.0, 1.0, 0.0), small._diagnostics)
 
 
 def peak_of(analysis):

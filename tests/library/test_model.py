@@ -15,6 +15,7 @@ from benchmarks.running import learn
 from ridgeprobe import Box, InvalidInput, Learner
 from ridgeprobe.base import limits
 from ridgeprobe.fitting.config import QUICK
+from ridgeprobe.posterior.posterior import Posterior
 from ridgeprobe.sklearn import RidgeprobeRegressor
 from tests.library.test_learning import CUBE, cube, fresh
 from tests.support import jobs
@@ -69,7 +70,7 @@ def rewritten(data, name, change):
 
 def test_unusable_files_are_refused_with_the_cause(model, monkeypatch):
     data = model.to_bytes()
-    newer = rewritten(data, "header.npy", lambda h: h.replace(b'"version": 2', b'"version": 9'))
+    newer = rewritten(data, "header.npy", lambda h: h.replace(b'"version": 3', b'"version": 9'))
     lying = rewritten(data, "a1.npy", lambda a: a[:-8])
     for bad, message in (
         (data[:500], "whole"),
@@ -164,7 +165,7 @@ def test_a_quick_copy_answers_for_a_fit_that_it_matches_and_is_stored_with_it():
 
     observations = {"points": points, "values": f(points)}
     model = ridgeprobe.load(Learner(domain, 0, observations=observations, seed=0).model.to_bytes())
-    full = replace(model._predictor, student=None).values(domain, tests)
+    full = Posterior(domain, replace(model._posterior.predictor, student=None)).mean(tests)[:, 0]
     gap = np.sqrt(np.mean((model.predict(tests) - full) ** 2))
     assert 0 < gap < model.error.rmse / 4
     step = 1e-5 * np.eye(45)

@@ -6,9 +6,10 @@ import pytest
 
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, Curve, Input, InvalidInput, Learner, Space, load
-from ridgeprobe.fitting.base import _with_gains
-from ridgeprobe.fitting.data import Data
-from ridgeprobe.surrogates.borrowed import Borrowed, Conversion
+from ridgeprobe.fitting.config import FULL
+from ridgeprobe.fitting.fitters.multifidelity import with_gains
+from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.posterior.multifidelity import Conversion, LowFidelity
 
 RNG = np.random.default_rng(0)
 
@@ -106,9 +107,9 @@ def test_gains_never_take_a_base_far_from_its_domain():
             return np.column_stack([np.cosh(x[:, 0]) ** -2, np.ones(len(x))])
 
     box, points = Box([-1] * 2, [1] * 2), np.random.default_rng(0).uniform(-0.5, 0.5, (30, 2))
-    data = Data.plain(points, np.tanh(1.8 * points[:, 0]) + points[:, 1]).standardised()
-    base = Borrowed(Conversion.between(box, box), Wild())
-    tuned = _with_gains(base, replace(data, spans=box.spans))
+    data = Observations.of(points, np.tanh(1.8 * points[:, 0]) + points[:, 1]).standardised()[0]
+    base = LowFidelity(Conversion.between(box, box), Wild())
+    tuned = with_gains(base, replace(data, spans=box.spans), FULL.multifidelity)
     assert tuned.conversion.rates[0] > 1.4
     assert tuned.values(np.array([[1.0, 0]])) == pytest.approx(np.tanh(1.8), abs=0.1)
 
@@ -121,8 +122,8 @@ def test_a_base_that_garbles_its_minor_inputs_still_helps():
         values=lambda x: x @ (weights + garbled), gradients=lambda x: 0 * x + weights + garbled
     )
     points, tests = rng.uniform(-1, 1, (25, 60)), rng.uniform(-1, 1, (500, 60))
-    data = replace(Data.plain(points, points @ weights).standardised(), spans=box.spans)
-    tuned = _with_gains(Borrowed(Conversion.between(box, box), cheap), data)
+    data = replace(Observations.of(points, points @ weights).standardised()[0], spans=box.spans)
+    tuned = with_gains(LowFidelity(Conversion.between(box, box), cheap), data, FULL.multifidelity)
     errors = [
         np.sqrt(1 - np.corrcoef(each.values(tests), tests @ weights)[0, 1] ** 2)
         for each in (cheap, tuned)
@@ -161,9 +162,9 @@ def test_a_conversion_is_one_domains_coordinates_of_the_others_points():
     load_ = Input("lognormal", mean=2, std=1)
     own = Space({"m": ["b", "a"], "x": load_, "n": range(1, 5), "z": 3.0, "k": ["q"], "w": (1, 2)})
     other = Space({"z": (1, 9), "x": load_, "m": ["a", "c", "b"], "n": (0, 9), "k": ["p", "q"]})
-    for ours in own.charts:
+    for ours in own.parameterisations:
         points = ours.coding.decode(ours.from_unit(unit := ours.draw(RNG, 20)))
-        for theirs in other.charts:
+        for theirs in other.parameterisations:
             expected = theirs.to_unit(theirs.coding.encode({n: points[n] for n in theirs.labels}))
             assert Conversion.between(ours, theirs).of(unit)[0] == pytest.approx(expected)
 

@@ -104,6 +104,17 @@ def test_stretch_is_the_maps_derivative(domain):
     assert (change / domain.stretch(domain.from_unit(unit)))[:, smooth] == pytest.approx(
         1, rel=1e-6
     )
-    assert domain.concentrated != (
+    assert domain.concentrates_measure != (
         np.var(2 * unit[:, smooth], axis=0) == pytest.approx(1 / 3, abs=0.02)
     )
+
+
+@each
+def test_draws_and_the_standard_normal_space_have_one_distribution(domain):
+    rng, distribution = np.random.default_rng(0), domain.distribution
+    points, log_weights = distribution.from_normal(rng.standard_normal((40_000, distribution.dim)))
+    assert not domain.outside(points).any()
+    drawn, weights = domain.from_unit(domain.draw(rng, 40_000)), np.exp(log_weights)
+    for levels in np.quantile(drawn, [0.1, 0.5, 0.9], axis=0):
+        shares = np.average(points <= levels, axis=0, weights=weights)
+        assert shares == pytest.approx(np.mean(drawn <= levels, axis=0), abs=0.015)

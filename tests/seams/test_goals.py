@@ -1,68 +1,79 @@
-"""The contract of `Goal`, on a spec that states each."""
+"""The contract of `Goal`, on the example that each question gives of itself."""
 
+from dataclasses import FrozenInstanceError
 from typing import get_args
 
 import numpy as np
 import pytest
 
 from ridgeprobe import Ball, Box
-from ridgeprobe.base import archive
-from ridgeprobe.engine.search import search
+from ridgeprobe.engine.step import step
 from ridgeprobe.fitting.config import QUICK
-from ridgeprobe.fitting.outputs import Situation, fit_outputs
 from ridgeprobe.goals import goal_of
 from ridgeprobe.problem.blocks import Dense
-from ridgeprobe.problem.questions import Question
+from ridgeprobe.problem.questions import Answer, Question
+from ridgeprobe.problem.questions.question import BaseAnswer
 from ridgeprobe.problem.results import Result
-from ridgeprobe.problem.runs import AIMED, CHECK, SPREAD, Group, Runs
+from ridgeprobe.problem.runs import AGAIN, AIMED, CHECK, SPREAD, Group, Runs
 from ridgeprobe.problem.spec import Spec
-from ridgeprobe.problem.view import JobView
 
-# What 30 runs that it did not place cannot settle.
-GOALS = {
-    "accuracy": {},
-    "probability": {"above": 1.8},
-    "optimum": {"minimize": "y"},
-    "calibration": {"data": {"y": {"values": 1, "std": 0.1}}},
-}
-each = pytest.mark.parametrize("kind", GOALS)
+QUESTIONS = get_args(get_args(Question)[0])
+EXAMPLES = [kind.model_json_schema()["examples"][0] for kind in QUESTIONS]
+each = pytest.mark.parametrize("goal", EXAMPLES, ids=lambda goal: goal["kind"])
 anywhere = pytest.mark.parametrize("domain", [Box([-1] * 3, [1] * 3), Ball(3)], ids=["box", "ball"])
 
 
-def advance(kind, domain, runs, budget, state=None):
-    goal = {"kind": kind, **GOALS[kind]}
+def decide(goal, domain, runs, budget):
+    """Take a step of a job that has made ``runs`` draws of y = x0 + 2·x1."""
     spec = Spec(domain=domain, budget=budget, seed=0, goal=goal, tolerance=1e-12)
     points = domain.from_unit(domain.draw(np.random.default_rng(0), runs))
     results = [(id_, Result(point[:1] + 2 * point[1])) for id_, point in enumerate(points)]
-    view = JobView(spec, Runs.of([Group(CHECK, 0, Dense(points))], spec.layout, results))
-    now = Situation.of(view, search(view, None).findings)
-    return goal_of(spec).advance(
-        now, lambda _: fit_outputs(now, {}, {}, False, QUICK), state, QUICK
-    )
+    groups = [Group(CHECK, 0, Dense(points))] if runs else []
+    return step(spec, Runs.of(groups, spec.layout, results), None, config=QUICK)
 
 
-def test_every_goal_is_here():
-    kinds = (
-        get_args(each.model_fields["kind"].annotation)[0]
-        for each in get_args(get_args(Question)[0])
-    )
-    assert set(kinds) == set(GOALS)
+def test_every_question_has_an_answer_of_its_kind():
+    kinds = {answer.model_fields["kind"].default for answer in get_args(Answer)}
+    assert kinds == {goal["kind"] for goal in EXAMPLES} - {"accuracy"}
+
+
+def test_an_answer_that_cannot_say_itself_is_a_type_error():
+    class Mute(BaseAnswer):
+        pass
+
+    with pytest.raises(TypeError, match="abstract"):
+        Mute(text="", converged=False, runs=0)
+
+
+@each
+def test_its_config_is_frozen(goal):
+    if found := goal_of(Spec(domain=Ball(3), budget=9, goal=goal), QUICK):
+        with pytest.raises(FrozenInstanceError):
+            found.config.growth = 1
+    else:
+        assert goal["kind"] == "accuracy"
 
 
 @each
 @anywhere
-@pytest.mark.parametrize(("runs", "budget"), [(0, 1), (0, 90), (30, 31)])
-def test_a_round_is_inside_affordable_and_repeatable(kind, domain, runs, budget):
-    first, second = (advance(kind, domain, runs, budget) for _ in range(2))
-    points, again = (np.vstack([block.points for _, block in p.asks]) for p in (first, second))
+@pytest.mark.parametrize(("runs", "budget"), [(0, 1), (1, 90), (30, 31)])
+def test_a_round_is_inside_affordable_and_repeatable(goal, domain, runs, budget):
+    first, second = (decide(goal, domain, runs, budget) for _ in range(2))
+    points, again = (np.vstack([block.points for _, block in d.asks]) for d in (first, second))
     assert 1 <= len(points) <= budget - runs and first.phase
     assert np.array_equal(points, again) and not domain.outside(points).any()
-    assert {label.split("/")[0] for label, _ in first.asks} <= {CHECK, SPREAD, AIMED}
-    archive.parse("state", 1, archive.dump("state", 1, [first.state, first.shown]))
+    assert {label.split("/")[0] for label, _ in first.asks} <= {CHECK, SPREAD, AIMED, AGAIN}
 
 
 @each
-def test_at_the_end_of_the_budget_it_says_that_it_is_not_settled(kind):
-    progress = advance(kind, Ball(3), 30, 30)
-    assert not progress.asks and progress.warnings
-    assert kind == "accuracy" or (progress.answer.kind, progress.answer.converged) == (kind, False)
+def test_runs_that_it_did_not_place_cannot_settle_it(goal):
+    decision = decide(goal, Ball(3), 30, 30)
+    assert decision.done and decision.warnings
+    if answer := decision.answer:
+        assert (answer.kind, answer.converged) == (goal["kind"], False)
+        assert {len(point) for point in answer.points()} <= {3}
+        page = decision.models[0].report()
+        for rows in answer.tables(["x0", "x1", "x2"]):
+            assert all(f"<td>{cell}</td>" in page for row in rows for cell in row.values())
+    else:
+        assert goal["kind"] == "accuracy"

@@ -91,6 +91,7 @@ def extend(
     subject_to: o.SubjectTo = None,
     match: o.Match = None,
     match_std: o.MatchStd = None,
+    goal: o.Goal = None,
     accuracy: Annotated[
         bool, Option("--accuracy", help="Drop the goal, for an accurate model.")
     ] = False,
@@ -103,13 +104,13 @@ def extend(
     from ridgeprobe.tables.table import Reading
     from ridgeprobe_cli import asking, connecting, printing
 
-    question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std)
+    question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std, goal)
     if budget is None and not (accuracy or any(vars(question).values())):
         raise BadParameter("give it, a question, or both", param_hint="--budget")
     with connecting.connected(server, data) as client:
-        goal = question.goal((remote := client.job(job))._signature(), Reading(decimal))
+        stated = question.goal((remote := client.job(job))._signature(), Reading(decimal))
         printing.show_status(
-            remote.extend(budget, goal or ({"kind": "accuracy"} if accuracy else None)), json
+            remote.extend(budget, stated or ({"kind": "accuracy"} if accuracy else None)), json
         )
 
 
@@ -135,7 +136,7 @@ def answer(
         found, inputs = remote.answer(), remote._signature().inputs
         if file:
             file_exchange.check_spent(remote, file, file_exchange.spec_of(status))
-            printing.show_rows([inputs, *answers.points_of(found)], file)
+            printing.show_rows([inputs, *found.points()], file)
     echo(found.model_dump_json(indent=2) if json else answers.described(found, inputs))
     for warning in (w for w in status.warnings if w.code in ANSWER_WARNINGS):
         echo(printing.printable(f"warning: {warning.message}"), err=True)

@@ -82,6 +82,7 @@ def learn(
     subject_to: o.SubjectTo = None,
     match: o.Match = None,
     match_std: o.MatchStd = None,
+    goal: o.Goal = None,
     runs_from: o.RunsFrom = None,
     base: o.Base = None,
     save: o.Save = None,
@@ -131,7 +132,7 @@ def learn(
     )  # fmt: skip
     ties = stating.Ties(correlations, constraints, groups, correlation_measure)
     fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
-    question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std)
+    question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std, goal)
     fields = asking.with_goal(fields, question, Reading(decimal))
     with (
         simulating.started(flags, data) as simulator,

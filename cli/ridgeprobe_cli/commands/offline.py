@@ -29,6 +29,7 @@ def create(
     subject_to: o.SubjectTo = None,
     match: o.Match = None,
     match_std: o.MatchStd = None,
+    goal: o.Goal = None,
     runs_from: o.RunsFrom = None,
     base: o.Base = None,
     parallelism: Annotated[int | None, Option(help="How many runs you can make at once.")] = None,
@@ -60,7 +61,7 @@ def create(
     )  # fmt: skip
     ties = stating.Ties(correlations, constraints, groups, correlation_measure)
     fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
-    question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std)
+    question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std, goal)
     fields = asking.with_goal(fields, question, Reading(decimal))
     with connecting.connected(server, data) as client:
         fields |= stating.sources_of(client, fields.get("outputs"), runs_from, base)

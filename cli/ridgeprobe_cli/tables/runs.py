@@ -98,9 +98,12 @@ def _fields(table: Table, choice: Choice, bounds: AnyDomain | None) -> dict[str,
         if not bounds and column not in (*logs, *linear) and _spread_by_decades(sample):
             logs.append(column)
             log.warning("%s is taken on a log scale, unless --linear names it", table.label(column))
-    domain = bounds or enclosing(points, names, _names(table, logs, "x"))
-    if levels and isinstance(domain, Box):
-        domain = _with_choices(domain, points, levels)
+    if bounds:
+        domain = bounds
+    elif not levels:
+        domain = enclosing(points, names, _names(table, logs, "x"))
+    else:
+        domain = _with_choices(enclosing(points, names, _names(table, logs, "x")), points, levels)
         log.warning("Choices: %s", table.listed([inputs[place] for place in levels]))
     slopes = slopes or _own_gradients(table, output_names, domain.labels)
     values = read_outcomes(table, outputs, {*inputs, *slopes, *ignored}).values
@@ -112,7 +115,7 @@ def _fields(table: Table, choice: Choice, bounds: AnyDomain | None) -> dict[str,
                 "each output in turn"
             )
         gradients = table.numbers(slopes, gaps=True).reshape(len(points), len(outputs), -1)
-        if choice.unit_gradients and isinstance(domain, Space):
+        if choice.unit_gradients and not np.allclose(np.abs(domain.spans), 1):
             raise InvalidInput("--unit-gradients: a space's inputs have no scaling to [-1, 1]")
         if choice.unit_gradients:
             stretch = np.broadcast_to(domain.stretch(points), (len(points), len(domain.free)))

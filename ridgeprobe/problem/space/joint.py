@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache, cached
 from numpy.random import Generator
-from scipy import sparse
+from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
+from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.box import latin_hypercube
 from ridgeprobe.problem.space import copula
 from ridgeprobe.problem.space.marginals import Marginals
@@ -22,10 +23,12 @@ from ridgeprobe.problem.space.ties import Constrained, Correlated, usual_bounds
 
 # An unbounded input is taken to range over all but this share at each end: ±3.1 σ, if it is normal.
 TAIL = 1e-3
+# Of this many trial scores, samplers need this effective share to meet the constraints.
+TRIAL_SCORES, LEAST_EFFECTIVE_SHARE = 40_000, 1e-3
 
 
 class Joint:
-    """Points are in the user's units, with a level's index for a choice.
+    """A space's ``InputDistribution``, with one normal score for each input.
 
     Building one, and then :meth:`check`, raise an error that names whatever makes the space
     impossible. Only the second runs a solver.
@@ -34,6 +37,7 @@ class Joint:
     # A positive input may be fitted in its logarithm if it spans the first factor. Beyond the
     # second it always is, since its small values would be lost to rounding.
     SPAN_FOR_LOGARITHM, SPAN_FOR_DIGITS = 1.2, 1e6
+    description = "inputs drawn from the space"
 
     def __init__(
         self,
@@ -44,6 +48,7 @@ class Joint:
         measure: Measure | None,
     ) -> None:
         self.marginals, self._labels = Marginals(inputs), labels
+        self.dim = len(labels)
         self._places = {label: place for place, label in enumerate(labels)}
         self.pinned = np.asarray(np.equal(*self.marginals.support))
         for index in self.marginals.emptied:
@@ -65,7 +70,7 @@ class Joint:
                 f"constraints: no values of {self._some(tie.inputs)} satisfy them with room to "
                 "vary. Check them against the bounds, and write an equality as one constraint"
             )
-        if not self.holds(self.patch[0][None])[0]:
+        if not self.holds(self.valid_box[0][None])[0]:
             raise ValueError("constraints: one is of fixed inputs alone, which do not satisfy it")
         if self._measure or not len(self._values):
             return
@@ -165,16 +170,14 @@ class Joint:
         return within(self.weights, self.ranges, points)
 
     @cached_property
-    def patch(self) -> Matrix:
+    def valid_box(self) -> Matrix:
         """A valid point, and below it the half-widths of a box of valid steps about it."""
         (low, high), whole = usual_bounds(self.marginals), self.marginals.whole
         middle = self.marginals.quantiles(np.array([[0.5]]))[0]
-        patch = np.where(
-            whole | self.pinned, [middle, 0 * low], [(low + high) / 2, (high - low) / 2]
-        )
+        box = np.where(whole | self.pinned, [middle, 0 * low], [(low + high) / 2, (high - low) / 2])
         for tie in self.constrained:
-            patch[:, tie.inputs] = tie.box
-        return patch
+            box[:, tie.inputs] = tie.box
+        return box
 
     @cached_property
     def ends(self) -> Matrix:
@@ -207,6 +210,63 @@ class Joint:
             deviations[tie.inputs] = np.where(found > 1e-9 * own, found, own)
         scales = np.where(deviations > 0, 3**0.5 * deviations, 1)
         return Chart(logarithmic.tolist(), centres.tolist(), scales.tolist())
+
+    @property
+    def dependent_sets(self) -> list[Indices]:
+        return [tie.inputs for tie in self.ties]
+
+    @cached_property
+    def groups(self) -> dict[str, list[int]]:
+        """An input that is in no group is one of its own, unless none is in any."""
+        inputs = self.marginals.inputs
+        groups: dict[str, list[int]] = {}
+        if any(given.group for given in inputs):
+            for index, given in enumerate(inputs):
+                groups.setdefault(given.group or self._labels[index], []).append(index)
+        return groups
+
+    @cached_property
+    def level_shares(self) -> dict[int, Vector]:
+        weights = {
+            index: np.array(given.weights or np.ones(len(given.levels)))
+            for index, given in enumerate(self.marginals.inputs)
+            if given.levels
+        }
+        return {index: own / own.sum() for index, own in weights.items()}
+
+    @property
+    def effort(self) -> int:
+        chains = sum(len(tie.inputs) ** 2 for tie in self.constrained)
+        return sum(len(tie.inputs) for tie in self.ties) + 2 * chains
+
+    def input_scores(self, scores: Matrix) -> Matrix:
+        scores = scores.copy()
+        for tie in self.ties:
+            scores[:, tie.inputs] = tie.input_scores(scores[:, tie.inputs])
+        return scores
+
+    def from_normal(self, scores: Matrix) -> tuple[Matrix, Vector]:
+        """An invalid point is replaced by a valid one, so that any function can be called on it."""
+        shares = np.minimum(special.ndtr(self.input_scores(scores)), 1 - 1e-16)
+        points, log_weights = self.marginals.quantiles(shares), np.zeros(len(scores))
+        for tie in self.constrained:
+            own, own_weights = tie.conditioned(points[:, tie.inputs])
+            valid = np.isfinite(own_weights)[:, None]
+            points[:, tie.inputs] = np.where(valid, own, self.valid_box[0, tie.inputs])
+            log_weights += own_weights
+        return points, log_weights
+
+    def check_weights(self) -> None:
+        if not self.constrained:
+            return
+        count = min(TRIAL_SCORES, 100 * TRIAL_SCORES // self.dim)
+        logs = self.from_normal(np.random.default_rng(0).standard_normal((count, self.dim)))[1]
+        weights = np.exp(logs - logs.max()) if np.isfinite(logs).any() else np.zeros(1)
+        if not weights.sum() ** 2 > LEAST_EFFECTIVE_SHARE * count * (weights @ weights):
+            raise InvalidInput(
+                f"goal: the constraints keep under {LEAST_EFFECTIVE_SHARE:.1%} of the inputs' own "
+                "distribution, which is too little to sample: narrow the inputs to suit them"
+            )
 
     def draw(self, rng: Generator, count: int) -> Matrix:
         shares = latin_hypercube(rng, count, len(self._labels)) / max(count, 1)

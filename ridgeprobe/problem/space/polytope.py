@@ -20,7 +20,7 @@ TIMED_OUT = 1  # The status that `optimize.milp` gives.
 
 
 @dataclass(frozen=True)
-class Moves:
+class BalancedSteps:
     """The ``leads`` move freely, and the ``pivots`` follow by (pivots, leads) ``rates``."""
 
     leads: Indices
@@ -49,24 +49,24 @@ class Polytope:
     def holds(self, points: Matrix, slack: float = SLACK) -> Mask:
         return within(self.weights, self.ranges, points, slack)
 
-    def moves(self, held: Mask, movable: Mask, liking: Vector | float = 1.0) -> Moves:
+    def moves(self, held: Mask, movable: Mask, liking: Vector | float = 1.0) -> BalancedSteps:
         """Return the moves that keep the ``held`` rows' sums, with continuous pivots if any."""
         columns = np.flatnonzero(movable)
         scaled = (self.weights * self.scales / self.spreads[:, None])[np.ix_(held, movable)]
         if not scaled.size:
-            return Moves(columns, columns[:0], np.empty((0, len(columns))))
+            return BalancedSteps(columns, columns[:0], np.empty((0, len(columns))))
         favour = (liking * np.where(self.whole, 1e-4, 1))[movable]
         triangle, order = linalg.qr(scaled * favour, mode="r", pivoting=True)
         rank = int(np.sum(np.abs(triangle.diagonal()) > 1e-12))
         rates = -linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
         rates[np.abs(rates) < 1e-13] = 0
         units = (self.scales[movable] * favour)[order]
-        return Moves(
+        return BalancedSteps(
             columns[order[rank:]], columns[order[:rank]], rates * units[:rank, None] / units[rank:]
         )
 
     @cached_property
-    def steps(self) -> Moves:
+    def steps(self) -> BalancedSteps:
         """The moves of the continuous inputs alone that keep the equalities."""
         return self.moves(self.equalities, ~self.whole)
 

@@ -57,7 +57,7 @@ def confined(axes: Coordinates, joint: Joint, unit: Matrix, spans: Matrix) -> Ma
             moved = tie.polytope.balanced(np.where(tie.polytope.whole, np.round(moved), moved))
             moved = np.clip(moved, *tie.marginals.support)
             valid = tie.polytope.holds(moved[None])[0]
-            points[row, tie.inputs] = moved if valid else joint.patch[0, tie.inputs]
+            points[row, tie.inputs] = moved if valid else joint.valid_box[0, tie.inputs]
     return axes.to_unit(points)
 
 

@@ -15,8 +15,8 @@ from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Array, Indices, Mask, Matrix, Vector
 from ridgeprobe.base.containers import Axis
 from ridgeprobe.base.fields import first_repeat, optional
-from ridgeprobe.base.levels import Coding
-from ridgeprobe.problem.frame import Frame
+from ridgeprobe.base.levels import Coding, level_text
+from ridgeprobe.problem.descriptions import Frame, Statement, Support
 from ridgeprobe.problem.space.coordinates import Coordinates
 from ridgeprobe.problem.space.shorthand import spelt_out
 from ridgeprobe.problem.space.statement import (
@@ -31,6 +31,7 @@ from ridgeprobe.problem.space.statement import (
 
 if TYPE_CHECKING:
     from ridgeprobe.problem.space.joint import Joint
+    from ridgeprobe.problem.space.patch import Patch
 
 # How many draws from each block of discrete inputs stand for its other settings; and the numbers
 # that all may hold, beyond which some blocks are passed over at random.
@@ -53,7 +54,7 @@ class Space(Part):
         "be left out where these hardly differ, and then means the last."
     )
 
-    concentrated = False
+    concentrates_measure = False
 
     if TYPE_CHECKING:
 
@@ -97,6 +98,17 @@ class Space(Part):
         if self.correlation or self.constraints or truncated:
             self.joint.check()
 
+    @property
+    def slow_to_admit(self) -> bool:
+        return bool(self.constraints or self.correlation)
+
+    def admitted(self) -> "Space":
+        self.check()
+        if self.constraints:
+            self.joint.check_mixing()
+        # A chart is one model's, and may not suit a new job's runs.
+        return self.charted(None) if self.chart else self
+
     @cached_property
     def joint(self) -> "Joint":
         from ridgeprobe.problem.space.joint import joint_of
@@ -108,11 +120,13 @@ class Space(Part):
     @cached_property
     def axes(self) -> Coordinates:
         return (
-            Coordinates(self.inputs, self.labels, self.chart) if self.chart else self.charts[0].axes
+            Coordinates(self.inputs, self.labels, self.chart)
+            if self.chart
+            else self.parameterisations[0].axes
         )
 
     @cached_property
-    def charts(self) -> list["Space"]:
+    def parameterisations(self) -> list["Space"]:
         """In the user's units, and with positive inputs in their logarithms if there are any."""
         if self.chart:
             return [self]
@@ -124,7 +138,7 @@ class Space(Part):
     def charted(self, chart: Chart | None) -> "Space":
         """Return the same space in other coordinates, without checking it all again."""
         other = copy(self)
-        stale = ("axes", "charts", "spans", "_farthest")
+        stale = ("axes", "parameterisations", "spans", "_farthest")
         for name in stale:
             vars(other).pop(name, None)
         vars(other)["chart"] = chart
@@ -168,23 +182,36 @@ class Space(Part):
     def discrete(self) -> Mask:
         return self._layout.discrete
 
-    @cached_property
-    def groups(self) -> dict[str, list[int]]:
-        groups: dict[str, list[int]] = {}
-        for index, given in enumerate(self.inputs if any(g.group for g in self.inputs) else ()):
-            groups.setdefault(given.group or self.labels[index], []).append(index)
-        return groups
+    @property
+    def distribution(self) -> "Joint":
+        return self.joint
 
     @property
-    def ties(self) -> list[Indices]:
-        return [tie.inputs for tie in self.joint.ties]
+    def patch(self) -> "Patch":
+        from ridgeprobe.problem.space.patch import Patch
+
+        return Patch(self.joint)
 
     @property
-    def effort(self) -> int:
-        """About how many array operations it takes to draw each input given the others."""
-        return sum(map(len, self.ties)) + 2 * sum(
-            len(t.inputs) ** 2 for t in self.joint.constrained
-        )
+    def support(self) -> Support:
+        bounds, whole = self._layout.support, np.flatnonzero(self._layout.whole).tolist()
+        if not self.constraints:
+            return Support(bounds, whole)
+        return Support(bounds, whole, self.joint.weights, self.joint.ranges)
+
+    @property
+    def statement(self) -> Statement:
+        logarithmic = self.chart.logarithmic if self.chart else [False] * self.dim
+        inputs = [
+            (f"{given.kind}, fitted in its logarithm" if log else given.kind, _parameters(given))
+            for given, log in zip(self.inputs, logarithmic, strict=True)
+        ]
+        measure = self.correlation_measure or "copula"
+        correlations = [
+            f"Correlation of {' and '.join(entry.inputs)} ({measure}): {entry.value:g}"
+            for entry in self.correlation
+        ]
+        return Statement(inputs, correlations, list(map(str, self.constraints)))
 
     @cached_property
     def spans(self) -> Matrix:
@@ -271,9 +298,10 @@ class Space(Part):
         return np.where(np.where(moves > 0, unit >= high, unit <= low), 0, moves)
 
     def neighbours(self, rng: Generator, unit: Vector) -> Matrix:
-        tied = np.concatenate([self.free[:0], *self.ties])
+        dependent = self.joint.dependent_sets
+        tied = np.concatenate([self.free[:0], *dependent])
         alone = np.setdiff1d(self.free[self.discrete], tied)[:, None]
-        blocks = [*alone, *(tie for tie in self.ties if self._layout.whole[tie].any())]
+        blocks = [*alone, *(tie for tie in dependent if self._layout.whole[tie].any())]
         if len(blocks) > (most := max(NEIGHBOUR_NUMBERS // (NEIGHBOURS * len(self.free)), 1)):
             blocks = [blocks[index] for index in rng.choice(len(blocks), most, replace=False)]
         point, found = self.from_unit(unit[None]), [np.empty((0, self.dim))]
@@ -292,3 +320,10 @@ class Space(Part):
         from ridgeprobe.problem.space.search import preimages
 
         return preimages(self.axes, self.joint, basis, reduced, self._farthest)
+
+
+def _parameters(given: Input) -> str:
+    def text(value: float | list[str | int | float]) -> str:
+        return " | ".join(map(level_text, value)) if isinstance(value, list) else f"{value:g}"
+
+    return ", ".join(f"{name} {text(value)}" for name, value in given.parameters.items())

@@ -47,10 +47,15 @@ class Correlated:
     def factor(self) -> Matrix | None:
         return None if self.matrix is None else np.linalg.cholesky(self.matrix)
 
+    def input_scores(self, scores: Matrix) -> Matrix:
+        """Correlate independent normal scores."""
+        return scores if self.factor is None else np.asarray(scores @ self.factor.T)
+
     def draw(self, rng: Generator, shares: Matrix) -> Matrix:
         """Turn independent uniform ``shares`` into points."""
         if self.factor is not None:
-            shares = special.ndtr(special.ndtri(np.clip(shares, EDGE, 1 - EDGE)) @ self.factor.T)
+            scores = special.ndtri(np.clip(shares, EDGE, 1 - EDGE))
+            shares = special.ndtr(Correlated.input_scores(self, scores))
         return self.marginals.quantiles(shares)
 
     def redrawn(self, rng: Generator, points: Matrix, steps: Sequence[Indices]) -> Iterator[Matrix]:
@@ -91,10 +96,37 @@ class Constrained(Correlated):
 
     @cached_property
     def walk(self) -> Walk:
-        copula = None
-        if self.matrix is not None:
-            copula = np.linalg.inv(self.matrix) - np.eye(len(self.matrix))
-        return Walk(self.polytope, self.marginals, self.marginals.ends(EDGE), copula)
+        return Walk(self.polytope, self.marginals, self.marginals.ends(EDGE), self._copula)
+
+    @cached_property
+    def _copula(self) -> Matrix | None:
+        """Q = R⁻¹ − I, where the copula's log density at normal scores z is −zᵀQz / 2."""
+        if self.matrix is None:
+            return None
+        return np.asarray(np.linalg.inv(self.matrix) - np.eye(len(self.matrix)))
+
+    def input_scores(self, scores: Matrix) -> Matrix:
+        """An equality overwrites its pivot, so there the copula enters as a weight instead."""
+        return scores if len(self.polytope.steps.pivots) else super().input_scores(scores)
+
+    def conditioned(self, drawn: Matrix) -> tuple[Matrix, Vector]:
+        """Solve the equalities for their pivots; return the points and their log weights.
+
+        A weight is the density that the draw did not account for: the pivots' own, and then the
+        copula's. It is 0 beyond the constraints.
+        """
+        points, pivots = self.polytope.balanced(drawn), self.polytope.steps.pivots
+        within = np.clip(points, *self.marginals.support)
+        valid = self.polytope.holds(points) & (points == within).all(axis=1)
+        log_weights = np.zeros(len(points))
+        with np.errstate(all="ignore"):
+            for pivot in pivots:
+                if not (law := self.marginals.each[pivot]).flat:
+                    log_weights += law.log_densities(points[:, pivot])
+            if len(pivots) and self._copula is not None:
+                scores = self.marginals.scores(within)
+                log_weights -= np.sum(scores @ self._copula * scores, axis=1) / 2
+        return points, np.where(valid, log_weights, -np.inf)
 
     @cached_property
     def _rejects(self) -> bool:

@@ -9,8 +9,7 @@ from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 
 from ridgeprobe.engine.plans import Plan, PlanRequest, admit, admit_goal, extended, plan
-from ridgeprobe.problem.answers import Answer
-from ridgeprobe.problem.space.space import Space
+from ridgeprobe.problem.questions import Answer
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe_service import bodies
 from ridgeprobe_service.context import Call, Cursor, IdempotencyKey
@@ -32,8 +31,8 @@ router = bodies.router("/v1", "jobs")
 
 async def _checked(call: Call, check: Callable[[Spec], Spec], spec: Spec) -> Spec:
     """Check a space with constraints or correlations in a process, which can be stopped."""
-    side, domain = call.parts.side, spec.domain
-    if not (isinstance(domain, Space) and (domain.constraints or domain.correlation)):
+    side = call.parts.side
+    if not spec.domain.slow_to_admit:
         return await side.to_its_end(call.request, check, spec)
     text = await side.to_its_end(call.request, spec.model_dump_json)
     text = await side.in_process(call.request, _through_json, check, text)

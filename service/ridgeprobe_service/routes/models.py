@@ -8,11 +8,11 @@ from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import TypeAdapter, ValidationError
 
-from ridgeprobe.analysis.indices import Sobol
-from ridgeprobe.analysis.search import Extremes
-from ridgeprobe.analysis.statistics import CurveDistribution, Distribution
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.model import Model
+from ridgeprobe.uq.indices import Sobol
+from ridgeprobe.uq.search import Extremes
+from ridgeprobe.uq.statistics import CurveDistribution, Distribution
 from ridgeprobe_service import bodies, predictions
 from ridgeprobe_service.bodies import BINARY, JSON, NPY, NPZ, SMALL_BYTES
 from ridgeprobe_service.context import Call, Context

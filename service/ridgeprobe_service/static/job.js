@@ -4,6 +4,7 @@ import { SERVER, cells, counted, failuresOf, get, html, progress, reports, small
 const [WIDTH, HEIGHT, LEFT, BOTTOM, EDGE] = [420, 220, 72, 40, 14];
 const [BLUE, GREY] = ["#1f6fb2", "#56606b"];
 const SHOWN_CURVES = 6;
+const HISTORY_TITLES = { probability: "The probability, with its 95% interval", optimum: "The best feasible value" };
 const rounded = (value, digits = 2) => String(Number(value.toPrecision(digits)));
 
 // Draw `steps` of { runs, value }, with their `interval` where they have one.
@@ -39,7 +40,7 @@ const section = (id, title, ...children) => html("section", { id }, html("h2", {
 async function answer(job) {
   const found = await get(`jobs/${job.id}/answer`);
   const likely = found.kind === "probability";
-  const title = likely ? "The probability, with its 95% interval" : "The best feasible value";
+  const title = HISTORY_TITLES[found.kind] ?? "The estimate as runs were added";
   const sentence = html("p", { id: "answer" }, found.text);
   const live = ["sampling", "learning"].includes(job.state);
   return section("goal", live ? "The answer so far" : "The answer", sentence, chart(title, found.history ?? [], likely));

@@ -1,0 +1,1 @@
+"""Fitting Gaussian processes: `single.py` fits one column, and `shared.py` any number."""

@@ -1,0 +1,1 @@
+"""The quick fits that steer a goal, which are judged by their forecasts of the next runs."""

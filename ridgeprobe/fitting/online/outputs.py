@@ -1,0 +1,188 @@
+"""Online fits of scalar outputs, each on its own: Gaussian processes with several kernels."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.fitting.config import FitConfig, GPConfig
+from ridgeprobe.fitting.features import input_features, ridge_features
+from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood, tune
+from ridgeprobe.fitting.fitters.multifidelity import along_base, low_fidelity, normalised
+from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.online.forecasts import Contender
+from ridgeprobe.fitting.online.target import TargetOutput
+from ridgeprobe.fitting.prepare.censoring import Threshold, with_sentinels_past, with_ties_safe
+from ridgeprobe.fitting.prepare.context import JobContext
+from ridgeprobe.fitting.prepare.output import Prepared, gather, parameterisations
+from ridgeprobe.fitting.prepare.scales import has_logarithm
+from ridgeprobe.posterior import Features, Surrogate
+from ridgeprobe.posterior.gaussian import GaussianPosterior
+from ridgeprobe.posterior.transform import OutputTransform
+from ridgeprobe.problem.domain import Domain
+
+# The squared-exponential kernel with polynomials, the Matérn one, and a plane or a bowl.
+KernelName: TypeAlias = Literal["smooth", "rough", "plain"]
+# A search from the prior is at most this many times as long for having few runs.
+SMALL_FIT_FACTOR = 2
+# A base's range and directions are read off it at this many draws from the domain.
+BASE_PROBES = 256
+
+
+class _View(NamedTuple):
+    """The runs as a kernel ``sees`` them: through any ``base``, and then the ``features``."""
+
+    sees: Observations
+    features: Features
+    base: Surrogate | None = None
+
+
+@dataclass(frozen=True)
+class SeparateOutputs:
+    """A ``Target`` of scalar ``outputs``, with a column and a ``GaussianPosterior`` for each.
+
+    ``distances`` says how far each run is from where the answer is decided. ``limits`` holds the
+    values that matter, by output. With a ``threshold``, the runs of the first output that no smooth
+    fit could follow are moved to their own side of it. If ``reparameterise``, each kernel is tried
+    in every parameterisation; otherwise posteriors are in the domain's own.
+    """
+
+    outputs: Sequence[str]
+    distances: Callable[[Observations], Vector]
+    kernels: Sequence[KernelName] = ("smooth", "rough")
+    limits: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    threshold: Threshold | None = None
+    reparameterise: bool = False
+
+    def levels(self, output: str) -> Sequence[float]:
+        return [limit for limit in self.limits.get(output, ()) if np.isfinite(limit)]
+
+    def adjusted(self, job: JobContext) -> tuple[JobContext, list[Notice]]:
+        if self.threshold is None:
+            return job, []
+        return with_sentinels_past(job, job.view.spec.names.index(self.outputs[0]), self.threshold)
+
+    def columns(self, job: JobContext, part: TargetOutput) -> Observations:
+        if self.threshold and job.view.spec.names[part.prepared.output] == self.outputs[0]:
+            return with_ties_safe(part.observations, self.threshold)
+        return part.observations
+
+    def fitted_columns(self, index: int) -> slice:
+        return slice(index, index + 1)
+
+    def contenders(
+        self,
+        job: JobContext,
+        parts: Sequence[TargetOutput],
+        observations: Observations,
+        starts: Mapping[str, Vector],
+        rng: Generator,
+        config: FitConfig,
+    ) -> list[dict[str, Contender[GaussianPosterior]]]:
+        kernels = {"smooth": config.gp, "rough": config.matern, "plain": config.online.plain}
+        found: list[dict[str, Contender[GaussianPosterior]]] = [{} for _ in parts]
+        for index, part in enumerate(parts):
+            for place, prepared in enumerate(self._parameterised(job, part.prepared)):
+                standard, transform = self._standardised(job, replace(part, prepared=prepared))
+                views = _views(job, prepared, standard, transform, rng, config)
+                for label, view in views.items():
+                    for kernel in self.kernels:
+                        name, gp = f"{index}/{kernel}/{place}/{label}", kernels[kernel]
+                        found[index][name] = _contender(
+                            prepared.domain, view, transform, gp, starts.get(name), rng, config
+                        )
+        return found
+
+    def _parameterised(self, job: JobContext, prepared: Prepared) -> Iterator[Prepared]:
+        yield prepared
+        if self.reparameterise and not job.findings.outputs[prepared.output].ridge:
+            output, runs, logarithmic = prepared.output, prepared.runs, prepared.logarithmic
+            for domain in parameterisations(job)[1:]:
+                yield gather(job, output, runs, job.pool.twins, domain, logarithmic)
+
+    def _standardised(
+        self, job: JobContext, part: TargetOutput
+    ) -> tuple[Observations, OutputTransform]:
+        levels = self.levels(job.view.spec.names[part.prepared.output])
+        observations = replace(self.columns(job, part), levels=tuple(levels))
+        logarithmic = part.prepared.logarithmic and has_logarithm(observations.y, levels)
+        return observations.standardised(logarithmic)
+
+
+def fit_success(
+    domain: Domain, unit: Matrix, failed: Vector, rng: Generator, config: FitConfig
+) -> GaussianPosterior:
+    """Fit −1 where a run ``failed`` and 1 elsewhere: a run succeeds where that is positive."""
+    signs = replace(Observations.of(unit, np.where(failed, -1.0, 1.0)), spans=domain.spans)
+    features = input_features(signs, config.selection)
+    view, gp = (
+        _View(signs.through(features), features),
+        replace(config.matern, output_warp_spread=0),
+    )
+    return _contender(domain, view, OutputTransform(False, 0, 1), gp, None, rng, config).posterior
+
+
+def _views(
+    job: JobContext,
+    prepared: Prepared,
+    standard: Observations,
+    transform: OutputTransform,
+    rng: Generator,
+    config: FitConfig,
+) -> dict[str, _View]:
+    """Offer a ridge's directions, the inputs unless they are too many beside it, and any base."""
+    ridge, views = prepared.ridge, {}
+    if ridge:
+        features = ridge_features(ridge.basis, standard.points)
+        views["ridge"] = _View(standard.through(features, ridge.basis), features)
+    if not ridge or (not ridge.binding and len(standard) > standard.dim):
+        features = input_features(standard, config.selection, zoomed=True)
+        along = standard.derivatives.active_directions(config.selection.gradient_features)
+        views["inputs"] = _View(standard.through(features, along), features)
+    if (base := job.base(prepared.output)) is None:
+        return views
+
+    cheap = low_fidelity(base, prepared.domain, transform.logarithmic)
+    probe = np.vstack([prepared.domain.draw(rng, BASE_PROBES), standard.points])
+    if not np.ptp(cheap.values(probe)):
+        return views
+
+    def with_base(base: Surrogate) -> Observations:
+        return standard.at(np.column_stack([standard.points, base.values(standard.points)]))
+
+    tuned, features = along_base(cheap, standard, probe, config.multifidelity)
+    views["along base"] = _View(with_base(tuned).through(features), features, tuned)
+    if "inputs" in views:
+        plain = normalised(cheap, probe)
+        features = input_features(seen := with_base(plain), config.selection, zoomed=True)
+        views["beside base"] = _View(seen.through(features), features, plain)
+    return views
+
+
+def _contender(
+    domain: Domain,
+    view: _View,
+    transform: OutputTransform,
+    gp: GPConfig,
+    start: Vector | None,
+    rng: Generator,
+    config: FitConfig,
+) -> Contender[GaussianPosterior]:
+    # A goal looks far beyond its runs, where the band must keep widening.
+    gp = replace(gp, polynomial_limit=None)
+    if view.sees.dim > config.shared.cubic_above_inputs:
+        gp = replace(gp, degrees=min(gp.degrees, 3))
+    seen = view.sees.at_most(max(gp.tuning_rows, len(view.sees)), rng)
+    likelihood = MarginalLikelihood(seen, gp)
+    if start is not None and len(start) == len(likelihood.prior.start()):
+        raw = likelihood.minimised(start, config.online.evaluations)
+    else:
+        brief = replace(gp, small_fit_factor=min(gp.small_fit_factor, SMALL_FIT_FACTOR))
+        raw = tune(seen, rng, brief)
+    fitted, noise = likelihood.solve(raw)[0], float(seen.run_noise[0])
+    posterior = GaussianPosterior(domain, fitted, view.features, transform, view.base, noise)
+    return Contender(posterior, seen.ids, view.features, lambda: likelihood(raw)[0], raw)

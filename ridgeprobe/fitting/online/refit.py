@@ -1,0 +1,212 @@
+"""A goal's model for one round: prepare its outputs, refit them, and judge the last forecasts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Generic
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.fitting.config import FitConfig
+from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.online.forecasts import Kind, OnlineFit, OnlineState, judged, norms
+from ridgeprobe.fitting.online.target import Target, TargetOutput
+from ridgeprobe.fitting.prepare.context import JobContext
+from ridgeprobe.fitting.prepare.output import (
+    Prepared,
+    gather,
+    parameterisations,
+    scales_of,
+    suspects_of,
+)
+from ridgeprobe.fitting.prepare.replicates import StandingRuns, repeat_of, repeats_for
+from ridgeprobe.fitting.prepare.scales import has_logarithm
+from ridgeprobe.posterior.posterior import Posterior
+from ridgeprobe.problem.runs import Ask
+
+
+@dataclass(frozen=True)
+class Refit(Generic[Kind]):
+    """The ``fits`` of a target, and the ``observations`` of all its columns, in order of id.
+
+    ``contenders`` are all the fits that forecast the next runs. ``repeats`` are asked of suspect
+    runs, which the fits leave out meanwhile. ``unconfirmed`` are the ids of all the suspects that
+    no repeat has settled: those that cannot be repeated stay in the fits, since a run outranks a
+    model. ``crashed`` marks those of the latest forecast runs that lack a value. ``noise`` is each
+    output's known standard deviation.
+    """
+
+    fits: Sequence[OnlineFit[Kind]]
+    observations: Observations
+    contenders: Mapping[str, Posterior]
+    repeats: list[Ask]
+    unconfirmed: list[int]
+    crashed: Mask
+    noise: Vector
+    state: OnlineState
+    warnings: list[Notice]
+
+
+@dataclass(frozen=True)
+class _Table:
+    """The runs that have all of a target's outputs, at these ``places`` of the pool."""
+
+    parts: Sequence[TargetOutput]
+    observations: Observations
+    places: Indices
+    widths: Sequence[int]
+
+    def only(self, rows: Indices) -> "_Table":
+        parts = [replace(part, rows=part.rows[rows]) for part in self.parts]
+        return _Table(parts, self.observations.only(rows), self.places[rows], self.widths)
+
+    def rows_of(self, job: JobContext, ids: Indices) -> Indices:
+        """Return the row at which each of these runs was made, or −1."""
+        row_of_place = np.full(len(job.pool.ids), -1)
+        row_of_place[self.places] = np.arange(len(self.places))
+        row_of_id = np.full(len(job.view.values), -1)
+        row_of_id[job.pool.ids] = row_of_place[job.pool.twins]
+        return np.asarray(row_of_id[ids])
+
+    def values_at(self, rows: Indices) -> Matrix:
+        return np.where(rows[:, None] >= 0, self.observations.values[rows], np.nan)
+
+
+def refit(
+    job: JobContext,
+    target: Target[Kind],
+    state: OnlineState,
+    fewest_runs: int,
+    least_gain: float,
+    rng: Generator,
+    config: FitConfig,
+) -> Refit[Kind] | None:
+    """Return None if fewer than ``fewest_runs`` have all the target's outputs.
+
+    A fit's variances are multiplied by at least ``least_gain``, however well it has forecast.
+    """
+    job, warnings = target.adjusted(job)
+    view, online = job.view, config.online
+    outputs = [view.spec.names.index(name) for name in target.outputs]
+    runs = [StandingRuns.of(job, output) for output in outputs]
+    places = reduce(np.intersect1d, (np.unique(job.pool.twins[each.rows]) for each in runs))
+    if len(places) < fewest_runs:
+        return None
+    if (count := min(len(places), online.rows)) > online.cold_growth * state.cold_runs:
+        logarithmic = _logarithmic(job, target, runs, config)
+        state = replace(state, hyperparameters={}, cold_runs=count, logarithmic=logarithmic)
+    table = _table(job, target, runs, places, state)
+    forecast = view.runs.asked_at(state.turns)
+    crashed = np.isnan(view.values[forecast][:, outputs]).any(axis=1) & ~view.runs.open[forecast]
+
+    suspects = _suspects(job, target, table, state, config)
+    repeats = repeats_for(job, suspects)[: online.most_repeats]
+    table, unconfirmed = _without_repeated(job, table, suspects, repeats, fewest_runs)
+    screened = np.setdiff1d(table.observations.ids, suspects)
+
+    nearest = np.argsort(target.distances(table.observations), kind="stable")[: online.rows]
+    near = table.only(np.sort(nearest))
+    found = target.contenders(
+        job, near.parts, near.observations, state.hyperparameters, rng, config
+    )
+    actual, fits = table.values_at(table.rows_of(job, forecast)), []
+    for index, contenders in enumerate(found):
+        columns = target.fitted_columns(index)
+        noise = float(np.sqrt(table.observations.run_noise[columns].sum()))
+        fits.append(judged(contenders, state, actual[:, columns], noise, least_gain, config))
+    every = {name: each for contenders in found for name, each in contenders.items()}
+    starts = {
+        n: each.hyperparameters for n, each in every.items() if each.hyperparameters is not None
+    }
+    return Refit(
+        fits=fits,
+        observations=table.observations,
+        contenders={name: each.posterior for name, each in every.items()},
+        repeats=repeats,
+        unconfirmed=unconfirmed,
+        crashed=crashed,
+        noise=np.array([_noise(part.prepared) for part in table.parts]),
+        state=replace(state, hyperparameters=starts, screened=screened),
+        warnings=warnings,
+    )
+
+
+def _noise(prepared: Prepared) -> float:
+    return max(prepared.noise or 0, float(np.sqrt(prepared.observations.run_noise[0])))
+
+
+def _logarithmic(
+    job: JobContext, target: Target[Kind], runs: Sequence[StandingRuns], config: FitConfig
+) -> list[str]:
+    """Return the outputs that are smoother in their logarithm."""
+    domains, found = parameterisations(job)[:1], []
+    for name, own in zip(target.outputs, runs, strict=True):
+        prepared = gather(job, job.view.spec.names.index(name), own, job.pool.twins, domains[0])
+        if scales_of(job, prepared, domains, config, target.levels(name))[1]:
+            found.append(name)
+    return found
+
+
+def _table(
+    job: JobContext,
+    target: Target[Kind],
+    runs: Sequence[StandingRuns],
+    places: Indices,
+    state: OnlineState,
+) -> _Table:
+    """A goal tells apart runs that are very close, so only exact replicates are averaged."""
+    domain, parts = job.view.domain.parameterisations[0], []
+    for name, own in zip(target.outputs, runs, strict=True):
+        logarithmic = name in state.logarithmic and has_logarithm(own.values, target.levels(name))
+        output = job.view.spec.names.index(name)
+        prepared = gather(job, output, own, job.pool.twins, domain, logarithmic)
+        parts.append(TargetOutput(prepared, np.searchsorted(prepared.places, places)))
+    columns = [target.columns(job, part) for part in parts]
+    joined = columns[0].with_values(
+        np.hstack([each.values for each in columns]), np.hstack([each.noise for each in columns])
+    )
+    # Where a repeat has replaced one output of a run, only the repeat has them all right.
+    ids = np.max([each.ids for each in columns], axis=0)
+    table = _Table(parts, replace(joined, ids=ids), places, [each.width for each in columns])
+    return table.only(np.argsort(ids))
+
+
+def _suspects(
+    job: JobContext, target: Target[Kind], table: _Table, state: OnlineState, config: FitConfig
+) -> list[int]:
+    """Test an output for outliers only if it has a new run that no contender had forecast."""
+    observations, online = table.observations, config.online
+    rows = table.rows_of(job, job.view.runs.asked_at(state.turns))
+    actual = table.values_at(rows)
+    ranges = np.ptp(np.quantile(observations.values, [0.1, 0.9], axis=0), axis=0)
+    expected = np.zeros(observations.values.shape, bool)
+    expected[np.isin(observations.ids, state.screened)] = True
+    for name, forecasts in state.forecasts.items():
+        columns = target.fitted_columns(int(name.partition("/")[0]))
+        harmless = online.outliers.harmless * norms(ranges[None, columns])
+        bars = np.maximum(online.unsurprising * forecasts[:, -1], harmless)
+        expected[rows[norms(actual[:, columns] - forecasts[:, :-1]) <= bars], columns] = True
+
+    suspects: set[int] = set()
+    for part, first in zip(table.parts, np.cumsum([0, *table.widths]), strict=False):
+        if len(surprising := part.rows[~expected[:, first]]):
+            ids = part.prepared.runs.ids[part.prepared.averaging[surprising].indices]
+            found = suspects_of(job, part.prepared, config, online.outliers)
+            suspects |= set(found) & set(ids.tolist())
+    return sorted(suspects)
+
+
+def _without_repeated(
+    job: JobContext, table: _Table, suspects: Sequence[int], repeats: list[Ask], fewest_runs: int
+) -> tuple[_Table, list[int]]:
+    """Leave out the suspects that are asked again; return the table, and those still in doubt."""
+    asking = {int(label.partition("/")[2]) for label, _ in repeats}
+    asked = {id_: again for id_ in suspects if (again := repeat_of(job.view, id_)) is not None}
+    # A repeat that has ended, and yet left its run a suspect, has failed. That settles it.
+    settled = {id_ for id_, again in asked.items() if not job.view.runs.open[again]}
+    kept = np.flatnonzero(~np.isin(table.observations.ids, [*asking, *asked]))
+    unconfirmed = [id_ for id_ in suspects if id_ not in settled]
+    return table.only(kept) if len(kept) >= fewest_runs else table, unconfirmed

@@ -1,0 +1,1 @@
+"""From a job's runs to the observations of an output: the same for every fit and every goal."""

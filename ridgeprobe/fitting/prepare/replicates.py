@@ -1,0 +1,124 @@
+"""Runs at the same point: whether they agree, which of them stand, and the noise that they show."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgeprobe.base.arrays import Array, Indices, Mask, Vector
+from ridgeprobe.fitting.prepare.context import JobContext
+from ridgeprobe.problem.blocks import Dense
+from ridgeprobe.problem.runs import AGAIN, Ask
+from ridgeprobe.problem.view import JobView
+from ridgeprobe.subspace.rank import principal
+
+# Two readings agree within this share of the quantity's scale, or so many deviations of their
+# difference. Noise alone exceeds that once in 16,000.
+AGREEING_SHARE, AGREEING_DEVIATIONS = 0.1, 4.0
+# Scatter among fewer replicates than this, beyond each point's first, says too little of the noise.
+FEWEST_REPLICATES = 4
+# The runs and entries on which a curve's leading mode is first guessed.
+GLANCED = 256
+
+
+def agree(first: Array, second: Array, scale: Array | float, noise: Array | float) -> Mask:
+    """Whether a repeat confirms a reading, given the quantity's ``scale`` and ``noise`` std."""
+    tolerance = np.maximum(AGREEING_SHARE * scale, AGREEING_DEVIATIONS * np.sqrt(2) * noise)
+    return np.asarray(np.abs(first - second) <= tolerance)
+
+
+def repeat_of(view: JobView, id_: int) -> int | None:
+    """Return the id under which a run was asked again, if it was."""
+    groups = view.runs.by_label.get(f"{AGAIN}/{id_}")
+    return groups[0].first if groups else None
+
+
+def repeats_for(job: JobContext, ids: Iterable[int]) -> list[Ask]:
+    """Ask again for those of these runs that have not been, as far as domain and budget allow."""
+    view = job.view
+    fresh = np.array(sorted({id_ for id_ in ids if repeat_of(view, id_) is None}), np.intp)
+    fresh = fresh[~view.domain.outside(view.points(fresh))][: job.left]
+    pairs = zip(fresh, view.points(fresh), strict=True)
+    return [(f"{AGAIN}/{id_}", Dense(point[None])) for id_, point in pairs]
+
+
+@dataclass(frozen=True)
+class StandingRuns:
+    """The runs that have a value for an output, each at the point of one of the pool's ``rows``.
+
+    A repeat that agreed stands beside its run, and both are ``confirmed``. One that did not takes
+    the place of its run, which is then among the ``outliers``. For a curve, ``values`` are scores
+    on its leading mode, which stand for it until it is fitted.
+    """
+
+    ids: Indices
+    rows: Indices
+    values: Vector
+    confirmed: frozenset[int]
+    outliers: tuple[int, ...]
+
+    @classmethod
+    def of(cls, job: JobContext, output: int) -> "StandingRuns":
+        view, pool = job.view, job.pool
+        values = (
+            _leading_scores(view, output) if view.spec.curve(output) else view.values[:, output]
+        )
+        usable = ~np.isnan(values[pool.ids]) & ~np.isin(pool.ids, job.findings.outliers)
+        rows = dict(zip(pool.ids[usable].tolist(), np.flatnonzero(usable).tolist(), strict=True))
+        scale = float(np.ptp(np.quantile(values[list(rows)], [0.1, 0.9]))) if rows else 0.0
+        noise = job.findings.outputs[output].noise or 0.0
+        confirmed, outliers = set(), []
+        for group in view.runs.groups:
+            kind, _, original = group.label.partition("/")
+            again = group.first
+            if kind != AGAIN or (run := int(original)) not in rows or np.isnan(values[again]):
+                continue
+            rows[again] = rows[run]
+            if agree(values[run], values[again], scale, noise):
+                confirmed |= {run, again}
+            else:
+                outliers.append(run)
+                del rows[run]
+        ids = np.array(list(rows), np.intp)
+        places = np.array(list(rows.values()), np.intp)
+        return cls(ids, places, values[ids], frozenset(confirmed), tuple(outliers))
+
+    def without(self, ids: Iterable[int]) -> "StandingRuns":
+        kept = ~np.isin(self.ids, list(ids))
+        parts = self.ids[kept], self.rows[kept], self.values[kept]
+        return StandingRuns(*parts, self.confirmed, self.outliers)
+
+
+def about_means(values: Vector, labels: Indices) -> Vector:
+    """Return each value less the mean of those with its label: exactly 0 where they are equal."""
+    _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
+    offsets = values - values[firsts][places]
+    return np.asarray(offsets - (np.bincount(places, offsets) / np.bincount(places))[places])
+
+
+def replicate_variances(values: Vector, twins: Indices, rows: Indices) -> Vector | None:
+    """Return a single run's variance in each of the ``rows``, or None if too few replicates differ.
+
+    Runs with one label in ``twins`` are replicates. A row's own sum of squares S, on ν degrees of
+    freedom, is drawn towards the pooled variance s² as (S + ν₀s²) / (ν + ν₀).
+    """
+    squares = about_means(values, twins) ** 2
+    freedoms = 1 - 1 / np.bincount(twins)[twins]
+    if round(freedoms.sum()) < FEWEST_REPLICATES or not squares.any():
+        return None
+    prior = FEWEST_REPLICATES * squares.sum() / freedoms.sum()
+    own_squares, own_freedoms = np.bincount(rows, squares), np.bincount(rows, freedoms)
+    return np.asarray((own_squares + prior) / (own_freedoms + FEWEST_REPLICATES))
+
+
+def _leading_scores(view: JobView, output: int) -> Vector:
+    """Return each run's score on a curve's leading mode, guessed without its most unusual runs."""
+    scores, entries = view.values[:, output].copy(), view.runs.curves[output]
+    if len(good := np.flatnonzero(~np.isnan(scores))):
+        glance = entries[:, :: 1 + entries.shape[1] // GLANCED][good]
+        sizes = np.abs(glance - np.median(glance, axis=0)).max(axis=1)
+        usual = glance[sizes <= np.quantile(sizes, 0.9)][:GLANCED]
+        level = usual.mean(axis=0)
+        mode = principal((usual - level) / (np.ptp(usual) or 1))[1][0]
+        scores[good] = glance @ (mode * np.copysign(1, mode @ level))
+    return scores

@@ -1,0 +1,114 @@
+"""Measure a fit's error on held-out runs, and the simulator's noise on repeated ones."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.fitting.band import band_gain, error_trend
+from ridgeprobe.fitting.fit import Fit
+from ridgeprobe.fitting.fitters.multifidelity import BASE
+from ridgeprobe.fitting.fitters.roster import NETWORKS
+from ridgeprobe.fitting.prepare.output import Prepared
+from ridgeprobe.fitting.prepare.replicates import FEWEST_REPLICATES, about_means
+from ridgeprobe.fitting.selection import Selection
+from ridgeprobe.posterior.predictors import Extent, ScalarPredictor
+from ridgeprobe.posterior.summary import Error
+from ridgeprobe.posterior.transform import OutputTransform
+
+
+def held_out_error(
+    prepared: Prepared, held: Indices, misses: Matrix, values: Matrix, scatters: Vector, unit: float
+) -> Error:
+    """Score the (h, m) ``misses`` against single runs, not against the means of replicates.
+
+    ``values`` are all the rows, in any orthonormal basis. ``scatters`` holds the RMS distance of
+    each row's runs from it. All are in multiples of ``unit``. Each group of rows counts once.
+    """
+    groups, sample = prepared.observations.groups, prepared.eligible
+    shares = 1 / np.bincount(groups)[groups]
+
+    def mean_square(differences: Matrix, rows: Indices) -> float:
+        squares = np.einsum("ij,ij->i", differences, differences) + scatters[rows] ** 2
+        return float(np.average(squares, weights=shares[rows]))
+
+    size, error = misses.shape[1], mean_square(misses, held)
+    centred = values[sample] - np.average(values[sample], axis=0, weights=shares[sample])
+    largest = np.maximum(misses.max(axis=1), -misses.min(axis=1))
+    return Error(
+        nrmse=(error / (mean_square(centred, sample) or 1)) ** 0.5,
+        rmse=unit * (error / size) ** 0.5,
+        max=unit * float(np.hypot(largest, scatters[held] / size**0.5).max()),
+        runs=len(np.unique(groups[held])),
+        over="runs" if prepared.uneven else "domain",
+    )
+
+
+def validated(prepared: Prepared, transform: OutputTransform, selection: Selection) -> Fit:
+    """Return the blend of a scalar's ``selection``, with its error and its calibrated band."""
+    blend, held, standard = selection.blend, selection.held, selection.observations
+    predictor = transform.predictor(blend.whole().column(0))
+    predicted = transform.inverse(blend.predicted[:, 0])
+    error = _scalar_error(prepared, held, predicted)
+    noise = _repeat_noise(prepared, predictor, error) if prepared.noise is None else prepared.noise
+
+    # A fit with no posterior of its own has one width everywhere.
+    flat = not np.all(blend.variances > 0)
+    known = np.zeros(len(held)) if flat else standard.noise[held, 0]
+    variances = np.ones(len(held)) if flat else blend.variances[:, 0] + known
+    misses, stretch = blend.predicted[:, 0] - standard.y[held], transform.stretch(predicted)
+    # Noise that the likelihood was not told of is in the nugget. A stated one may dwarf the misses.
+    noise_std = np.minimum(noise or 0, np.abs(misses).max() * stretch) / stretch
+    untold = np.maximum(noise_std**2 / standard.counts[held] - known, 0)
+    usual = None if flat else selection.config.band
+    gain = band_gain(misses / np.sqrt(variances), usual, float(np.mean(untold / variances)))
+    if flat:
+        predictor = replace(predictor, variance_gain=0.0, variance_floor=gain)
+    else:
+        predictor = predictor.widened(gain)
+    if prepared.uneven:
+        extent = Extent.of(prepared.uneven.features, standard.points, predictor.surrogate)
+        predictor = replace(predictor, extent=extent)
+
+    scores = np.hypot(misses, prepared.scatters[held] / stretch) / np.sqrt(variances)
+    # The networks know nothing of a base, and would spend runs on what that already says.
+    based = any(name.startswith(BASE) for name in selection.weights)
+    networks = None if based else selection.candidates.get(NETWORKS)
+    return Fit(
+        predictor,
+        predictor.surrogate,
+        selection.weights,
+        noise=noise,
+        error=error,
+        held_out=prepared.observations.y[held],
+        predicted=predicted,
+        variants=[transform.predictor(fold.column(0)).surrogate for fold in blend.folds],
+        jackknife_factor=selection.jackknife_factor,
+        committee=[fold.column(0) for fold in networks.folds] if networks else (),
+        trend=error_trend(scores, np.hstack([standard.points[held], blend.predicted])),
+    )
+
+
+def _scalar_error(prepared: Prepared, held: Indices, predicted: Vector) -> Error:
+    values, groups = prepared.observations.values, prepared.observations.groups
+    # Dividing first keeps tiny values' squares above 0.
+    unit = float(np.ptp(values)) or 1.0
+    misses, scatters = (predicted[:, None] - values[held]) / unit, prepared.scatters / unit
+    error = held_out_error(prepared, held, misses, (values - values[0]) / unit, scatters, unit)
+    if values.min() <= 0 <= values.max():
+        return error
+    shares = np.minimum(unit * np.hypot(misses[:, 0], scatters[held]) / abs(values[held, 0]), 1e30)
+    relative = np.sqrt(np.average(shares**2, weights=1 / np.bincount(groups)[groups[held]]))
+    return error.model_copy(update={"relative": float(relative)})
+
+
+def _repeat_noise(prepared: Prepared, predictor: ScalarPredictor, error: Error) -> float | None:
+    """Pool the scatter within each group of near-repeats, about the fit's own change across it."""
+    repeats = prepared.near_repeats
+    if (freedom := len(repeats) - len(np.unique(repeats.groups))) < FEWEST_REPLICATES:
+        return None
+    standard = (repeats.y - predictor.offset) / predictor.scale
+    residuals = about_means(standard - predictor.surrogate.values(repeats.points), repeats.groups)
+    noise = predictor.scale * float(np.sqrt(residuals @ residuals / freedom))
+    # Among near-repeats, a scatter far below the fit's error may only be that error's slope.
+    return noise if noise > error.rmse / 10 or prepared.scatters.any() else None

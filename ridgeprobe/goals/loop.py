@@ -1,0 +1,142 @@
+"""One round of any goal: refit, estimate, and then end, or ask for more runs and forecast them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from ridgeprobe.acquisition.initial import FEWEST_RUNS, sample_of_domain, unmeasured
+from ridgeprobe.acquisition.placement import without_repeats
+from ridgeprobe.acquisition.rounds import in_full_slots
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.fitting.config import FitConfig
+from ridgeprobe.fitting.online.forecasts import Kind
+from ridgeprobe.fitting.online.outputs import fit_success
+from ridgeprobe.fitting.online.refit import Refit, refit
+from ridgeprobe.fitting.prepare.context import JobContext
+from ridgeprobe.fitting.prepare.replicates import repeats_for
+from ridgeprobe.goals.goal import Evidence, Goal, GoalConfig, OwnEstimate
+from ridgeprobe.goals.progress import Progress
+from ridgeprobe.goals.state import GoalState
+from ridgeprobe.posterior.gaussian import GaussianPosterior
+from ridgeprobe.problem.blocks import Dense
+from ridgeprobe.problem.runs import AIMED
+from ridgeprobe.problem.view import JobView
+
+# While too few runs have succeeded for any fit, rounds are drawn at random, and grow like this.
+PILOT = GoalConfig(growth=0.5, least_round=FEWEST_RUNS)
+NOT_SETTLED = Notice(
+    code="not_settled",
+    message="The runs ended before the answer settled. It is the best so far: extend the job.",
+)
+NO_ANSWER = Notice(
+    code="not_settled",
+    message="Too few runs have the outputs that the goal needs, so there is no answer.",
+)
+
+
+def advance(
+    goal: Goal[Kind, OwnEstimate], job: JobContext, saved: GoalState | None, config: FitConfig
+) -> Progress:
+    view, rng, saved = job.view, job.round_rng(), saved or GoalState()
+    outputs = [view.spec.names.index(name) for name in goal.target.outputs]
+    if asks := goal.config.initial.asks(job, outputs, rng):
+        return Progress(asks, "first design", state=saved)
+    fewest = FEWEST_RUNS if job.left else goal.config.fewest_runs
+    model = refit(job, goal.target, saved.online, fewest, goal.config.least_gain, rng, config)
+    if model is None:
+        return _pilot(job)
+    evidence = _evidence(job, outputs, model, config)
+    if (estimate := goal.estimate(evidence, saved.own, rng)) is None:
+        return _pilot(job)
+
+    repeats = model.repeats or repeats_for(job, estimate.to_confirm)
+    # Whoever extends a job wants more runs, however settled it was.
+    may_settle = not (repeats or model.unconfirmed or (job.extended and job.left))
+    settled = may_settle and goal.settled(evidence, estimate)
+    if settled and not evidence.final:
+        evidence = replace(evidence, final=True)
+        estimate = goal.estimate(evidence, saved.own, rng) or estimate
+        settled = goal.settled(evidence, estimate)
+
+    text = estimate.answer.text + ("." if settled else "; this has not settled.")
+    answer = estimate.answer.model_copy(update={"text": text, "converged": settled})
+    warnings = [*model.warnings, *estimate.warnings]
+    state = GoalState(model.state, estimate.state)
+    if settled or not job.left:
+        if not settled:
+            warnings = [NOT_SETTLED, *_unconfirmed(model.unconfirmed), *warnings]
+        return Progress([], "ended", answer, warnings, state, estimate.plot_data)
+
+    # Repeats take some of the round's slots.
+    asks, count = list(repeats), _round_size(job, goal.config) - len(repeats)
+    if count > 0:
+        points, own = goal.propose(evidence, estimate, count, rng)
+        ((label, block),) = without_repeats([(AIMED, Dense(points))], job.untried)
+        points, most = block.expand(np.arange(len(block))), config.online.forecasts
+        online = model.state.forecasting(model.contenders, view.runs.asked, points, most)
+        asks, state = [(label, block), *repeats], GoalState(online, own)
+    return Progress(asks, answer.kind, answer, warnings, state, estimate.plot_data)
+
+
+def _round_size(job: JobContext, config: GoalConfig) -> int:
+    count = max(int(config.growth * job.have), config.least_round)
+    return in_full_slots(count, job.view.spec.parallelism, job.left)
+
+
+def _pilot(job: JobContext) -> Progress:
+    asks = sample_of_domain(job, _round_size(job, PILOT))
+    return Progress(asks, "pilot", warnings=[] if asks else [NO_ANSWER])
+
+
+def _evidence(
+    job: JobContext, outputs: Sequence[int], model: Refit[Kind], config: FitConfig
+) -> Evidence[Kind]:
+    view, observations = job.view, model.observations
+    return Evidence(
+        domain=view.domain,
+        fits=model.fits,
+        observations=observations,
+        points=view.points(observations.ids),
+        results=partial(_results, view),
+        noise=model.noise,
+        tried=job.pool.unit,
+        success=cache(partial(_success, job, outputs, config)),
+        crashed=model.crashed,
+        runs=int(np.sum(~view.runs.open)),
+        final=not job.left,
+        extended=job.extended,
+        exhausted=job.exhausted,
+    )
+
+
+def _results(view: JobView, id_: int) -> dict[str, Any]:
+    found = {}
+    for output, name in enumerate(view.spec.names):
+        value = view.runs.curves.get(output, view.values[:, output])[id_]
+        found[name] = None if np.isnan(view.values[id_, output]) else value.tolist()
+    return found
+
+
+def _success(
+    job: JobContext, outputs: Sequence[int], config: FitConfig
+) -> GaussianPosterior | None:
+    failed = np.isnan(job.values[:, outputs]).any(axis=1) & ~unmeasured(job, outputs)
+    if not failed.any():
+        return None
+    latest = slice(-config.online.rows, None)
+    return fit_success(
+        job.view.domain, job.pool.unit[latest], failed[latest], job.round_rng(), config
+    )
+
+
+def _unconfirmed(ids: Sequence[int]) -> list[Notice]:
+    if not ids:
+        return []
+    message = (
+        f"The other runs contradict ids {', '.join(map(str, ids[:20]))}, which no repeat has "
+        "confirmed. The answer takes them as they are: extend the job to have them run again."
+    )
+    return [Notice(code="unconfirmed_runs", message=message)]

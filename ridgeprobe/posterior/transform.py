@@ -1,0 +1,48 @@
+"""The map from an output's own units to the scale that it is fitted on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgeprobe.base.arrays import Array, Vector
+from ridgeprobe.posterior.composite import Exponential
+from ridgeprobe.posterior.predictors import ScalarPredictor
+from ridgeprobe.posterior.surrogate import Surrogate
+
+
+@dataclass(frozen=True)
+class OutputTransform:
+    """z = (y − offset) / scale, or (log y − offset) / scale if it is ``logarithmic``."""
+
+    logarithmic: bool
+    offset: float
+    scale: float
+
+    @classmethod
+    def standardising(cls, values: Vector, logarithmic: bool = False) -> "OutputTransform":
+        """Return the transform that gives these values median 0 and variance 1."""
+        values = np.log(values) if logarithmic else values
+        offset = float(np.median(values))
+        # Dividing by the span first keeps tiny values' squares above 0.
+        span = float(np.ptp(values))
+        scale = span * float(np.std((values - offset) / span)) if span else 1.0
+        return cls(logarithmic, offset, scale)
+
+    def forward(self, values: Array | float) -> Array:
+        given = np.log(np.maximum(values, 1e-300)) if self.logarithmic else np.asarray(values)
+        return np.asarray((given - self.offset) / self.scale)
+
+    def inverse(self, standard: Array) -> Array:
+        given = self.offset + self.scale * standard
+        return np.asarray(np.exp(np.minimum(given, 300)) if self.logarithmic else given)
+
+    def stretch(self, values: Array) -> Array:
+        """Return dy/dz at these values of y."""
+        return np.asarray(self.scale * (values if self.logarithmic else np.ones_like(values)))
+
+    def predictor(self, fit: Surrogate, gain: float = 1.0, floor: float = 0.0) -> ScalarPredictor:
+        """Return the predictor of y, given a fit of z."""
+        if self.logarithmic:
+            level = float(np.exp(self.offset))
+            return ScalarPredictor(Exponential(fit, self.scale), 0.0, level, gain, floor)
+        return ScalarPredictor(fit, self.offset, self.scale, gain, floor)

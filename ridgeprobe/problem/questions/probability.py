@@ -1,0 +1,75 @@
+"""The question of a failure probability, and its answer."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ridgeprobe.base.fields import Bound, Name, optional
+from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.questions.question import (
+    BaseAnswer,
+    BaseQuestion,
+    Point,
+    Rows,
+    Step,
+    by_input,
+    example,
+)
+
+SHOWN_DESIGN_POINTS = 4
+
+
+class Probability(BaseQuestion):
+    """How likely the ``output`` is to lie ``above``, or ``below``, a threshold."""
+
+    model_config = example(kind="probability", above=1.8)
+
+    kind: Literal["probability"]
+    output: Name | None = optional("It may be left out if the job has only one.")
+    above: Bound | None = optional()
+    below: Bound | None = optional()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.above is None) == (self.below is None):
+            raise ValueError("give either `above` or `below`")
+        return self
+
+    def outputs(self, names: Sequence[str]) -> list[str]:
+        if not self.output and len(names) > 1:
+            raise ValueError(f"goal: name its `output`, one of {', '.join(names[:8])}")
+        return [self.output or names[0]]
+
+    def admit(self, domain: Domain) -> None:
+        domain.distribution.check_weights()
+
+    @property
+    def threshold(self) -> float:
+        return self.above if self.above is not None else self.below or 0.0
+
+
+class ProbabilityAnswer(BaseAnswer):
+    """A probability with its interval, and where it comes from."""
+
+    _point_fields = ("design_points",)
+
+    kind: Literal["probability"] = "probability"
+    probability: float
+    interval: tuple[float, float] = Field(description="95%, for the surrogate and the sampling.")
+    design_points: list[Point] = Field(description="The likeliest point of each failing region.")
+    importance: list[float] = Field(description="Each input's share of their squared distance.")
+    history: list[Step]
+
+    def tables(self, inputs: Sequence[str]) -> list[Rows]:
+        if not self.design_points:
+            return []
+        columns = {"importance": [f"{share:.0%}" for share in self.importance]}
+        for number, point in enumerate(self.design_points[:SHOWN_DESIGN_POINTS], 1):
+            columns[f"design point {number}"] = point
+        order = np.argsort(np.negative(self.importance), kind="stable")
+        return [by_input(inputs, columns, order.tolist())]
+
+    def points(self) -> list[list[Any]]:
+        return self.design_points

@@ -1,0 +1,119 @@
+"""What every question, and every answer, has."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+
+from ridgeprobe.base.fields import Record, optional
+from ridgeprobe.base.layout import Layout
+from ridgeprobe.base.levels import Coding
+from ridgeprobe.problem.domain import Domain
+
+# Over HTTP a choice in a point is its index, and in Python its level.
+Point = Annotated[list[Any], WithJsonSchema({"type": "array", "items": {"type": "number"}})]
+# A table, as its rows. Each maps the columns' headings to its cells.
+Rows: TypeAlias = list[dict[str, str]]
+
+
+def example(**fields: Any) -> ConfigDict:
+    """State a question of one output, ``y``. The API's docs show it, and the tests ask it."""
+    return ConfigDict(json_schema_extra={"examples": [fields]})
+
+
+class BaseQuestion(Record):
+    """The fields of a job's ``goal``. A subclass has a literal ``kind``, and an :func:`example`."""
+
+    @abstractmethod
+    def outputs(self, names: Sequence[str]) -> list[str]:
+        """Return the outputs, of a job with these ``names``, that a run needs to be of use."""
+
+    def check(self, layout: Layout) -> None:
+        """Raise a ``ValueError`` unless the job's outputs suit it. By default they are scalars."""
+        for name in self.outputs(layout.names):
+            if layout.shapes[place_of(name, layout)]:
+                raise ValueError(
+                    f"goal: {name!r} is a curve: have the simulator also return the number that "
+                    "matters, such as its peak"
+                )
+
+    def admit(self, domain: Domain) -> None:
+        """Raise :class:`InvalidInput` unless the domain suits it. This may take a while."""
+
+
+def place_of(name: str, layout: Layout) -> int:
+    if name not in layout.names:
+        raise ValueError(f"goal: {name!r} is not one of the outputs, {', '.join(layout.names[:8])}")
+    return layout.names.index(name)
+
+
+class Accuracy(BaseQuestion):
+    """A model that is accurate over the domain, as with no goal."""
+
+    model_config = example(kind="accuracy")
+
+    kind: Literal["accuracy"]
+
+    def outputs(self, names: Sequence[str]) -> list[str]:
+        return []
+
+
+class Step(BaseModel):
+    """The probability or the best value after some ``runs``."""
+
+    runs: int
+    value: float
+    interval: tuple[float, float] | None = optional()
+
+
+class BaseAnswer(BaseModel):
+    """An answer says itself: the command line and the report only lay out what it gives.
+
+    A subclass has its question's ``kind``. A field ``history`` of :class:`Step` is plotted.
+    """
+
+    model_config = ConfigDict(frozen=True)
+    # The fields that hold a point, or a list of them.
+    _point_fields: ClassVar[tuple[str, ...]] = ()
+
+    job: str | None = optional()
+    text: str = Field(description="The answer in a sentence.")
+    converged: bool = Field(description="Whether fresh runs have borne it out, and it is settled.")
+    runs: int
+
+    @abstractmethod
+    def tables(self, inputs: Sequence[str]) -> list[Rows]:
+        """Return what is shown below the sentence, each table's most important rows first."""
+
+    @abstractmethod
+    def points(self) -> list[list[Any]]:
+        """Return the points that ``ridgeprobe answer -o`` writes."""
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.text}>"
+
+    def _decoded(self, coding: Coding) -> Self:
+        points = {name: np.array(getattr(self, name), float) for name in self._point_fields}
+        found = {name: coding.decode(each).tolist() for name, each in points.items() if each.size}
+        return self.model_copy(update=found)
+
+
+def cell(value: Any) -> str:
+    if value is None:
+        return "failed"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def by_input(
+    inputs: Sequence[str], columns: Mapping[str, Sequence[Any]], order: Sequence[int]
+) -> Rows:
+    """Return a row for each input in ``order``, from ``columns`` that have an entry for each."""
+    return [
+        {"input": inputs[place]} | {name: cell(own[place]) for name, own in columns.items()}
+        for place in order
+    ]

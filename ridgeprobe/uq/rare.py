@@ -1,0 +1,173 @@
+"""Weighted samples of a rare region, and its likeliest points. All is in normal scores."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy import special
+from scipy.cluster.vq import kmeans2
+
+from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.posterior.kernel import half_squared_distances
+from ridgeprobe.problem.domain import InputDistribution
+from ridgeprobe.uq.particles import Particles, effective_count
+
+LEAST_PROBABILITY = 1e-12
+# The chains' moves at each level, and the sizes of mixture that are tried.
+MOVES, CLUSTERS = 6, (1, 2, 4, 8)
+# Weights that count for fewer draws than this are not relied on.
+PILOT_COUNT = 50
+# Samples are kept up to this many numbers at a time.
+BLOCK_NUMBERS = 2_000_000
+# Design points closer than this are one. Slopes are taken for at most this many inputs.
+SAME_POINT, SLOPED_INPUTS = 1.0, 300
+# The steps towards a design point, and the bisections along each ray.
+TURNS, BISECTIONS = 12, 10
+
+
+@dataclass(frozen=True)
+class RareRegion:
+    """``scores`` whose ``weights`` sum to its probability, whose logarithm has a ``log_variance``.
+
+    If that is out of reach, the weights are 0 and the scores are the nearest that were found.
+    ``draws`` is how many independent draws they are from, or 0 if they are from chains.
+    """
+
+    scores: Matrix
+    weights: Vector
+    log_variance: float
+    draws: int
+    centres: Matrix
+
+
+def sample_region(
+    distribution: InputDistribution,
+    f: Callable[[Matrix], Vector],
+    particles: int,
+    draws: int,
+    rng: Generator,
+) -> RareRegion:
+    """Sample where f > 0: find it by subset simulation, and measure it by importance sampling."""
+    chains = Particles(distribution, f, particles, rng)
+    probability, variance = chains.descend(MOVES, LEAST_PROBABILITY)
+    centres = _centres(chains.scores, rng)
+    found = RareRegion(
+        chains.scores, np.full(particles, probability / particles), variance, 0, centres
+    )
+    if not probability:
+        return found
+    shares = _shares(chains.scores, centres)
+
+    def drawn(total: int) -> tuple[Matrix, Vector]:
+        kept, logs, rows = [], [], max(BLOCK_NUMBERS // distribution.dim, 1)
+        for start in range(0, total, rows):
+            count = min(rows, total - start)
+            scores = rng.choice(centres, count, p=shares) + rng.standard_normal(
+                (count, distribution.dim)
+            )
+            points, weights = distribution.from_normal(scores)
+            kept.append(scores[inside := (f(points) >= 0) & np.isfinite(weights)])
+            logs.append(weights[inside] - _log_ratios(kept[-1], centres, shares) - chains.mass)
+        return np.vstack(kept), np.concatenate(logs)
+
+    # Chains' means are noisy in the inputs that do not matter, so a pilot sample corrects them.
+    scores, logs = drawn(draws // 4)
+    labels = half_squared_distances(scores, centres).argmin(axis=1)
+    for label in np.unique(labels):
+        if effective_count(own := logs[labels == label]) > PILOT_COUNT:
+            centres[label] = np.average(scores[labels == label], 0, np.exp(own - own.max()))
+    scores, logs = drawn(draws)
+    # Where the region is far from any mixture of shifted normals, a few weights take over.
+    if not len(logs) or effective_count(logs) < PILOT_COUNT:
+        return found
+    return RareRegion(scores, np.exp(logs) / draws, 0.0, draws, centres)
+
+
+def _shares(scores: Matrix, centres: Matrix) -> Vector:
+    """Give each centre its share of the particles, and none next to nothing."""
+    labels = half_squared_distances(scores, centres).argmin(axis=1)
+    shares = np.bincount(labels, minlength=len(centres)) / len(scores) + 0.05
+    return np.asarray(shares / shares.sum())
+
+
+def _log_ratios(scores: Matrix, centres: Matrix, shares: Vector) -> Vector:
+    """Return the logarithm of a mixture's density over the standard normal's."""
+    return np.asarray(
+        special.logsumexp(scores @ centres.T - np.sum(centres**2, 1) / 2, 1, b=shares)
+    )
+
+
+def _centres(scores: Matrix, rng: Generator) -> Matrix:
+    """Cluster half of the particles, in as many parts as suits the other half best."""
+    seen, others = np.array_split(scores, 2)
+    with warnings.catch_warnings(action="ignore"):
+        tried = [kmeans2(seen, count, 6, minit="points", rng=rng)[0] for count in CLUSTERS]
+    costs = [-_log_ratios(others, each, np.full(len(each), 1 / len(each))).mean() for each in tried]
+    best = tried[int(np.argmin(np.array(costs) + 0.02 * np.arange(len(tried))))]
+    labels = half_squared_distances(scores, best).argmin(axis=1)
+    return np.array([scores[labels == label].mean(axis=0) for label in np.unique(labels)])
+
+
+def design_points(
+    distribution: InputDistribution,
+    f: Callable[[Matrix], Vector],
+    scores: Matrix,
+    weights: Vector,
+    centres: Matrix,
+) -> tuple[Matrix, Vector]:
+    """Return the point nearest the origin in each part of f > 0, with its share of ``weights``."""
+
+    def margins(rows: Matrix) -> Vector:
+        points, logs = distribution.from_normal(rows)
+        return np.where(np.isfinite(logs), f(points), -np.inf)
+
+    labels, found, shares = half_squared_distances(scores, centres).argmin(axis=1), [], []
+    failing = margins(scores) >= 0
+    for label in np.unique(labels[failing]):
+        own = scores[failing & (labels == label)]
+        point = _nearest(margins, np.vstack([own.mean(axis=0), own[np.sum(own**2, 1).argmin()]]))
+        found.append(point)
+        shares.append(weights[labels == label].sum())
+    merged: dict[int, float] = {}
+    for index in np.argsort([point @ point for point in found]).tolist():
+        same = (n for n in merged if np.linalg.norm(found[n] - found[index]) < SAME_POINT)
+        first = next(same, index)
+        merged[first] = merged.get(first, 0) + shares[index]
+    return np.reshape([found[n] for n in merged], (-1, distribution.dim)), np.array(
+        [*merged.values()]
+    )
+
+
+def _nearest(margins: Callable[[Matrix], Vector], starts: Matrix) -> Vector:
+    """Turn towards the gradient, as Hasofer and Lind do, and slide along each ray to the limit."""
+
+    def slid(rays: Matrix) -> Vector | None:
+        """Return the nearest point at which any of the rays first fails."""
+        grid = np.linspace(0, 1.5, 16)
+        along = (grid[:, None, None] * rays).reshape(-1, rays.shape[1])
+        failing = margins(along).reshape(len(grid), -1) >= 0
+        reached = failing.any(axis=0)
+        if not reached.any():
+            return None
+        rays, high = rays[reached], grid[failing[:, reached].argmax(axis=0)]
+        for step in grid[1] / 2 ** np.arange(1, BISECTIONS + 1):
+            lower = np.maximum(high - step, 0)
+            high = np.where(margins(lower[:, None] * rays) >= 0, lower, high)
+        points = high[:, None] * rays
+        return np.asarray(points[np.sum(points**2, axis=1).argmin()])
+
+    best = slid(starts)
+    best = starts[-1] if best is None else best
+    for _ in range(TURNS if len(best) <= SLOPED_INPUTS else 0):
+        values = margins(np.vstack([best, best + 1e-3 * np.eye(len(best))]))
+        slopes = np.where(np.isfinite(values[1:]), values[1:] - values[0], 0)
+        if not (size := np.linalg.norm(slopes)):
+            break
+        turn = slopes * (np.linalg.norm(best) / size) - best
+        moved = slid(best + np.outer([1, 0.4, 0.15, 0.04], turn))
+        if moved is None or moved @ moved > best @ best - 1e-3:
+            break
+        best = moved
+    return best
