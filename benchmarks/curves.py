@@ -88,13 +88,13 @@ def wall():
 BUDGETS = {ignition: 150, flows: 200, darcy: 300, predators: 80, wall: 80}
 
 
-def _sample(space, seed, count):
+def sample(space, seed, count):
     return space.from_unit(space.draw(np.random.default_rng(seed), count))
 
 
 def measure(make, seed):
     (space, f), runs = make(), BUDGETS[make]
-    true, values = f(tests := _sample(space, 99, 500)), f(points := _sample(space, seed, runs))
+    true, values = f(tests := sample(space, 99, 500)), f(points := sample(space, seed, runs))
     model = learn(f, space, runs, outputs=[Curve(name="y", size=true.shape[1])], seed=seed)[0].model
     unit, mean = (
         space.to_unit(np.vstack([points, tests])) / np.abs(space.spans).max(0),
@@ -119,7 +119,7 @@ def measure(make, seed):
 def with_bases(seed):
     """Learn Darcy's mean edge pressure from 40 runs: alone, and on models of 400 cheaper ones."""
     space, fine = Space([NORMAL] * 100), simulators.darcy().f
-    true, errors = fine(tests := _sample(space, 99, 500)), {}
+    true, errors = fine(tests := sample(space, 99, 500)), {}
     cheap = {f"{n} cells": simulators.darcy(cells=n).f for n in (6, 16)}
     for name, f in {
         "none": None,

@@ -139,17 +139,20 @@ def botorch_optimum(case, seed):
     }
 
 
-def optimum(make, seed):
-    case = make()
+def our_optimum(case, seed):
     names = [f"y{n}" for n in range(1 + len(case.limits))]
     limits = [{"output": y, "lower": x} for y, x in zip(names[1:], case.limits, strict=True)]
-    answer, cost = ours(
+    return ours(
         case,
         seed,
         outputs=names,
         parallelism=4,
         goal={"kind": "optimum", "minimize": "y0", "subject_to": limits},
     )
+
+
+def optimum(make, seed):
+    answer, cost = our_optimum(case := make(), seed)
     found = {"ours": answer.values["y0"] if answer.feasible else np.inf, "truth": case.truth} | cost
     found |= {method: scipy_optimum(case, method) for method in ("cobyqa", "slsqp")}
     return found | (
