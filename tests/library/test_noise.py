@@ -36,6 +36,13 @@ def test_many_replicates_pin_the_mean_at_their_point(seed):
     assert 0.015 < model.std(points[-1]) < 0.06 < model.std(points[:30]).mean()
 
 
+def test_a_negative_run_among_positive_means_rules_the_logarithm_out():
+    points = np.repeat(np.random.default_rng(0).random((30, 3)), 2, axis=0)
+    values = np.exp(4 * points[:, 0]) + np.tile([-1.5, 1.5], 30)
+    model = fitted(points, values)
+    assert values.min() < 0 and not model.summary.logarithmic and model.error.nrmse < 0.3
+
+
 @pytest.mark.parametrize("size", [None, 4], ids=["scalar", "curve"])
 def test_a_stated_noise_is_not_passed_through(size):
     points = np.random.default_rng(0).random((40, 3))

@@ -92,7 +92,8 @@ def scales_of(
     config: FitConfig,
     levels: Sequence[float] = (),
 ) -> tuple[AnyDomain, bool]:
-    observations = replace(prepared.observations, levels=tuple(levels))
+    # A noisy run may be negative, and so have no logarithm, though every mean has one.
+    observations = replace(prepared.observations, levels=(*levels, prepared.runs.values.min()))
     points, rng = job.view.points(observations.ids), job.view.rng("scales")
     return choose_scales(observations, points, domains, prepared.ridge, rng, config)
 
