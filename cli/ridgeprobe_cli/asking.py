@@ -20,9 +20,11 @@ from ridgeprobe_cli.tables.measurements import read_measurements
 class Flags:
     above: Sequence[str] | None
     below: Sequence[str] | None
+    crashes: str | None
     minimize: Sequence[str] | None
     maximize: Sequence[str] | None
     subject_to: Sequence[str] | None
+    over: Sequence[str] | None
     match: Sequence[Path] | None
     match_std: float | None
     stated: Sequence[str] | None
@@ -33,8 +35,11 @@ class Flags:
             raise InvalidInput(
                 "give one of --above, --below, --minimize, --maximize, --match and --goal"
             )
-        if self.subject_to and not (self.minimize or self.maximize):
-            raise InvalidInput("--subject-to needs --minimize or --maximize")
+        if (self.subject_to or self.over) and not (self.minimize or self.maximize):
+            flag = "--subject-to" if self.subject_to else "--over"
+            raise InvalidInput(f"{flag} needs --minimize or --maximize")
+        if self.crashes and not (self.above or self.below):
+            raise InvalidInput("--crashes needs --above or --below")
         if self.match_std is not None and not self.match:
             raise InvalidInput("--match-std needs --match")
         if self.stated:
@@ -48,8 +53,10 @@ class Flags:
                 data |= found
             return {"kind": "calibration", "data": data}
         if objective := self.minimize or self.maximize:
+            over = [name.strip() for names in self.over or () for name in _split(names, signature)]
             return {
                 "kind": "optimum",
+                **({"over": over} if over else {}),
                 "minimize" if self.minimize else "maximize": objective[0],
                 "subject_to": list(map(limit_of, self.subject_to or ())),
             }
@@ -60,7 +67,13 @@ class Flags:
         if not NUMBER.fullmatch(number.strip()) or not math.isfinite(to_float(number.strip())):
             raise InvalidInput(f"--{side_name}: write a number, or OUTPUT=NUMBER, not {text!r}")
         named = {"output": name.strip()} if name else {}
+        named |= {"crashes": self.crashes} if self.crashes else {}
         return {"kind": "probability", **named, side_name: to_float(number.strip())}
+
+
+def _split(names: str, signature: Signature) -> list[str]:
+    """An input's own name may hold a comma."""
+    return [names] if names in signature.inputs else names.split(",")
 
 
 def _from_json(text: str) -> dict[str, Any]:
@@ -75,5 +88,6 @@ def with_goal(fields: dict[str, Any], flags: Flags, reading: Reading) -> dict[st
     outputs = [
         y if isinstance(y, str | dict) else y.model_dump() for y in fields.get("outputs") or ()
     ]
-    goal = flags.goal(Signature.of({"domain": {"dim": 1}, "outputs": outputs}), reading)
+    domain = {"names": fields["domain"].labels, "dim": fields["domain"].dim}
+    goal = flags.goal(Signature.of({"domain": domain, "outputs": outputs}), reading)
     return fields | {"goal": goal} if goal else fields

@@ -34,17 +34,20 @@ def _runs_between(job: RemoteJob, ids: list[int]) -> list[Json]:
 def ask(job: RemoteJob, path: Path, most: int | None, lease_seconds: float, again: bool) -> int:
     """Lease points and write them; return how many. With none, the file is left as it is."""
     spec = spec_of(job.wait(["learning"]))
-    points: dict[int, list[float]] = {}
+    points: list[tuple[int, list[float], int]] = []
     if again:
-        points = {run["id"]: run["point"] for run in job.runs(True) if run["status"] == "leased"}
+        points = [(run.id, run.point, run.seed) for run in job.runs(True) if run.status == "leased"]
     leases, most = [], most or limits.BUDGET
     try:
         while len(points) < most and (batch := job.ask(most - len(points), lease_seconds)).id:
             leases.append(batch.id)
-            points |= zip(batch.ids.tolist(), batch.points.tolist(), strict=True)
+            points += zip(
+                batch.ids.tolist(), batch.points.tolist(), batch.seeds.tolist(), strict=True
+            )
         if points:
             check_spent(job, path, spec)
-            write_points(path, spec, points.items())
+            # A lease may have lapsed since it was listed.
+            write_points(path, spec, {point[0]: point for point in points}.values())
     except BaseException:
         for lease in leases:
             job.give_back(lease or "")

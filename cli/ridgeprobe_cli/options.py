@@ -98,6 +98,12 @@ Maximize = Annotated[
 SubjectTo = Annotated[
     list[str] | None, Option(metavar="LIMIT", help="Such as 'lift >= 0.9'; repeatable.")
 ]
+Over = Annotated[
+    list[str] | None, Option(metavar="INPUTS", help="Those that may be chosen, such as w,t.")
+]
+Crashes = Annotated[
+    Literal["fail", "safe"] | None, Option(help="What a crashed run counts as, in a probability.")
+]
 Match = Annotated[
     list[Path] | None,
     Option(
@@ -113,7 +119,9 @@ Goal = Annotated[
 Name = Annotated[str | None, Option(help="A name for the job.")]
 Tolerance = Annotated[float | None, Option(help="Stop once RMSE ÷ standard deviation is below it.")]
 Rank = Annotated[int | None, Option(help="The number of directions, if you know it.")]
-Noise = Annotated[float | None, Option(help="The output noise's standard deviation, if known.")]
+Noise = Annotated[
+    float | None, Option(help="A run's standard deviation, if known; 0 if it has none.")
+]
 FailureValues = Annotated[
     list[float] | None,
     Option("--failure-value", help="A value that means failure, such as -9999; repeatable."),
@@ -144,7 +152,7 @@ Words = Annotated[
     list[str] | None,
     Argument(
         metavar="[ARGUMENT]...",
-        help="The program's arguments. {inputs}, {outputs}, {id} and {NAME} are filled in.",
+        help="The program's arguments. {inputs}, {outputs}, {id}, {seed} and {NAME} are filled in.",
     ),
 ]
 Templates = Annotated[

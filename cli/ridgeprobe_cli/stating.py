@@ -27,7 +27,7 @@ from ridgeprobe_cli.tables.bounds import read_bounds
 
 READERS: dict[str, Callable[[str], Any]] = {".toml": tomllib.loads, ".json": read_json}
 SPACE_FIELDS = ("inputs", "correlation", "correlation_measure", "constraints")
-QUESTION_FIELDS = ("above", "below", "minimize", "maximize", "subject_to")
+QUESTION_FIELDS = ("above", "below", "minimize", "maximize", "subject_to", "crashes")
 SHORT_NAME, ALIKE = 5, 0.85
 
 

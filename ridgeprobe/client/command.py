@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from ridgeprobe.base.arrays import Vector
 from ridgeprobe.base.system import OWN_GROUP, kill
 from ridgeprobe.client import curve_files, dakota, exchange
 from ridgeprobe.client.children import Children, failure, tail
 from ridgeprobe.client.dakota import Format as DakotaFormat
 from ridgeprobe.client.fingerprint import Identity, file_fingerprint, folder_fingerprint
 from ridgeprobe.client.signature import Signature
-from ridgeprobe.client.simulators import RunFailed, Simulator, SimulatorUnavailable
+from ridgeprobe.client.simulators import RunFailed, Simulator, SimulatorUnavailable, Task
 from ridgeprobe.errors import InvalidInput
 
 log = logging.getLogger("ridgeprobe")
@@ -91,7 +90,7 @@ class Command(Simulator):
             dakota.check(signature, self.dakota_format)
         exchange.check_formats(text, signature)
         if not self._warned:
-            self._warned, names = True, {*signature.inputs, *self._own(0)}
+            self._warned, names = True, {*signature.inputs, *self._own(0), "seed"}
             for place, part in (*self._texts.items(), ("the command", "\n".join(self._words[1:]))):
                 if left := list(dict.fromkeys(exchange.unfilled(part, names))):
                     log.warning(
@@ -106,13 +105,13 @@ class Command(Simulator):
                 f"--template: nothing has {{{missing[0]}}}: add it, or drop the input"
             )
 
-    def run(self, id_: int, point: Vector, signature: Signature) -> Any:
+    def run(self, task: Task, signature: Signature) -> Any:
         try:
-            home = self._prepare(id_, point, signature)
+            home = self._prepare(task, signature)
         except OSError as error:
             raise SimulatorUnavailable(f"cannot set a run up: {error}") from None
         try:
-            code = self._execute(home, self._values(id_, point, signature))
+            code = self._execute(home, self._values(task, signature), task.seed)
             returned = self._read(home, signature, code)
             if signature.curves and (cause := _fault(returned, signature)):
                 raise RunFailed(cause)
@@ -123,39 +122,39 @@ class Command(Simulator):
             shutil.rmtree(home, ignore_errors=True)
         return returned
 
-    def _values(self, id_: int, point: Vector, signature: Signature) -> dict[str, object]:
-        return self._own(id_) | dict(
-            zip(signature.inputs, signature.coding.decode(point).tolist(), strict=True)
-        )
+    def _values(self, task: Task, signature: Signature) -> dict[str, object]:
+        """An input that is named `seed` keeps its name, since the environment has the run's."""
+        inputs = zip(signature.inputs, signature.coding.decode(task.point).tolist(), strict=True)
+        return {"seed": task.seed, **self._own(task.id), **dict(inputs)}
 
     def _own(self, id_: int) -> dict[str, object]:
         files = dakota.TOKENS if self.dakota else {}
         return {"id": id_, "inputs": INPUTS, "outputs": self.result or OUTPUTS, **files}
 
-    def _prepare(self, id_: int, point: Vector, signature: Signature) -> Path:
+    def _prepare(self, task: Task, signature: Signature) -> Path:
         self.directory.mkdir(parents=True, exist_ok=True)
-        home = Path(tempfile.mkdtemp(prefix=f"run-{id_}-", dir=self.directory))
+        home = Path(tempfile.mkdtemp(prefix=f"run-{task.id}-", dir=self.directory))
         for path in self.copies:
             (shutil.copytree if path.is_dir() else shutil.copy)(path, home / path.resolve().name)
         if self.result:
             # A copied case often holds its last result, which would pass for this run's.
             (home / self.result).unlink(missing_ok=True)
-        lines = (f"{value}\n" for value in signature.coding.decode(point).tolist())
+        lines = (f"{value}\n" for value in signature.coding.decode(task.point).tolist())
         (home / INPUTS).write_text("".join(lines), encoding="utf-8")
         if self.dakota:
-            parameters = dakota.parameters(id_, point, signature, self.dakota_format)
+            parameters = dakota.parameters(task.id, task.point, signature, self.dakota_format)
             (home / dakota.PARAMETERS).write_text(parameters, encoding="utf-8")
         for name, text in self._texts.items():
-            filled = exchange.fill(text, self._values(id_, point, signature))
+            filled = exchange.fill(text, self._values(task, signature))
             (home / name).write_bytes(filled.encode(errors="surrogateescape"))
         return home
 
-    def _execute(self, home: Path, values: dict[str, object]) -> int:
+    def _execute(self, home: Path, values: dict[str, object], seed: int) -> int:
         words = [exchange.fill(word, values) for word in self._words]
-        environment = None
+        environment = {**os.environ, "RIDGEPROBE_SEED": str(seed)}
         if self.dakota:
             path = os.pathsep.join([str(home), str(Path.cwd()), os.environ.get("PATH", "")])
-            environment = {**os.environ, **dakota.ENVIRONMENT, "PATH": path}
+            environment |= {**dakota.ENVIRONMENT, "PATH": path}
         with (
             (home / INPUTS).open("rb") as stdin,
             (home / STDOUT).open("wb") as stdout,

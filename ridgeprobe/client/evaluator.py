@@ -15,7 +15,7 @@ from ridgeprobe.base.arrays import Vector
 from ridgeprobe.client.jobs import Batch, RemoteJob
 from ridgeprobe.client.journal import Journal, unfinished
 from ridgeprobe.client.signature import Signature
-from ridgeprobe.client.simulators import Simulator, outcome
+from ridgeprobe.client.simulators import Simulator, Task, outcome
 from ridgeprobe.client.transport import Json, encode
 from ridgeprobe.errors import JobFailed, ServiceError
 
@@ -149,11 +149,11 @@ class Evaluator:
         self._held.add(lease)
         runs: list[Json] = []
         spent, posted_at = 0.0, time.monotonic()
-        for id_, point in zip(batch.ids.tolist(), batch.points, strict=True):
+        for task in map(Task, batch.ids.tolist(), batch.points, batch.seeds.tolist()):
             if self._stop.is_set():
                 break
             start = time.monotonic()
-            run = outcome(self._simulator, id_, point, self._signature) | {"batch": lease}
+            run = outcome(self._simulator, task, self._signature) | {"batch": lease}
             spent += time.monotonic() - start
             misshapen = run.pop("misshapen", None)
             # A run that the stop cut short has not failed.
@@ -162,7 +162,7 @@ class Evaluator:
                 with self._even_if_unjournalled(runs):
                     self._journal.write(run)
             if misshapen and not (self._proven or self._stop.is_set()):
-                self._give_up(runs, point, misshapen)
+                self._give_up(runs, task.point, misshapen)
             self._proven = self._proven or not run["error"]
             if time.monotonic() - posted_at > BATCH_SECONDS:
                 self._post(runs)

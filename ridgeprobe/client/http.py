@@ -5,14 +5,13 @@ import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
 import orjson
 from numpy.typing import ArrayLike
 
 from ridgeprobe.base.archive import read_reply, write_npy
-from ridgeprobe.base.arrays import Vector
 from ridgeprobe.base.layout import Layout
 from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download, model_id
 from ridgeprobe.client.questions import limit_of, measurements
@@ -38,9 +37,10 @@ ANSWER_WARNINGS = (
     "infeasible",
     "data_conflict",
     "failures_near_limit",
+    "crash_region",
     "failure_value",
 )
-Runnable = Callable[[Vector], Any] | Simulator
+Runnable = Callable[..., Any] | Simulator
 
 
 class Client:
@@ -80,7 +80,8 @@ class Client:
     ) -> Any:
         """Run a job to its end. Return its model, or with several outputs a dict of them.
 
-        ``simulator`` takes one point, of shape (d,). ``workers`` threads call it at once.
+        ``simulator`` takes one point, of shape (d,), and the run's ``seed`` if it has such a
+        parameter. ``workers`` threads call it at once.
         ``options`` are fields of ``POST /v1/jobs``, such as ``outputs`` and ``tolerance``.
         Called again after an interruption, it carries on with the same job.
         """
@@ -99,13 +100,16 @@ class Client:
         above: float | None = None,
         below: float | None = None,
         output: str | None = None,
+        crashes: Literal["fail", "safe"] | None = None,
         **options: Any,
     ) -> "ProbabilityAnswer":
         """Find how likely the output is to lie ``above``, or ``below``, a threshold.
 
-        Here and in the next two, ``options`` are those of :meth:`learn`.
+        ``crashes`` says what a crashed run counts as. Here and in the next two, ``options`` are
+        those of :meth:`learn`.
         """
         goal = {"kind": "probability", "output": output, "above": above, "below": below}
+        goal |= {"crashes": crashes} if crashes else {}
         return cast("ProbabilityAnswer", self._answer(simulator, domain, budget, goal, options))
 
     def optimum(
@@ -117,11 +121,17 @@ class Client:
         minimize: str | None = None,
         maximize: str | None = None,
         subject_to: str | Sequence[str | Json] = (),
+        over: Sequence[str] | None = None,
         **options: Any,
     ) -> "OptimumAnswer":
-        """Find an output's least or greatest value, within limits as ``lift >= 0.9``."""
+        """Find an output's least or greatest value, within limits as ``lift >= 0.9``.
+
+        ``over`` names the inputs that may be chosen, where their distributions leave that open.
+        """
         limits = list(map(limit_of, [subject_to] if isinstance(subject_to, str) else subject_to))
         goal = {"kind": "optimum", "minimize": minimize, "maximize": maximize, "subject_to": limits}
+        if over is not None:
+            goal["over"] = [over] if isinstance(over, str) else list(over)
         return cast("OptimumAnswer", self._answer(simulator, domain, budget, goal, options))
 
     def calibration(

@@ -18,7 +18,14 @@ from ridgeprobe.base.system import kill, lead_own_group
 from ridgeprobe.client.children import Children, failure
 from ridgeprobe.client.fingerprint import Identity, file_fingerprint, fingerprint
 from ridgeprobe.client.signature import Signature
-from ridgeprobe.client.simulators import RunFailed, Simulator, SimulatorUnavailable, describe
+from ridgeprobe.client.simulators import (
+    RunFailed,
+    Simulator,
+    SimulatorUnavailable,
+    Task,
+    describe,
+    seeded,
+)
 from ridgeprobe.errors import InvalidInput
 
 
@@ -48,11 +55,12 @@ def _serve(target: str, pipe: Connection, log: Path) -> None:
         return
     with suppress(EOFError, ConnectionError):
         pipe.send((None, fingerprint(function)))
+        call = seeded(function)
         while True:
-            point = pipe.recv()
+            point, seed = pipe.recv()
             os.truncate(log, 0)
             try:
-                pipe.send((None, function(point)))
+                pipe.send((None, call(point, seed)))
             except (Exception, SystemExit) as error:
                 sys.stderr.flush()
                 pipe.send((describe(error), None))
@@ -111,11 +119,13 @@ class Isolated(Simulator):
             raise SimulatorUnavailable(f"cannot load {self._target}: {error}") from None
         return child
 
-    def _answer(self, child: _Child, point: Vector | None, timeout: float | None) -> Any:
+    def _answer(
+        self, child: _Child, arguments: tuple[Vector, int] | None, timeout: float | None
+    ) -> Any:
         try:
             with self._children.tracking(child.pid):
-                if point is not None:
-                    child.pipe.send(point)
+                if arguments:
+                    child.pipe.send(arguments)
                 if not child.pipe.poll(timeout):
                     raise failure(f"timed out after {timeout:g} s", child.log)
                 error, result = child.pipe.recv()
@@ -129,10 +139,10 @@ class Isolated(Simulator):
             raise failure(error, child.log)
         return result
 
-    def run(self, id_: int, point: Vector, signature: Signature) -> Any:
-        child = self._take()
+    def run(self, task: Task, signature: Signature) -> Any:
+        child, point = self._take(), signature.coding.decode(task.point)
         try:
-            return self._answer(child, signature.coding.decode(point), self._timeout)
+            return self._answer(child, (point, task.seed), self._timeout)
         finally:
             if child.process.is_alive():
                 self._idle.put(child)

@@ -31,6 +31,7 @@ class Batch:
     id: str | None
     ids: Indices
     points: Matrix
+    seeds: Indices
     ended: bool
 
 
@@ -102,7 +103,9 @@ class RemoteJob:
             points = arrays["points"] = arrays["centres"][arrays["centre"]]
             points[range(len(points)), arrays["input"]] = arrays["value"]
         ended = str(arrays["state"]) not in LIVE
-        return Batch(str(arrays["batch"]) or None, arrays["ids"], arrays["points"], ended)
+        return Batch(
+            str(arrays["batch"]) or None, arrays["ids"], arrays["points"], arrays["seeds"], ended
+        )
 
     def renew(self, batch: str, lease_seconds: float | None = None) -> list[int]:
         """Start a lease again, and return the ids that it still holds."""

@@ -69,6 +69,7 @@ class Run(Reply):
     status: Literal["waiting", "leased", "done", "failed"]
     purpose: str
     point: list[Any]
+    seed: int
     error: str | None
     gradients: list[list[float | None]] | None
     replicates: list[dict[str, Any]]

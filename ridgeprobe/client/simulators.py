@@ -1,11 +1,13 @@
 """What the evaluator needs of a simulator, and the adapter for a Python function."""
 
+import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +32,14 @@ class SimulatorUnavailable(RidgeprobeError):
     """No run can be made, whatever its point. Evaluation stops, and no budget is spent."""
 
 
+class Task(NamedTuple):
+    """One run to make. A choice in the ``point`` is its level's index."""
+
+    id: int
+    point: Vector
+    seed: int
+
+
 class Simulator(ABC):
     @property
     @abstractmethod
@@ -37,7 +47,7 @@ class Simulator(ABC):
         """What differs between simulators, and stays the same from one start to the next."""
 
     @abstractmethod
-    def run(self, id_: int, point: Vector, signature: Signature) -> Any:
+    def run(self, task: Task, signature: Signature) -> Any:
         """Return the value or values, or with gradients a (values, gradients) pair.
 
         A :class:`RunFailed` in the gradients' place says why there are none.
@@ -50,27 +60,42 @@ class Simulator(ABC):
         """End the runs under way, and free what they hold."""
 
 
+def seeded(function: Callable[..., Any]) -> Callable[[Vector, int], Any]:
+    """Pass a run's seed on if the function has a parameter ``seed`` with no value of its own."""
+    try:
+        parameter = inspect.signature(function).parameters["seed"]
+    except (KeyError, ValueError):  # Some compiled functions have no signature.
+        parameter = None
+    if parameter and (parameter.default is parameter.empty or parameter.default is None):
+        return lambda point, seed: function(point, seed=seed)
+    return lambda point, _: function(point)
+
+
 @dataclass(frozen=True)
 class Function(Simulator):
-    function: Callable[[Vector], Any]
+    function: Callable[..., Any]
+
+    @cached_property
+    def _seeded(self) -> Callable[[Vector, int], Any]:
+        return seeded(self.function)
 
     @property
     def identity(self) -> Identity:
         return Identity(None, *fingerprint(self.function))
 
-    def run(self, id_: int, point: Vector, signature: Signature) -> Any:
-        return self.function(signature.coding.decode(point))
+    def run(self, task: Task, signature: Signature) -> Any:
+        return self._seeded(signature.coding.decode(task.point), task.seed)
 
 
-def outcome(simulator: Simulator, id_: int, point: Vector, signature: Signature) -> Json:
+def outcome(simulator: Simulator, task: Task, signature: Signature) -> Json:
     """Make one run, and return it as a journal entry. An exception is a failed run.
 
     After a :class:`WrongShape`, the entry's ``misshapen`` holds all that is known of the run.
     """
-    entry: Json = {"id": id_, "value": None, "error": None, "gradient": None}
+    entry: Json = {"id": task.id, "value": None, "error": None, "gradient": None}
     outputs = Axis(signature.outputs)
     try:
-        returned, gradient = simulator.run(id_, point, signature), None
+        returned, gradient = simulator.run(task, signature), None
         if signature.gradients and returned is not None:
             if isinstance(returned, tuple | list) and len(returned) == 2:
                 returned, gradient = returned
@@ -86,7 +111,7 @@ def outcome(simulator: Simulator, id_: int, point: Vector, signature: Signature)
         if isinstance(gradient, RunFailed):
             raise gradient
         if signature.gradients:
-            shape = len(outputs.names), len(point)
+            shape = len(outputs.names), len(task.point)
             entry["gradient"] = _numbers(
                 gradient, "gradient entries", shape, signature.axis, outputs
             )

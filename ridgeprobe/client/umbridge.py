@@ -9,11 +9,10 @@ import httpx
 import numpy as np
 import tenacity
 
-from ridgeprobe.base.arrays import Vector
 from ridgeprobe.client.fingerprint import Identity
 from ridgeprobe.client.queueing import Queue
 from ridgeprobe.client.signature import Signature
-from ridgeprobe.client.simulators import RunFailed, Simulator, SimulatorUnavailable
+from ridgeprobe.client.simulators import RunFailed, Simulator, SimulatorUnavailable, Task
 from ridgeprobe.client.transport import Json, open_http
 from ridgeprobe.errors import InvalidInput
 
@@ -69,8 +68,8 @@ class UMBridge(Simulator):
         if signature.gradients and not self._support.get("Gradient"):
             raise InvalidInput("the UM-Bridge model gives no gradients: leave --gradients out")
 
-    def run(self, id_: int, point: Vector, signature: Signature) -> Any:
-        point = np.asarray(signature.coding.numeric.decode(point))
+    def run(self, task: Task, signature: Signature) -> Any:
+        point = np.asarray(signature.coding.numeric.decode(task.point))
         vectors = [part.tolist() for part in np.split(point, np.cumsum(self._input_sizes)[:-1])]
         returned = self._post("Evaluate", input=vectors)["output"]
         if signature.curves and self._output_sizes == [

@@ -30,6 +30,7 @@ from ridgeprobe.problem.results import (
 )
 from ridgeprobe.problem.reuse import check_base, reuse
 from ridgeprobe.problem.runs import OBSERVED, Group, Runs, expand
+from ridgeprobe.problem.seeds import run_seeds
 from ridgeprobe.problem.spec import AnyDomain, Extension, Spec
 
 
@@ -112,6 +113,10 @@ class Learner:
         self._waiting[ids] = False
         domain = self._spec.domain
         return ids, domain.coding.decode(expand(self._groups, ids, domain.dim))
+
+    def seeds(self, ids: ArrayLike) -> Indices:
+        """Return each of these points' seed, for a simulator that draws random numbers."""
+        return run_seeds(self._spec.seed, np.array(self._known(ids)))
 
     def tell(self, ids: ArrayLike, values: Any, gradients: Any = None) -> Receipt:
         """Record results, with NaN or None for a failure. A first value is never overwritten."""

@@ -14,7 +14,7 @@ from ridgeprobe.base.archive import upgrade
 from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.online.residuals import Measured, Residuals
-from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig
+from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
 from ridgeprobe.goals.state import GoalState
 from ridgeprobe.posterior.posterior import Posterior
 from ridgeprobe.problem.domain import Domain
@@ -136,11 +136,11 @@ class CalibrationGoal:
         estimate: CalibrationEstimate,
         count: int,
         rng: Generator,
-    ) -> tuple[Matrix, None]:
+    ) -> Proposal:
         """Pick draws that are unlike each other in what the simulator would return for them."""
         drawn = rng.permutation(np.unique(estimate.tempered, axis=0))[: 2 * count]
         scores = (estimate.likelihood.local or evidence.fits[0]).posterior.coefficients(drawn)
-        return drawn[farthest_first(scores - scores[0], scores[:0], count)], None
+        return Proposal(drawn[farthest_first(scores - scores[0], scores[:0], count)])
 
     def _likelihood(self, evidence: Evidence[Posterior]) -> SurrogateLikelihood:
         """Use the fit of the nearest runs, unless it favours places that other runs rule out."""

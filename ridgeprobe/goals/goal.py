@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from numpy.random import Generator
 
@@ -69,7 +69,8 @@ class Estimate:
     """What a goal makes of the evidence. It may subclass this, to keep more for its other methods.
 
     The loop sets the ``answer``'s ``converged``, and ends its ``text``: leave off the full stop.
-    ``state`` comes back in the next round, and may be any tree that ``base/archive.py`` can store.
+    ``state`` comes back in the next round: arrays, numbers and ``@stored`` dataclasses, in any
+    tuples and dicts.
     The runs ``to_confirm`` are asked again. ``plot_data`` is kept for the report.
     """
 
@@ -78,6 +79,13 @@ class Estimate:
     to_confirm: Sequence[int] = ()
     warnings: Sequence[Notice] = ()
     plot_data: dict[str, Array] = field(default_factory=dict)
+
+
+class Proposal(NamedTuple):
+    """Valid ``points`` in the user's units. Any ``state`` takes the place of the estimate's."""
+
+    points: Matrix
+    state: Any = None
 
 
 OwnEstimate = TypeVar("OwnEstimate", bound=Estimate)
@@ -102,9 +110,9 @@ class Goal(Protocol[Kind, OwnEstimate]):
         """Return the answer so far, or None if the runs allow none. ``state`` is None at first."""
 
     def settled(self, evidence: Evidence[Kind], estimate: OwnEstimate) -> bool:
-        """Say whether fresh runs have borne the estimate out, so that no more are needed."""
+        """Say whether fresh runs have borne the estimate out: see ``OnlineFit.borne_out``."""
 
     def propose(
         self, evidence: Evidence[Kind], estimate: OwnEstimate, count: int, rng: Generator
-    ) -> tuple[Matrix, Any]:
-        """Return 1 to ``count`` valid points in the user's units, and the state to keep."""
+    ) -> Proposal:
+        """Return 1 to ``count`` runs to make next."""

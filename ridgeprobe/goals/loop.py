@@ -74,6 +74,7 @@ def advance(
     asks, count = list(repeats), _round_size(job, goal.config) - len(repeats)
     if count > 0:
         points, own = goal.propose(evidence, estimate, count, rng)
+        own = estimate.state if own is None else own
         ((label, block),) = without_repeats([(AIMED, Dense(points))], job.untried)
         points, most = block.expand(np.arange(len(block))), config.online.forecasts
         online = model.state.forecasting(model.contenders, view.runs.asked, points, most)

@@ -16,7 +16,7 @@ from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
-from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig
+from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
 from ridgeprobe.goals.state import GoalState, from_tracks
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.questions.optimum import Optimum, OptimumAnswer
@@ -177,7 +177,7 @@ class OptimumGoal:
         estimate: OptimumEstimate,
         count: int,
         rng: Generator,
-    ) -> tuple[Matrix, SearchState]:
+    ) -> Proposal:
         config, ranking, first_turn = self.config, estimate.ranking, len(evidence.tried)
         acquisition = self._acquisition(evidence, ranking)
         unit, log_gain = estimate.region.round(acquisition, evidence.tried, first_turn, count, rng)
@@ -193,9 +193,8 @@ class OptimumGoal:
         hopeless = abs(hoped - best) < config.negligible_gain * ranking.spreads[0]
         # Runs that were expected to gain do not count as quiet, even if they fail to.
         quiet = estimate.state.quiet if hopeless else -len(unit)
-        return evidence.domain.from_unit(unit), replace(
-            estimate.state, asked=len(unit), quiet=quiet
-        )
+        state = replace(estimate.state, asked=len(unit), quiet=quiet)
+        return Proposal(evidence.domain.from_unit(unit), state)
 
     def _adapted(
         self, evidence: Evidence[GaussianPosterior], ranking: Ranking, state: SearchState | None

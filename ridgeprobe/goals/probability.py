@@ -15,7 +15,7 @@ from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.band import Z95
 from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
 from ridgeprobe.fitting.prepare.censoring import Threshold
-from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig
+from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
 from ridgeprobe.goals.state import GoalState, from_tracks
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.questions.probability import Probability, ProbabilityAnswer
@@ -54,10 +54,7 @@ class ProbabilityConfig(GoalConfig):
     # that.
     settled_factor: float = 1.04
     sampling_factor: float = 1.25
-    # So many fresh runs must also have missed by under this many deviations, as an RMS, and at most
-    # this share of them have crashed.
-    fresh_runs: int = 10
-    borne_out: float = 2.0
+    # At most this share of the fresh runs may have crashed.
     crashed_share: float = 0.1
 
 
@@ -147,11 +144,11 @@ class ProbabilityGoal:
         estimate: ProbabilityEstimate,
         count: int,
         rng: Generator,
-    ) -> tuple[Matrix, Matrix]:
+    ) -> Proposal:
         posterior, sample = evidence.fits[0].posterior, estimate.sample
         weights = sample.region.weights
         points = near_limit_state(posterior, sample.points, weights, sample.chances, count, rng)
-        return points, estimate.state
+        return Proposal(points)
 
     def _interval(self, sample: FailureSample, earlier: Matrix, rng: Generator) -> Interval:
         """Spread the paths' probabilities by what they cannot show, each a lognormal factor."""
@@ -177,12 +174,12 @@ class ProbabilityGoal:
     def _borne_out(
         self, evidence: Evidence[GaussianPosterior], sample: FailureSample, interval: Interval
     ) -> bool:
-        config, scores = self.config, evidence.fits[0].scores
+        config = self.config
         if evidence.final and 2 * sample.log_variance**0.5 >= np.log(config.sampling_factor):
             return False
         if evidence.exhausted:
             return evidence.success() is None
-        if len(scores) < config.fresh_runs or np.mean(scores**2) > config.borne_out**2:
+        if not evidence.fits[0].borne_out():
             return False
         if evidence.crashed.mean() > config.crashed_share:
             return False

@@ -20,6 +20,9 @@ from ridgeprobe.problem.descriptions import Frame, Statement, Support
 if TYPE_CHECKING:
     from ridgeprobe.problem.space.patch import Patch
 
+# The normal score of a share of 1e-12. Farther out, distributions' quantiles lose their digits.
+FAR_SCORE = 7.034
+
 
 class Parameterisation(Protocol):
     """The map between the user's points and the coordinates that fits use.
@@ -144,11 +147,22 @@ class InputDistribution(Protocol):
         """For each input that is a choice, the probability of each level."""
 
     @property
+    def peaked(self) -> Sequence[int]:
+        """The inputs that are stated as random, and not merely by a range or by levels."""
+
+    @property
+    def weighted(self) -> bool:
+        """Whether :meth:`from_normal` may give weights other than 1."""
+
+    @property
     def effort(self) -> int:
         """About how many array operations it takes to draw each input given the others."""
 
     def from_normal(self, scores: Matrix) -> tuple[Matrix, Vector]:
         """Map (n, dim) scores to points and their log weights, which are −∞ for invalid ones."""
+
+    def to_normal(self, points: Matrix) -> Matrix:
+        """Return scores that give these valid points. The ends of a range are at ±``FAR_SCORE``."""
 
     def input_scores(self, scores: Matrix) -> Matrix:
         """Return each input's own normal score, which correlations tie to the others'."""
@@ -203,7 +217,7 @@ class Domain(FeasibleSet, Protocol):
         """Return the domain as a job keeps it, or raise a ``ValueError`` if it cannot be drawn."""
 
     def draw(self, rng: Generator, count: int, basis: Matrix | None = None) -> Matrix:
-        """Draw stratified unit points. Where measure concentrates, they are uniform in Au."""
+        """Draw stratified unit points from its distribution, or in a ball evenly in any Au."""
 
     def draw_across(self, rng: Generator, count: int, basis: Matrix) -> Matrix:
         """Draw unit points whose Au cover its range, out to where it is rare."""

@@ -26,6 +26,7 @@ class RunColumns:
     gradients: list[str]
     status: str
     error: str
+    seed: str
     layout: Layout
 
     @classmethod
@@ -48,6 +49,7 @@ class RunColumns:
             gradients,
             distinct("status"),
             distinct("error"),
+            distinct("seed"),
             spec.layout,
         )
 

@@ -25,6 +25,8 @@ MARK_CELLS, RELATED_COLUMNS, NAMES_SHOWN = 50_000, 8, 6
 INDEX_NAMES = {"", "id", "index", "idx", "run", "runid", "case", "caseid", "evalid"}
 # These name quantities too, such as nitric oxide, so their cells must bear them out.
 COUNTER_NAMES = {"no", "nr", "row", "sample", "#"}
+# All but one in 2,000 of a job's seeds are above this.
+LARGE_SEED = 10**6
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,14 @@ class Table:
         if name in COUNTER_NAMES:
             return len(set(values)) == len(values) > (max(values) - min(values)) / 2
         return name in INDEX_NAMES or (len(values) > 2 and numbers.counts_up(cells))
+
+    def is_seed(self, column: int) -> bool:
+        """Whether a column holds the runs' random seeds: whole numbers, so named or mostly huge."""
+        if not (values := numbers.whole_numbers(self.cells(column))):
+            return False
+        if self.header:
+            return fold(self.name(column)) == "seed"
+        return min(values) >= 0 and max(values) > LARGE_SEED
 
     def texts(self, column: int) -> list[str]:
         self.used.add(column)

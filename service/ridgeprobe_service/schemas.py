@@ -92,6 +92,9 @@ class Batch(Lease):
     state: State
     batch: str | None
     points: list[list[float]]
+    seeds: list[int] = Field(
+        description="For a simulator that draws random numbers: each point's own, below 2³¹."
+    )
 
 
 class ResultsRequest(Record):

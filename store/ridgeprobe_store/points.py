@@ -9,11 +9,12 @@ import numpy as np
 from cachetools import LRUCache
 from sqlalchemy import Row, insert, select
 
-from ridgeprobe.base.arrays import Array, Matrix
+from ridgeprobe.base.arrays import Array, Indices, Matrix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem import blocks
 from ridgeprobe.problem.results import Result
 from ridgeprobe.problem.runs import OBSERVED, Group, expand
+from ridgeprobe.problem.seeds import run_seeds
 from ridgeprobe_store import blobs, tables
 from ridgeprobe_store.database import in_lists
 from ridgeprobe_store.rows import OpenJob
@@ -31,6 +32,7 @@ class Packed:
     ids: list[int]
     groups: list[Group]
     inputs: int
+    seeds: Indices
 
     def expand(self) -> Matrix:
         return expand(self.groups, np.array(self.ids, np.intp), self.inputs)
@@ -95,7 +97,8 @@ def _group(job: OpenJob, first: int) -> Group:
 def pack(job: OpenJob, rows: Sequence[Row[Any]]) -> Packed:
     """Gather the blocks of ``rows``, which have the columns ``id`` and ``block``."""
     groups = [_group(job, first) for first in sorted({row.block for row in rows})]
-    return Packed([row.id for row in rows], groups, job.row.inputs)
+    ids = [row.id for row in rows]
+    return Packed(ids, groups, job.row.inputs, run_seeds(blobs.spec_of(job).seed, np.array(ids)))
 
 
 def by_id(job: OpenJob, ids: Iterable[int]) -> list[Row[Any]]:

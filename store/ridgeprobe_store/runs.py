@@ -51,12 +51,15 @@ def page(
             status=Status(row.status).name.lower(),
             purpose=purposes[row.block],
             point=point,
+            seed=seed,
             values=row.outputs and layout.nested(from_bytes(row.outputs)),
             error=row.error,
             gradients=row.gradients and _listed(from_bytes(row.gradients).reshape(-1, len(point))),
             replicates=aside[row.id],
         )
-        for row, point in zip(rows, packed.expand().tolist(), strict=True)
+        for row, point, seed in zip(
+            rows, packed.expand().tolist(), packed.seeds.tolist(), strict=True
+        )
     ]
     return runs, found[limit].id if len(found) > limit else None
 

@@ -55,6 +55,7 @@ class Run(Stated):
     status: Literal["waiting", "leased", "done", "failed"]
     purpose: str = Field(description="Why the point was asked for, or `observed`.")
     point: list[float]
+    seed: int = Field(description="The seed that it is handed out with.")
     values: list[float | list[float] | None] | None = Field(
         description="One for each output, once told. A curve's is a list."
     )

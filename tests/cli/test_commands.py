@@ -7,6 +7,7 @@ import typer
 import umbridge
 
 import ridgeprobe
+from ridgeprobe.problem.seeds import run_seeds
 from ridgeprobe_cli.main import app
 from tests.support import jobs
 from tests.support.servers import family, spare_port, until
@@ -68,7 +69,7 @@ def test_ask_and_tell_by_file_then_use_the_model(served, tmp_path):
     job = served(
         "create", "inputs.csv", "--budget", 100, "--strategy", "anchor", "--parallelism", 30
     ).strip()
-    path, told = tmp_path / "points.csv", {}
+    path, told, seed = tmp_path / "points.csv", {}, served.json("status", job)["spec"]["seed"]
     while served.json("ask", job, "-o", path)["points"]:
         header, *rows = read_csv(path)
         if not told:
@@ -76,7 +77,8 @@ def test_ask_and_tell_by_file_then_use_the_model(served, tmp_path):
             assert "not stored" in served("ask", job, "-o", path, "--again", code=1)
             assert "no results yet" in served("tell", job, path, code=1)
         for row in rows:
-            row[-1] = told[tuple(row[:-1])] = repr(float(jobs.ridge(np.array(row[1:-1], float))))
+            assert row[-2] == str(run_seeds(seed, [int(row[0])])[0])
+            row[-1] = told[tuple(row[:-2])] = repr(float(jobs.ridge(np.array(row[1:-2], float))))
         path.write_text("\n".join(";".join(row) for row in [header, *rows[::-1]]))
         assert served.json("tell", job, path)["accepted"] == len(rows)
     assert served.json("tell", job, path)["repeated"] == len(rows)

@@ -32,15 +32,24 @@ def test_other_limits_are_refused(text):
         limit_of(text)
 
 
+def goal_of(**flags):
+    return Flags(**dict.fromkeys(Flags.__dataclass_fields__) | flags).goal(SIGNATURE, Reading())
+
+
 def test_one_question_at_a_time():
-    assert Flags(None, ["peak=-1e2"], *[None] * 5).goal(SIGNATURE, Reading()) == {
-        "kind": "probability",
-        "output": "peak",
-        "below": -100,
-    }
-    for flags in ((["1"], None, ["peak"]), (["1", "2"], None, None)):
+    assert goal_of(below=["peak=-1e2"]) == {"kind": "probability", "output": "peak", "below": -100}
+    for flags in ({"above": ["1"], "minimize": ["peak"]}, {"above": ["1", "2"]}):
         with pytest.raises(InvalidInput, match="give one of"):
-            Flags(*flags, *[None] * 4).goal(SIGNATURE, Reading())
+            goal_of(**flags)
+
+
+def test_a_questions_options_and_its_json():
+    assert goal_of(above=["1"], crashes="fail")["crashes"] == "fail"
+    assert goal_of(minimize=["mass"], over=["w, t", "h"])["over"] == ["w", "t", "h"]
+    assert goal_of(stated=['{"kind": "accuracy"}']) == {"kind": "accuracy"}
+    for flags in ({"crashes": "fail"}, {"over": ["w"]}, {"stated": ["{kind}"]}):
+        with pytest.raises(InvalidInput, match=r"needs --|give a JSON object"):
+            goal_of(**flags)
 
 
 @pytest.mark.parametrize(

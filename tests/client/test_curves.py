@@ -12,7 +12,7 @@ from ridgeprobe.client.curve_files import table_results
 from ridgeprobe.client.evaluator import recover
 from ridgeprobe.client.journal import Journal
 from ridgeprobe.client.signature import Signature
-from ridgeprobe.client.simulators import Function, RunFailed, outcome
+from ridgeprobe.client.simulators import Function, RunFailed, Task, outcome
 from ridgeprobe.client.umbridge import UMBridge
 from tests.support import jobs
 
@@ -85,7 +85,9 @@ def test_a_doubtful_table_is_a_failed_run(text, cause):
 def test_a_program_may_write_an_npy_and_a_short_one_keeps_its_files(tmp_path, size):
     code = f"import numpy; numpy.save('T.npy', numpy.arange({size}))"
     run = outcome(
-        Command([sys.executable, "-c", code], tmp_path, result="T.npy"), 0, np.ones(1), signature(T)
+        Command([sys.executable, "-c", code], tmp_path, result="T.npy"),
+        Task(0, np.ones(1), 77),
+        signature(T),
     )
     if size == 3:
         assert run["value"].tolist() == [0, 1, 2] and not list(tmp_path.iterdir())
@@ -152,7 +154,9 @@ def test_umbridge_serves_the_vector_and_is_read_as_a_curve(wave, service):
     )
     assert umbridge.HTTPModel(url, "forward")([POINTS[0].tolist()])[0] == pytest.approx(expected)
     (simulator := UMBridge(url)).check(wave._signature())
-    assert outcome(simulator, 0, POINTS[0], wave._signature())["value"] == pytest.approx(expected)
+    assert outcome(simulator, Task(0, POINTS[0], 77), wave._signature())["value"] == pytest.approx(
+        expected
+    )
 
 
 def test_over_http_a_short_curve_is_a_failed_run_and_a_later_one_mends_it(client, service):
@@ -174,7 +178,7 @@ def test_a_journalled_curve_outlives_its_evaluator(client, tmp_path):
     job = client.create(jobs.BOX, 20, outputs=[jobs.WAVE], strategy={"kind": "regression"})
     batch, journal = job.ask(1, wait=60), Journal.start(tmp_path, job.id)
     journal.write(
-        outcome(Function(jobs.wave), int(batch.ids[0]), batch.points[0], job._signature())
+        outcome(Function(jobs.wave), Task(int(batch.ids[0]), batch.points[0], 77), job._signature())
     )
     journal.close(keep=True)
     recover(job, tmp_path)

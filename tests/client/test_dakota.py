@@ -9,7 +9,7 @@ import pytest
 from ridgeprobe.client import dakota
 from ridgeprobe.client.command import Command
 from ridgeprobe.client.signature import Signature
-from ridgeprobe.client.simulators import RunFailed, WrongShape, outcome
+from ridgeprobe.client.simulators import RunFailed, Task, WrongShape, outcome
 
 POINT, TWO = np.array([0.1 + 0.2, -1e-7]), Signature(["span", "a b"], ["drag", "lift"], False)
 GRADED = Signature(TWO.inputs, TWO.outputs, True)
@@ -21,7 +21,7 @@ def drive(tmp_path):
         (script := tmp_path / "driver.py").write_text(f"import json, os, re, sys\n{code}")
         command = Command([sys.executable, str(script), *words], tmp_path, dakota=True, **options)
         command.check(signature)
-        return outcome(command, 4, POINT, signature)
+        return outcome(command, Task(4, POINT, 77), signature)
 
     return drive
 

@@ -14,7 +14,7 @@ from ridgeprobe.client import exchange, umbridge
 from ridgeprobe.client.command import Command
 from ridgeprobe.client.isolated import Isolated
 from ridgeprobe.client.signature import Signature
-from ridgeprobe.client.simulators import RunFailed, SimulatorUnavailable, outcome
+from ridgeprobe.client.simulators import RunFailed, SimulatorUnavailable, Task, outcome
 from tests.support.servers import spare_port, until
 
 POINT, ONE = np.array([0.1 + 0.2, -1e-7]), Signature(["span", "a b; rm x"], ["drag"], False)
@@ -84,7 +84,7 @@ def run(tmp_path):
         (tmp_path / "sim.py").write_text(f"import sys\n{code}")
         command = Command([sys.executable, "sim.py", *words], tmp_path / "runs", **options)
         command.check(signature)
-        return outcome(command, 4, POINT, signature)
+        return outcome(command, Task(4, POINT, 77), signature)
 
     return run
 
@@ -194,7 +194,7 @@ def test_an_isolated_function_may_crash_or_hang(tmp_path):
     )
     simulator = Isolated("rough:f", timeout=3)
     try:
-        found = [outcome(simulator, 0, np.array([kind, 0]), ONE) for kind in (1, 2, 3, 0)]
+        found = [outcome(simulator, Task(0, np.array([kind, 0]), 77), ONE) for kind in (1, 2, 3, 0)]
     finally:
         simulator.stop()
     for run, cause in zip(found, ("signal 6", "timed out", "ZeroDivisionError"), strict=False):
@@ -220,19 +220,19 @@ def test_a_umbridge_server_gives_values_gradients_and_failures(monkeypatch):
     graded = Signature(ONE.inputs, ["y"], True)
     with umbridge_server(monkeypatch) as url:
         simulator = umbridge.UMBridge(url, config={"gain": 2})
-        found = outcome(simulator, 0, np.array([0.5, 3]), graded)
+        found = outcome(simulator, Task(0, np.array([0.5, 3]), 77), graded)
         assert (found["value"].tolist(), found["gradient"].tolist()) == ([3], [[6, 1]])
-        found = outcome(simulator, 0, np.array([0.5, -0.0]), graded)
+        found = outcome(simulator, Task(0, np.array([0.5, -0.0]), 77), graded)
         assert (found["value"].tolist(), found["gradient"]) == ([0], None)
         assert "gradient failed" in found["error"]
-        assert "nan" in outcome(simulator, 0, np.array([2, 3]), ONE)["error"]
+        assert "nan" in outcome(simulator, Task(0, np.array([2, 3]), 77), ONE)["error"]
         with pytest.raises(InvalidInput, match="1 outputs and the job 2"):
             simulator.check(TWO)
         with pytest.raises(InvalidInput, match="no Evaluate"):
             umbridge.UMBridge(url, "adjoint").check(ONE)
     monkeypatch.setattr(umbridge, "PATIENCE", 0)
     with pytest.raises(SimulatorUnavailable):
-        outcome(simulator, 0, POINT, ONE)
+        outcome(simulator, Task(0, POINT, 77), ONE)
 
 
 @pytest.mark.parametrize("workers", [1, 13])
@@ -241,7 +241,7 @@ def test_waiting_in_a_umbridge_servers_queue_is_no_failure(monkeypatch, workers)
         simulator = umbridge.UMBridge(url, config={"gain": 1, "seconds": 0.15}, timeout=1)
 
         def error(length):
-            return outcome(simulator, 0, np.array([0.5, length]), ONE)["error"]
+            return outcome(simulator, Task(0, np.array([0.5, length]), 77), ONE)["error"]
 
         # The server is still busy with the first run when the others are sent.
         assert error(18) == "timed out after 1 s"

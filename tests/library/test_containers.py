@@ -10,7 +10,7 @@ import pytest
 from ridgeprobe import Ball, Box, InvalidInput, Learner
 from ridgeprobe.base.containers import Axis, as_numbers
 from ridgeprobe.client.signature import Signature
-from ridgeprobe.client.simulators import Function, outcome
+from ridgeprobe.client.simulators import Function, Task, outcome
 from ridgeprobe.sklearn import RidgeprobeRegressor
 
 NAMES = ["chord", "angle", "load"]
@@ -152,7 +152,7 @@ def test_a_missing_input_is_never_the_number_under_its_mark(fitted):
 def test_what_a_function_returns_is_read_the_same_way():
     def run(returned, gradients=False):
         signature = Signature(NAMES, ["lift", "drag"], gradients, True)
-        return outcome(Function(lambda x: returned), 0, POINTS[0], signature)
+        return outcome(Function(lambda x: returned), Task(0, POINTS[0], 77), signature)
 
     for result in (pd.Series({"drag": 2, "lift": 1}), namedtuple("R", "drag lift")(2, 1)):
         assert run(result)["value"].tolist() == [1, 2]

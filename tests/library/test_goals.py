@@ -317,3 +317,14 @@ def test_an_observation_neither_unsettles_an_optimum_nor_shifts_its_forecasts():
     learner.extend(90)
     ids, runs = learner.ask()[0], learner._runs()
     assert runs.asked_at(np.arange(runs.asked)[-len(ids) :]).tolist() == ids.tolist()
+
+
+def test_an_optimum_chooses_no_random_input_unless_it_is_told_to():
+    space = Space({"area": (1, 2), "load": Input("normal", mean=500, std=100), "g": 9.81})
+    least = {"kind": "optimum", "minimize": "y"}
+    for over, cause in ((None, "'load'.*`over`"), (["area"], "leaves out 'load'"), (["x"], "'x'")):
+        with pytest.raises(InvalidInput, match=cause):
+            Learner(space, 9, goal=least | {"over": over})
+    with pytest.raises(InvalidInput, match="`over`"):
+        Learner(space, 9).extend(goal=least)
+    assert len(Learner(space, 9, goal=least | {"over": ["load", "area"]}).ask()[0])

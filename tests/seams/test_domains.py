@@ -118,3 +118,16 @@ def test_draws_and_the_standard_normal_space_have_one_distribution(domain):
     for levels in np.quantile(drawn, [0.1, 0.5, 0.9], axis=0):
         shares = np.average(points <= levels, axis=0, weights=weights)
         assert shares == pytest.approx(np.mean(drawn <= levels, axis=0), abs=0.015)
+
+
+@each
+@given(rng=rngs)
+def test_normal_scores_map_back(domain, rng):
+    distribution = domain.distribution
+    points, log_weights = distribution.from_normal(
+        1.5 * rng.standard_normal((20, distribution.dim))
+    )
+    assert distribution.weighted or not log_weights.any()
+    points = points[np.isfinite(log_weights)]
+    again = distribution.from_normal(distribution.to_normal(points))[0]
+    assert again == pytest.approx(points, rel=1e-4, abs=1e-4)

@@ -86,9 +86,11 @@ def extend(
     budget: Annotated[int | None, Option(min=0, help="The new total.")] = None,
     above: o.Above = None,
     below: o.Below = None,
+    crashes: o.Crashes = None,
     minimize: o.Minimize = None,
     maximize: o.Maximize = None,
     subject_to: o.SubjectTo = None,
+    over: o.Over = None,
     match: o.Match = None,
     match_std: o.MatchStd = None,
     goal: o.Goal = None,
@@ -104,7 +106,9 @@ def extend(
     from ridgeprobe.tables.table import Reading
     from ridgeprobe_cli import asking, connecting, printing
 
-    question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std, goal)
+    question = asking.Flags(
+        above, below, crashes, minimize, maximize, subject_to, over, match, match_std, goal
+    )
     if budget is None and not (accuracy or any(vars(question).values())):
         raise BadParameter("give it, a question, or both", param_hint="--budget")
     with connecting.connected(server, data) as client:

@@ -77,9 +77,11 @@ def learn(
     axis: o.Axis = None,
     above: o.Above = None,
     below: o.Below = None,
+    crashes: o.Crashes = None,
     minimize: o.Minimize = None,
     maximize: o.Maximize = None,
     subject_to: o.SubjectTo = None,
+    over: o.Over = None,
     match: o.Match = None,
     match_std: o.MatchStd = None,
     goal: o.Goal = None,
@@ -132,7 +134,9 @@ def learn(
     )  # fmt: skip
     ties = stating.Ties(correlations, constraints, groups, correlation_measure)
     fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
-    question = asking.Flags(above, below, minimize, maximize, subject_to, match, match_std, goal)
+    question = asking.Flags(
+        above, below, crashes, minimize, maximize, subject_to, over, match, match_std, goal
+    )
     fields = asking.with_goal(fields, question, Reading(decimal))
     with (
         simulating.started(flags, data) as simulator,

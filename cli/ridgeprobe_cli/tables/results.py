@@ -40,11 +40,14 @@ class Told:
     points: Matrix
 
 
-def write_points(path: Path, spec: Spec, points: Iterable[tuple[int, Sequence[float]]]) -> None:
+def write_points(
+    path: Path, spec: Spec, points: Iterable[tuple[int, Sequence[float], int]]
+) -> None:
+    """Write each id with its point and its seed."""
     names = RunColumns.of(spec)
     blanks = [None] * (len(names.outputs) + len(names.gradients))
-    header = [names.id, *names.inputs, *names.outputs, *names.gradients]
-    write_rows(path, [header, *([id_, *point, *blanks] for id_, point in points)])
+    header = [names.id, *names.inputs, names.seed, *names.outputs, *names.gradients]
+    write_rows(path, [header, *([id_, *point, seed, *blanks] for id_, point, seed in points)])
 
 
 def read_told(path: Path, reading: Reading, spec: Spec, ignored: Sequence[str] = ()) -> Told:
@@ -52,6 +55,9 @@ def read_told(path: Path, reading: Reading, spec: Spec, ignored: Sequence[str] =
     with opened(path, reading, [names.id, *names.inputs, *names.outputs]) as table:
         refuse_summaries(table)
         left_out = select(table, ignored)
+        if table.header and (seed := table.find_each([names.seed])[0]) is not None:
+            table.used.add(seed)
+            left_out = [*left_out, seed]
         id_, inputs, outputs, slopes = (
             _named(table, names, left_out) if table.header else _by_position(table, names)
         )
@@ -112,11 +118,16 @@ def _by_position(
 ) -> tuple[int, dict[int, int], list[int], list[int]]:
     wanted = len(names.outputs) + len(names.gradients)
     start = table.width - wanted
-    if start not in (1, 1 + len(names.inputs)):
+    if start not in (1, 1 + len(names.inputs)) and not _has_seeds(table, start, names):
         raise table.refuse(f"add a header row, or give just the id and {wanted} result(s) in each")
     results = list(range(start, table.width))
-    inputs = dict(enumerate(range(1, start)))
+    inputs = dict(enumerate(range(1, start)[: len(names.inputs)]))
     return 0, inputs, results[: len(names.outputs)], results[len(names.outputs) :]
+
+
+def _has_seeds(table: Table, start: int, names: RunColumns) -> bool:
+    """Whether the column between the inputs and the results is the one that `ask` wrote."""
+    return start == 2 + len(names.inputs) and table.is_seed(start - 1)
 
 
 def compare(told: Told, spec: Spec, asked: Mapping[int, Sequence[float]]) -> str | None:

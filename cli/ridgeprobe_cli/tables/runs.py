@@ -137,7 +137,9 @@ def _last_result(
     named = {*inputs, *(table.find_each(bounds.labels) if bounds and bounds.axis.strict else ())}
     for column in reversed(columns):
         name, cells = fold(table.name(column)), table.cells(column)
-        if column in named or is_verdict(table, column) or table.is_index(column):
+        if column in named or is_verdict(table, column):
+            continue
+        if table.is_index(column) or (table.header and table.is_seed(column)):
             continue
         if table.has_numbers(column):
             return [column]
@@ -167,6 +169,8 @@ def _likely_inputs(table: Table, columns: Sequence[int]) -> list[int]:
     for column, name in names.items():
         if table.is_index(column):
             table.reasons[column] = "it numbers the rows; --input can name it"
+        elif table.header and table.is_seed(column):
+            table.reasons[column] = "it holds random seeds; --input can name it"
         elif is_verdict(table, column):
             table.reasons[column] = "it tells how runs ended; --input can name it"
         elif re.fullmatch(r"d.+/d.+", name) or (column in marked and len(marked) > 2):

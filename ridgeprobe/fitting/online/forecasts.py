@@ -88,6 +88,10 @@ class OnlineFit(Generic[Kind]):
     ids: Indices
     features: Features
 
+    def borne_out(self, runs: int = 10, deviations: float = 2.0) -> bool:
+        """Whether so many fresh ``runs`` have missed by under so many ``deviations``, as an RMS."""
+        return len(self.scores) >= runs and bool(np.mean(self.scores**2) <= deviations**2)
+
     def covers(self, points: Matrix, factor: float) -> Mask:
         """Mark the points within this ``factor`` of the range of the runs that it was fitted to."""
         unit = self.posterior.domain.to_unit(points)

@@ -41,18 +41,23 @@ class _View(NamedTuple):
     base: Surrogate | None = None
 
 
+def _all_alike(observations: Observations) -> Vector:
+    return np.random.default_rng(0).random(len(observations))
+
+
 @dataclass(frozen=True)
 class SeparateOutputs:
     """A ``Target`` of scalar ``outputs``, with a column and a ``GaussianPosterior`` for each.
 
-    ``distances`` says how far each run is from where the answer is decided. ``limits`` holds the
+    Of very many runs, the fits see those with the least ``distances`` from where the answer is
+    decided, or by default a random choice. ``limits`` holds the
     values that matter, by output. With a ``threshold``, the runs of the first output that no smooth
     fit could follow are moved to their own side of it. If ``reparameterise``, each kernel is tried
     in every parameterisation; otherwise posteriors are in the domain's own.
     """
 
     outputs: Sequence[str]
-    distances: Callable[[Observations], Vector]
+    distances: Callable[[Observations], Vector] = _all_alike
     kernels: Sequence[KernelName] = ("smooth", "rough")
     limits: Mapping[str, Sequence[float]] = field(default_factory=dict)
     threshold: Threshold | None = None

@@ -8,6 +8,8 @@ from pydantic import Field, model_validator
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.fields import Bound, Name, Record, optional
+from ridgeprobe.errors import InvalidInput
+from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.questions.question import (
     BaseAnswer,
     BaseQuestion,
@@ -18,6 +20,9 @@ from ridgeprobe.problem.questions.question import (
     cell,
     example,
 )
+
+# A message names at most this many inputs.
+NAMED = 12
 
 
 class Limit(Record):
@@ -41,6 +46,10 @@ class Optimum(BaseQuestion):
     minimize: Name | None = optional()
     maximize: Name | None = optional()
     subject_to: Annotated[list[Limit], Field(max_length=2 * limits.OUTPUTS)] = Field([])
+    over: Annotated[list[Name], Field(max_length=limits.INPUTS)] | None = optional(
+        "The inputs that may be chosen. It may be left out where every input is uniform, "
+        "log-uniform, an integer, a choice or fixed."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -53,6 +62,26 @@ class Optimum(BaseQuestion):
                     f"{name!r} no room: widen them"
                 )
         return self
+
+    def admit(self, domain: Domain) -> None:
+        """An optimum that chose its own loads and strengths would be a design that fails."""
+        labels = domain.labels
+        if self.over is None:
+            if random := [labels[place] for place in domain.distribution.peaked]:
+                raise InvalidInput(
+                    f"goal: an optimum would pick lucky values of {_some(random)}, which have "
+                    "distributions. Fix them at their design values or, if they may be chosen, "
+                    "name every input in `over`"
+                )
+            return
+        if unknown := sorted(set(self.over) - set(labels)):
+            raise InvalidInput(f"goal.over: {unknown[0]!r} is not one of {_some(labels)}")
+        free = dict.fromkeys(labels[place] for place in domain.free)
+        if left := sorted(free.keys() - set(self.over)):
+            raise InvalidInput(
+                f"goal.over: it leaves out {_some(left)}: name them too, or fix them at their "
+                "design values"
+            )
 
     @property
     def objective(self) -> str:
@@ -73,6 +102,10 @@ class Optimum(BaseQuestion):
     def outputs(self, names: Sequence[str]) -> list[str]:
         """The objective comes first."""
         return list(dict.fromkeys([self.objective, *self.ranges]))
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names[:NAMED])) + (", …" if len(names) > NAMED else "")
 
 
 class OptimumAnswer(BaseAnswer):

@@ -30,6 +30,10 @@ class Probability(BaseQuestion):
     output: Name | None = optional("It may be left out if the job has only one.")
     above: Bound | None = optional()
     below: Bound | None = optional()
+    crashes: Literal["fail", "safe"] | None = optional(
+        "What a crashed run counts as, where crashes gather in a region. Left out, the interval "
+        "spans both readings."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -61,7 +61,7 @@ class Accuracy(BaseQuestion):
 
 
 class Step(BaseModel):
-    """The probability or the best value after some ``runs``."""
+    """An answer's main figure after some ``runs``."""
 
     runs: int
     value: float

@@ -25,6 +25,8 @@ from ridgeprobe.problem.space.ties import Constrained, Correlated, usual_bounds
 TAIL = 1e-3
 # Of this many trial scores, samplers need this effective share to meet the constraints.
 TRIAL_SCORES, LEAST_EFFECTIVE_SHARE = 40_000, 1e-3
+# These kinds of input may only say where it can be set.
+RANGES = ("uniform", "loguniform", "integer", "choice", "fixed")
 
 
 class Joint:
@@ -243,6 +245,22 @@ class Joint:
         scores = scores.copy()
         for tie in self.ties:
             scores[:, tie.inputs] = tie.input_scores(scores[:, tie.inputs])
+        return scores
+
+    @property
+    def peaked(self) -> list[int]:
+        inputs = enumerate(self.marginals.inputs)
+        return [n for n, given in inputs if given.kind not in RANGES and not self.pinned[n]]
+
+    @property
+    def weighted(self) -> bool:
+        return bool(self.constrained)
+
+    def to_normal(self, points: Matrix) -> Matrix:
+        scores = np.where(self.pinned, 0, self.marginals.scores(points))
+        for tie in self.ties:
+            mixing = tie.input_scores(np.eye(len(tie.inputs)))
+            scores[:, tie.inputs] = np.linalg.solve(mixing.T, scores[:, tie.inputs].T).T
         return scores
 
     def from_normal(self, scores: Matrix) -> tuple[Matrix, Vector]:

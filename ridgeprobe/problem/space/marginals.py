@@ -92,6 +92,10 @@ class _Levels:
     def ppf(self, shares: Array) -> Array:
         return np.searchsorted(self.ends, shares).astype(float)
 
+    def cdf(self, levels: Array) -> Array:
+        """As for a whole number, this is the share below a level."""
+        return np.asarray(np.append(0, self.ends)[levels.astype(int)])
+
 
 @dataclass(frozen=True)
 class Law:
@@ -127,7 +131,12 @@ class Law:
         return np.asarray((self.family.cdf(values, *self.parameters) - below) / mass)
 
     def scores(self, values: Array) -> Array:
-        return np.asarray(special.ndtri(np.clip(self.shares(values), EDGE, 1 - EDGE)))
+        """A discrete value has the middle one of its scores or, at either end, the farthest."""
+        shares = self.shares(values)
+        if self.family is _Whole or isinstance(self.family, _Levels):
+            middles = (shares + self.shares(values + 1)) / 2
+            shares = np.select([values == self.low, values == self.high], [0, 1], middles)
+        return np.asarray(special.ndtri(np.clip(shares, EDGE, 1 - EDGE)))
 
     def log_densities(self, values: Array) -> Array:
         return np.asarray(self.family.logpdf(values, *self.parameters))
@@ -168,7 +177,7 @@ class Marginals:
         return points
 
     def scores(self, points: Matrix) -> Matrix:
-        """Return the normal scores of continuous inputs."""
+        """Return each input's own normal score."""
         scores = np.empty(points.shape)
         for columns, law in self._laws:
             scores[:, columns] = law.scores(points[:, columns])

@@ -54,7 +54,9 @@ def _encode(batch: batches.Batch, request: Request) -> Response:
     texts = {"state": batch.state, "batch": batch.id, "expires_at": expires_at}
     ids = np.array(batch.points.ids, np.int64)
     steps = bodies.accepts(request, f"{NPZ}; steps=1") and as_steps(batch.points.groups, ids)
-    arrays = {"ids": ids} | (steps or {"points": batch.points.expand()})
+    arrays = {"ids": ids, "seeds": batch.points.seeds} | (
+        steps or {"points": batch.points.expand()}
+    )
     if bodies.accepts(request, NPZ):
         arrays |= {name: np.array(text or "") for name, text in texts.items()}
         if steps or arrays["points"].nbytes <= COPIED_BYTES:
