@@ -42,7 +42,7 @@ SELECTED = {
     simulators.airfoil: 60,
     held_out.piston: 50,
     held_out.robot_arm: 80,
-    synthetic.power_law: 60,
+    synthetic.power_law: 90,
     synthetic.skewed: 50,
 }
 # A probability is not claimed to better than a few per cent, so smaller errors count as this.
@@ -174,7 +174,6 @@ PARTS = {
         {
             "pattern moves": of_goal(OptimumConfig, pattern_every=0),
             "several radii": of_goal(OptimumConfig, region=TrustRegionConfig(multiples=(1.0,) * 4)),
-            "global looks": of_goal(OptimumConfig, region=TrustRegionConfig(global_every=0)),
             "doubled band": of_goal(OptimumConfig, least_gain=0.25),
             "rough kernel": of_goal(OptimumConfig, kernels=("smooth",)),
         },

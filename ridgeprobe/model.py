@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.base.containers import as_numbers
-from ridgeprobe.posterior.fitted import Fitted
+from ridgeprobe.posterior.fitted import Fitted, as_levels
 from ridgeprobe.uq.indices import Sobol, sobol
 from ridgeprobe.uq.search import Extremes, extremes, preimage
-from ridgeprobe.uq.statistics import curve_distribution, distribution
+from ridgeprobe.uq.statistics import LEVELS, curve_distribution, distribution
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,14 +34,21 @@ class Model(Fitted):
         """Return f̂'s Sobol indices and Shapley effects, also for ``groups`` of inputs' names."""
         return sobol(self._coded(), samples, seed, groups)
 
-    def distribution(self, samples: int = 65_536, seed: int = 0, entry: int | None = None) -> Any:
-        """Return f̂'s moments, quantiles and histogram, under the domain's distribution.
+    def distribution(
+        self,
+        samples: int = 65_536,
+        seed: int = 0,
+        entry: int | None = None,
+        quantiles: ArrayLike = LEVELS,
+    ) -> Any:
+        """Return one run's moments, ``quantiles`` and histogram, under the domain's distribution.
 
         For a curve, return a ``CurveDistribution`` of lists, unless an ``entry`` is named.
         """
+        levels = as_levels(quantiles).tolist()
         if self.size and entry is None:
-            return curve_distribution(self._coded(), samples, seed)
-        return distribution(self._coded()._entry(entry), samples, seed)
+            return curve_distribution(self._coded(), samples, seed, levels)
+        return distribution(self._coded()._entry(entry), samples, seed, levels)
 
     def extremes(self, seed: int = 0, entry: int | None = None) -> Extremes:
         """Return the least and greatest f̂, or ``entry`` of it, that a multi-start search finds."""

@@ -79,6 +79,10 @@ def model_fields(model: "Model") -> str:
         ("error", held_out or "unknown"),
         ("relative error", f"{error.relative:.2g} of each value" if error and relative else ""),
         ("noise", f"{noise:.2g}, as a standard deviation" if noise else ""),
+        (
+            "without it",
+            f"{error.of_mean:.2g} of the mean's spread" if error and error.of_mean else "",
+        ),
         ("verdict", verdict(model.summary).headline),
     ]
     return fields(rows)

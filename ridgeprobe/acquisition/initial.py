@@ -10,19 +10,22 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.acquisition.levels import with_every_level
-from ridgeprobe.acquisition.placement import avoiding
+from ridgeprobe.acquisition.noise_check import CHECKS, unstated, with_checks
+from ridgeprobe.acquisition.placement import avoiding, without_repeats
 from ridgeprobe.acquisition.rounds import in_full_slots
 from ridgeprobe.base.arrays import Mask, Matrix
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.posterior.summary import FEW_HELD_OUT
 from ridgeprobe.problem.blocks import Dense
 from ridgeprobe.problem.domain import Domain
-from ridgeprobe.problem.runs import CHECK, OBSERVED, SPREAD, Ask, count_of
+from ridgeprobe.problem.runs import CHECK, OBSERVED, REPLICATE, SPREAD, Ask, count_of
 
 # No fit is tried on fewer runs than this, while more can be made.
 FEWEST_RUNS = 3
 # An initial design takes at most this share of a job's runs.
 INITIAL_SHARE = 0.4
+# One of at least this many runs also checks for noise. Otherwise that waits for a later round.
+FEWEST_CHECKED = 6
 # Returns up to so many points of a domain, in the user's units, given the basis of any ridge.
 Placement: TypeAlias = Callable[[Domain, Matrix | None, int, Generator], Matrix]
 
@@ -79,13 +82,15 @@ class InitialDesign:
 
     def asks(self, job: JobContext, outputs: Sequence[int], rng: Generator) -> list[Ask]:
         """Return what it still lacks, for a goal that needs these outputs."""
-        view, have = job.view, job.have - int(unmeasured(job, outputs).sum())
+        view = job.view
+        have = job.have - int(unmeasured(job, outputs).sum()) - len(view.runs.ids(REPLICATE))
         dim = max(_inputs_that_matter(job, output) for output in outputs)
         wanted = int(min(self.runs + self.runs_per_input * dim, self.most))
         affordable = max(math.ceil(INITIAL_SHARE * (have + job.left)), FEWEST_RUNS)
-        count = in_full_slots(
-            max(min(wanted, affordable) - have, 0), view.spec.parallelism, job.left
-        )
+        lacking = max(min(wanted, affordable) - have, 0)
+        first = unstated(job, outputs) and not len(view.runs.ids(REPLICATE))
+        checks = CHECKS if first and lacking >= FEWEST_CHECKED else 0
+        count = in_full_slots(lacking + checks, view.spec.parallelism, job.left) - checks
         asks = sample_of_domain(job, count, self.sampled_share)
         if not count and self.label not in view.runs.by_label:
             count = min(self.least_placed, job.left // 4)
@@ -93,7 +98,7 @@ class InitialDesign:
             ridge = job.findings.outputs[outputs[0]].ridge
             points = self.placement(view.domain, ridge.basis if ridge else None, rest, rng)
             asks += [(self.label, Dense(points))] if len(points) else []
-        return asks
+        return asks and with_checks(without_repeats(asks, job.untried), checks)
 
 
 def _inputs_that_matter(job: JobContext, output: int) -> int:

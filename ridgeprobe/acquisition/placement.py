@@ -10,7 +10,7 @@ from ridgeprobe.base.arrays import Indices, Matrix
 from ridgeprobe.fitting.prepare.failures import FailureRegion
 from ridgeprobe.problem.blocks import Dense
 from ridgeprobe.problem.domain import Domain
-from ridgeprobe.problem.runs import AIMED, CHECK, SPREAD, Ask
+from ridgeprobe.problem.runs import AIMED, CHECK, PROBE, SPREAD, Ask
 
 # The candidates for a round hold about this many numbers.
 CANDIDATE_NUMBERS = 4_000_000
@@ -37,7 +37,7 @@ def without_repeats(asks: list[Ask], untried: Matrix | None) -> list[Ask]:
         return asks
     spare, fresh = dict.fromkeys(map(tuple, untried.tolist())), []
     for label, block in asks:
-        if label.split("/")[0] in (CHECK, SPREAD, AIMED):
+        if label.split("/")[0] in (CHECK, SPREAD, AIMED, PROBE):
             points = []
             for point in map(tuple, block.expand(np.arange(len(block))).tolist()):
                 points.append(point if point in spare else next(iter(spare)))

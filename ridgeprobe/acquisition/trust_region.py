@@ -27,8 +27,6 @@ class TrustRegionConfig:
     patience: int = 4
     # Successive runs take these multiples of the radius, so that no one size decides a round.
     multiples: tuple[float, ...] = (1.0, 0.4, 1.0, 2.5)
-    # One run in this many is sought over the whole domain, or none if it is 0.
-    global_every: int = 12
     # Each ascent starts from the best of this many draws. A round has this many ascents at most.
     starts: int = 128
     ascents: int = 8
@@ -65,9 +63,6 @@ class TrustRegion:
 
     def _bounds(self, turn: int) -> Matrix:
         multiples, spans = self.config.multiples, self.domain.spans
-        # A look over the whole domain takes the place of one of the widest regions.
-        if (every := self.config.global_every) and turn % every == len(multiples) - 1:
-            return spans
         halves = np.ptp(spans, axis=0) / 2 * self.radius * multiples[turn % len(multiples)]
         return np.asarray(np.clip([self.centre - halves, self.centre + halves], *spans))
 

@@ -29,6 +29,7 @@ SCHEME_UNKNOWNS = 6_000
 EXPORTED_NUMBERS = 5_000_000
 ARCHIVE_BYTES = 1 << 29
 FAILURE_VALUES = 100
+QUANTILES = 100
 # A space's levels in all; its constraints, and their count times the inputs that they tie together;
 # its correlations, and the inputs that they tie together; and the size of an integer.
 LEVELS = 1_000

@@ -233,14 +233,24 @@ class Client:
         return download(self._transport, model)
 
     def predict(
-        self, model: str, points: ArrayLike, *, std: bool = False, gradient: bool = False
+        self,
+        model: str,
+        points: ArrayLike,
+        *,
+        std: bool = False,
+        gradient: bool = False,
+        noise: bool = False,
+        quantiles: Sequence[float] = (),
     ) -> Prediction:
         """Predict on the service. Return ``values``, ``outside`` and what else was asked for."""
         if model not in (known := self._transport.signatures):
             summary = self._transport.call("GET", route("models", model))
             known[model] = Signature.of(summary | {"outputs": [summary.get("curve") or "y"]})
         rows = np.atleast_2d(known[model].coding.encode(points))
-        answered = known[model].layout.width * (1 + std + gradient * rows.shape[1])
+        answered = known[model].layout.width * (
+            1 + std + noise + len(quantiles) + gradient * rows.shape[1]
+        )
+        levels: Json = {"quantiles": ",".join(map(str, quantiles))} if len(quantiles) else {}
         step, parts = max(PREDICT_BYTES // (8 * max(rows.shape[1], answered)), 1), []
         for start in range(0, max(len(rows), 1), step):
             reply = self._transport.send(
@@ -250,6 +260,8 @@ class Client:
                 headers={"Content-Type": NPY, "Accept": NPZ},
                 std=std,
                 gradient=gradient,
+                noise=noise,
+                **levels,
             )
             arrays = read_reply(reply.content)
             parts.append({**arrays, "outside": arrays["outside"] + start})

@@ -82,10 +82,12 @@ class Run(Reply):
 
 
 class Prediction(Reply):
-    """``std`` and ``gradients`` are there if they were asked for."""
+    """All but the values and ``outside`` are there only if they were asked for."""
 
     std: Vector
     gradients: Matrix
+    noise: Vector
+    quantiles: Matrix
     outside: Indices
 
     @property

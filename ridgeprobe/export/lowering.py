@@ -49,6 +49,11 @@ def _(part: kinds.Constant, x: Value) -> Value:
 
 
 @lower.register
+def _(part: kinds.Linear, x: Value) -> Value:
+    return x.linear(part.slopes[:, None])
+
+
+@lower.register
 def _(part: kinds.Features, x: Value) -> Value:
     own = x[part.columns]
     if part.spans is not None:

@@ -262,6 +262,42 @@ class OutlierConfig:
 
 
 @dataclass(frozen=True)
+class NoiseConfig:
+    """The fit of how runs scatter."""
+
+    # Noise below this share of an output's range is taken to be even and normal, with no fit.
+    faint: float = 1e-3
+    # The mean and the noise are fitted in turn so many times, on at most so many rows.
+    passes: int = 2
+    rows: int = 800
+    # The first fit takes this share of the replicates' variance as known, and learns the rest.
+    first_share: float = 0.1
+    # The deviation may be even, or grow as this power of a positive mean: ½ for a count, and 1 for
+    # a relative error.
+    powers: tuple[float, ...] = (0.0, 0.5, 0.75, 1.0, 1.25, 1.5)
+    # Each way that it varies must explain the runs by this many nats.
+    evidence: float = 3
+    # The logarithm of its factor in the inputs, and the steps of Fisher scoring that fit that.
+    gp: GPConfig = GPConfig(
+        variance=LogNormal(-3, 2),
+        first_degrees=(LogNormal(-3, 2), LogNormal(-5, 2), LogNormal(-7, 2)),
+        degrees=2,
+        noise=LogNormal(-5, 2),
+        input_warp_spread=0,
+        output_warp_spread=0,
+        evaluations=25,
+    )
+    steps: int = 3
+    # It is no more than the replicates allow with this confidence.
+    roughness_level: float = 0.99
+    # It is normal unless, among so many residuals, a term up to this degree is so many deviations
+    # from 0.
+    fewest_shaped: int = 30
+    shape_degree: int = 5
+    shape_deviations: float = 3
+
+
+@dataclass(frozen=True)
 class BandConfig:
     """The scaling of a posterior's band to its misses."""
 
@@ -269,6 +305,47 @@ class BandConfig:
     # as this many misses do. It moves their estimate by one standard error at most.
     usual_deviation: float = 1.5
     usual_runs: float = 30
+
+
+@dataclass(frozen=True)
+class ModesConfig:
+    """The fits of hidden failure modes, and of where a simulator crashes. Costs are in nats."""
+
+    # Such a boundary is first taken to be a plane, in perhaps a few inputs; and else to be curved.
+    gp: GPConfig = GPConfig(
+        variance=LogNormal(-5, 3),
+        first_degrees=(LogNormal(-0.5, 1.5), LogNormal(-6, 3), LogNormal(-8, 3)),
+        degrees=2,
+        relevance_spread=0.7,
+        input_warp_spread=0.3,
+        output_warp_spread=0,
+        evaluations=15,
+    )
+    curved: GPConfig = replace(
+        gp,
+        variance=LogNormal(0, 1.5),
+        relevance=LogNormal(0.7, 1),
+        first_degrees=(LogNormal(-1, 1.5), LogNormal(-1, 1.5), LogNormal(-8, 3)),
+    )
+    # A mode's margin is taken to range over this many times the size of those that have failed.
+    headroom: float = 3
+    # Its variances are multiplied by this: its few runs have also chosen its hyperparameters.
+    gain: float = 2
+    # The chance that a failing run is the first of a new mode, and the most modes that are sought.
+    prior: float = 0.02
+    most: int = 6
+    # The degrees of freedom of a fit's misses, and the turns of fitting and moving the runs.
+    freedom: float = 4
+    sweeps: int = 5
+    # A run that is above the main mode by less than this share of the usual margin belongs to it.
+    harmless: float = 0.01
+    # A search anew takes this share of the main mode's runs from it, so many times.
+    peeled: float = 0.1
+    peels: int = 3
+    # A split, a region of crashes, or a boundary of another kind must explain the runs this much
+    # better. A mode's values are trusted until it has this many.
+    evidence: float = 2
+    fewest_judged: int = 4
 
 
 @dataclass(frozen=True)
@@ -294,16 +371,21 @@ class OnlineConfig:
     oldest_weight: float = 0.3
     # Warm hyperparameters have hardly been fitted to the latest runs, so a band is usually right.
     band: BandConfig = BandConfig(usual_deviation=1, usual_runs=4)
+    # Noise hides how a fit misses, so there its variances are multiplied by this instead.
+    noisy_gain: float = 1.5
     # A miss counts as this many deviations at most.
     wildest: float = 10
-    # A fit whose forecasts miss by up to this many times the best's is not ruled out.
+    # A fit whose forecasts miss by up to this many times the best's is not ruled out. Nor, where
+    # there are none to go by, is one that explains the runs by so many nats less.
     rival: float = 2
+    rival_cost: float = 5
     # A run within this many deviations of its forecast needs no outlier test.
     unsurprising: float = 3
     # One wrong value can decide an answer, and a false alarm only costs a run. So the test starts
     # sooner and lasts longer than a published fit's, and asks for few repeats at a time.
     outliers: OutlierConfig = OutlierConfig(fewest_runs=10, trusted_repeats=3)
     most_repeats: int = 2
+    modes: ModesConfig = ModesConfig()
     # Of measurements, modes that vary by less than this many deviations cannot move a posterior.
     faintest_mode: float = 0.01
     most_modes: int = 40
@@ -333,6 +415,7 @@ class FitConfig:
     multifidelity: MultiFidelityConfig = MultiFidelityConfig()
     scales: ScalesConfig = ScalesConfig()
     outliers: OutlierConfig = OutlierConfig()
+    noise: NoiseConfig = NoiseConfig()
     band: BandConfig = BandConfig()
     online: OnlineConfig = OnlineConfig()
     # An interim model only guides the next round, so its searches are this share as long.

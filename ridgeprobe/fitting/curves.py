@@ -8,6 +8,7 @@ from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.fitting.band import band_profile
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.curve_basis import CurveBasis
+from ridgeprobe.fitting.curve_planes import Planes, better_planes
 from ridgeprobe.fitting.fit import Fit
 from ridgeprobe.fitting.fitters import roster
 from ridgeprobe.fitting.fitters.multifidelity import BASE, common_scale, low_fidelity_modes
@@ -36,7 +37,7 @@ UNVALIDATED_SHARE = 1 / 3
 
 @dataclass(frozen=True)
 class _Trend:
-    """A base, as the (n, r) ``modes`` times the (r, size) ``basis``, scaled to suit the runs."""
+    """A part of a curve, such as a scaled base: (n, r) ``modes`` times an (r, size) ``basis``."""
 
     modes: Modes
     basis: Matrix
@@ -84,6 +85,11 @@ def fit_curve(
         with_base = _attempt(prepared, curves, _trend(base, prepared, curves), probe, seed, config)
         best = min(with_base, alone, key=lambda attempt: attempt.error)
     predictor = _predictor(best, most, prepared.observations.points)
+    held, scale, misses = best.held, best.basis.scale, best.basis.lift(best.misses)
+    planes = better_planes(prepared, curves, held, _rms(misses) * scale) if len(held) else None
+    if planes:
+        misses[:, planes.entries] = planes.misses / scale
+        predictor = _with_planes(predictor, planes, prepared.observations.points)
     signs = np.random.default_rng(seed).choice([-1.0, 1.0], (SKETCHES, len(predictor.basis)))
     diagnostics = _diagnostics(prepared, curves, predictor)
     fit = Fit(
@@ -96,12 +102,11 @@ def fit_curve(
     )
     if not best.selection:
         return fit
-    if not best.trend:
+    if not (best.trend or planes):
         padded = np.pad(signs, [(0, 0), (0, best.basis.table.shape[1] - signs.shape[1])])
         variants = [_Sketch.of(fold, padded) for fold in best.candidate.folds]
         fit = replace(fit, variants=variants, jackknife_factor=best.selection.jackknife_factor)
 
-    held, scale, misses = best.held, best.basis.scale, best.basis.lift(best.misses)
     values = alone.basis.table * (alone.basis.scale / scale)
     error = held_out_error(prepared, held, misses, values, best.basis.scatters(), scale)
     predictor = _with_band(predictor, best, prepared, misses, config)
@@ -114,9 +119,13 @@ def fit_curve(
         held_out=actual,
         predicted=actual + scale * misses[shown],
         std=np.outer(widths, predictor.profile),
-        rmse=scale * np.sqrt(np.einsum("ij,ij->j", misses, misses) / len(held)),
+        rmse=scale * _rms(misses),
     )
     return replace(fit, predictor=predictor, error=error, curves=diagnostics)
+
+
+def _rms(misses: Matrix) -> Vector:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->j", misses, misses) / len(misses)))
 
 
 def _trend(base: Posterior, prepared: Prepared, curves: Matrix) -> _Trend:
@@ -197,14 +206,29 @@ def _predictor(attempt: _Attempt, most: int, points: Matrix) -> CurvePredictor:
     """Return the fit of the ``most`` leading components, with any trend, and with no band yet."""
     scale, axes = attempt.basis.scale, np.eye(attempt.basis.table.shape[1])[:most]
     modes, basis = attempt.candidate.whole() @ axes.T, attempt.basis.lift(axes)
-    if trend := attempt.trend:
-        own, lent = np.split(np.eye(len(basis) + len(trend.basis)), [len(basis)])
-        orthonormal, triangle = np.linalg.qr(np.vstack([basis, trend.basis]).T)
-        modes = (modes @ own + trend.modes @ (lent / scale)) @ triangle.T
-        # Turn the modes so that they lead with the most variance, as principal components do.
-        turn = np.linalg.svd(modes.columns(points))[2]
-        modes, basis = modes @ turn.T, turn @ orthonormal.T
-    return CurvePredictor(modes, basis, attempt.basis.mean, scale, np.zeros(basis.shape[1]), 0.0)
+    predictor = CurvePredictor(
+        modes, basis, attempt.basis.mean, scale, np.zeros(basis.shape[1]), 0.0
+    )
+    return _plus(predictor, attempt.trend, points) if attempt.trend else predictor
+
+
+def _with_planes(predictor: CurvePredictor, planes: Planes, points: Matrix) -> CurvePredictor:
+    basis, offset, entries = predictor.basis.copy(), predictor.offset.copy(), planes.entries
+    offset[entries] = planes.means
+    basis[:, entries] = 0
+    return _plus(
+        replace(predictor, basis=basis, offset=offset), _Trend(planes.modes, planes.basis), points
+    )
+
+
+def _plus(predictor: CurvePredictor, trend: _Trend, points: Matrix) -> CurvePredictor:
+    count = len(predictor.basis)
+    own, lent = np.split(np.eye(count + len(trend.basis)), [count])
+    orthonormal, triangle = np.linalg.qr(np.vstack([predictor.basis, trend.basis]).T)
+    modes = (predictor.modes @ own + trend.modes @ (lent / predictor.scale)) @ triangle.T
+    # Turn the modes so that they lead with the most variance, as principal components do.
+    turn = np.linalg.svd(modes.columns(points))[2]
+    return replace(predictor, modes=modes @ turn.T, basis=turn @ orthonormal.T)
 
 
 def _with_band(

@@ -58,7 +58,7 @@ def fit_together(
         candidates = together.column(index).candidates.items()
         shared = replace(
             empty,
-            observations=columns[index].with_values(columns[index].values, columns[index].noise),
+            observations=replace(columns[index], derivatives=table.derivatives),
             candidates={name: _unwarped(each, warps[index]) for name, each in candidates},
         )
         own_ridge = prepared.ridge if ridge else None
@@ -91,6 +91,8 @@ def _quick(config: FitConfig) -> FitConfig:
 
 def _warp(column: Observations, ridge: Ridge | None, rng: Generator, quick: FitConfig) -> float:
     """Return the warp of the output that a quick fit chooses, or 0 for none."""
+    if column.expected is not None:
+        return 0.0
     seen = column.at_most(quick.gp.tuning_rows, rng)
     if ridge:
         features = ridge_features(ridge.basis, column.points)

@@ -60,6 +60,9 @@ class Observations:
 
     ``spans`` is the (2, d) range of the coordinates, unless that is [-1, 1]. ``levels`` are values
     beside the runs', such as thresholds, that a warp of the output must be able to take.
+
+    A fit of the logarithm, or of any warp, of noisy values would be of their median. So where a
+    scalar has ``expected`` values, from a pilot fit, warps are taken as linear about those.
     """
 
     points: Matrix
@@ -71,6 +74,7 @@ class Observations:
     derivatives: Derivatives
     spans: Matrix | None = None
     levels: tuple[float, ...] = ()
+    expected: Vector | None = None
 
     @classmethod
     def of(cls, points: Matrix, values: Array) -> "Observations":
@@ -96,6 +100,11 @@ class Observations:
         return self.values.reshape(len(self))
 
     @property
+    def centres(self) -> Vector:
+        """A scalar's values about which its warps are linear."""
+        return self.y if self.expected is None else self.expected
+
+    @property
     def run_noise(self) -> Vector:
         """Each column's known noise variance in a single run, on average."""
         return np.asarray(self.counts @ self.noise / len(self))
@@ -111,6 +120,7 @@ class Observations:
             noise=self.noise[rows],
             ids=self.ids[rows],
             groups=self.groups[rows],
+            expected=None if self.expected is None else self.expected[rows],
             derivatives=self.derivatives.renumbered(places),
         )
 
@@ -132,7 +142,8 @@ class Observations:
         """Return the same runs with other values, whose ``noise`` is by default not known."""
         table = values.reshape(len(self), -1)
         noise = np.zeros(table.shape) if noise is None else noise
-        return replace(self, values=table, noise=noise, derivatives=Derivatives.none(self.dim))
+        none = Derivatives.none(self.dim)
+        return replace(self, values=table, noise=noise, derivatives=none, expected=None)
 
     def at(self, points: Matrix) -> "Observations":
         """Return the same runs in other coordinates, without their derivatives."""
@@ -153,12 +164,14 @@ class Observations:
 
     def standardised(self, logarithmic: bool = False) -> tuple["Observations", OutputTransform]:
         """Return a scalar on the scale that it is fitted on, and the transform to that scale."""
-        transform = OutputTransform.standardising(self.y, logarithmic)
-        stretch = transform.stretch(self.values)
+        transform = OutputTransform.standardising(self.y, logarithmic, self.levels)
+        centres = self.centres[:, None]
+        stretch, middles = transform.stretch(centres), transform.forward(centres)
         noise = np.minimum(np.sqrt(self.noise), LOUDEST * stretch) / stretch
         standard = replace(
             self,
-            values=transform.forward(self.values),
+            values=middles + (self.values - centres) / stretch,
+            expected=None if self.expected is None else middles[:, 0],
             noise=noise**2,
             derivatives=self.derivatives.divided(stretch[:, 0]),
             levels=tuple(transform.forward(np.array(self.levels)).clip(-LOUDEST, LOUDEST)),

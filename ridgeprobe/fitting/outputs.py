@@ -14,6 +14,7 @@ from ridgeprobe.fitting.publish.distil import with_student
 from ridgeprobe.fitting.publish.model import publish
 from ridgeprobe.fitting.publish.structure import probe_points
 from ridgeprobe.fitting.scalar import fit_scalar
+from ridgeprobe.fitting.validation import with_scatter
 from ridgeprobe.fitting.warm import Warm
 from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.posterior.summary import CurvePoint
@@ -52,6 +53,7 @@ def fit_outputs(
         probe = probe_points(prepared.domain, view.rng("probe"), ridge.basis if ridge else None)
         fit = shared_fits.get(output)
         fit = fit or _fit_alone(job, prepared, probe, seed, warm.get(name), final, effort)
+        fit = with_scatter(fit, prepared, probe)
         outcomes.append(Outcome(prepared, fit, publish(job, prepared, fit, probe, learning_curve)))
     return outcomes
 

@@ -10,11 +10,17 @@ from ridgeprobe.fitting.fit import Fit
 from ridgeprobe.fitting.fitters.multifidelity import BASE
 from ridgeprobe.fitting.fitters.roster import NETWORKS
 from ridgeprobe.fitting.prepare.output import Prepared
-from ridgeprobe.fitting.prepare.replicates import FEWEST_REPLICATES, about_means
+from ridgeprobe.fitting.prepare.repeatability import about_means
 from ridgeprobe.fitting.selection import Selection
+from ridgeprobe.posterior.noise import Noise
 from ridgeprobe.posterior.predictors import Extent, ScalarPredictor
 from ridgeprobe.posterior.summary import Error
 from ridgeprobe.posterior.transform import OutputTransform
+
+# Scatter among fewer near-repeats than this, beyond each group's first, says too little.
+FEWEST_REPLICATES = 4
+# Noise below this share of a fit's error makes no difference to it.
+FAINT_NOISE = 0.1
 
 
 def held_out_error(
@@ -60,6 +66,8 @@ def validated(prepared: Prepared, transform: OutputTransform, selection: Selecti
     # Noise that the likelihood was not told of is in the nugget. A stated one may dwarf the misses.
     noise_std = np.minimum(noise or 0, np.abs(misses).max() * stretch) / stretch
     untold = np.maximum(noise_std**2 / standard.counts[held] - known, 0)
+    if prepared.scatter and not flat:
+        untold = np.zeros(len(held))
     usual = None if flat else selection.config.band
     gain = band_gain(misses / np.sqrt(variances), usual, float(np.mean(untold / variances)))
     if flat:
@@ -87,6 +95,34 @@ def validated(prepared: Prepared, transform: OutputTransform, selection: Selecti
         committee=[fold.column(0) for fold in networks.folds] if networks else (),
         trend=error_trend(scores, np.hstack([standard.points[held], blend.predicted])),
     )
+
+
+def with_scatter(fit: Fit, prepared: Prepared, probe: Matrix) -> Fit:
+    """Give a fit its noise, and say how much of its error is the model's own.
+
+    That is the held-out error less the noise, which few runs measure poorly where the noise is the
+    greater. So within that measurement's standard error, the band decides.
+    """
+    predictor, error = fit.predictor, fit.error
+    if not (noise := prepared.scatter or (fit.noise and Noise.constant(fit.noise))):
+        return fit
+    coefficients, size = predictor.modes.columns(probe), predictor.basis.shape[1]
+    stds = noise.level
+    if size == 1:
+        stds = noise.stds(
+            probe, predictor.offset + predictor.scale * coefficients @ predictor.basis
+        )
+    std = float(np.hypot.reduce(stds.ravel()) / stds.size**0.5)
+    fit = replace(fit, predictor=replace(predictor, noise=noise), noise=std)  # type: ignore[type-var]
+    if not error or std < error.rmse * FAINT_NOISE:
+        return fit
+    # These are shares of the held-out mean square.
+    unit = (predictor.scale / (error.rmse or 1)) ** 2 / size
+    measured, slack = 1 - min(std / (error.rmse or std), 1) ** 2, (2 / error.runs) ** 0.5
+    banded = unit * predictor.coefficient_variances(probe).sum(axis=1).mean()
+    own = float(np.clip(banded, measured - slack, min(measured + slack, 1)))
+    of_mean = (own / (own + unit * coefficients.var(axis=0).sum() or 1)) ** 0.5
+    return replace(fit, error=error.model_copy(update={"of_mean": float(of_mean)}))
 
 
 def _scalar_error(prepared: Prepared, held: Indices, predicted: Vector) -> Error:

@@ -13,6 +13,7 @@ from numpy.random import Generator
 
 from ridgeprobe.acquisition import levels, placement, rounds, variance_reduction
 from ridgeprobe.acquisition.initial import uniform_runs
+from ridgeprobe.acquisition.noise_check import FAINT, affordable, checks_for
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.fitters.roster import GRID_SPLINE
 from ridgeprobe.fitting.outputs import Outcome
@@ -20,7 +21,8 @@ from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.fitting.prepare.replicates import repeats_for
 from ridgeprobe.goals.progress import Progress
 from ridgeprobe.posterior.summary import FEW_HELD_OUT
-from ridgeprobe.problem.runs import CHECK, SPREAD, Ask
+from ridgeprobe.problem.blocks import Dense
+from ridgeprobe.problem.runs import CHECK, REPLICATE, SPREAD, Ask, count_of
 from ridgeprobe.subspace.findings import Ridge
 
 # Fits and validates every output over the domain, in full if asked to. The engine publishes them.
@@ -45,6 +47,11 @@ class AccuracyConfig:
     grid_checks: int = 60
     # Once a value has looked like an outlier, the last large round leaves this share for repeats.
     repeat_share: float = 0.02
+    # The paths that are taken from each member of the committee that places a round.
+    paths: int = 24
+    # A replicate also measures the noise, so it is preferred to a new point that is a little
+    # better.
+    replicate_worth: float = 1.1
 
 
 class AccuracyRounds:
@@ -65,14 +72,19 @@ class AccuracyRounds:
         # An error that leaves suspect values out is no reason to stop until they are repeated.
         repeats = self._repeats(wanting or outcomes)
         if job.left and wanting:
-            rest = AccuracyRounds(replace(job, queued=len(repeats)), self._config)
+            rest = AccuracyRounds(replace(job, queued=count_of(repeats)), self._config)
             following = rest._next_round(wanting)
             return replace(following, asks=repeats + following.asks)
         warnings = [] if job.left else self._missed_tolerances(outcomes)
         return Progress(repeats, "repeats", warnings=warnings)
 
     def _repeats(self, outcomes: Sequence[Outcome]) -> list[Ask]:
-        return repeats_for(self._job, (id_ for each in outcomes for id_ in each.prepared.suspects))
+        """Run suspect values again, and check for noise where it could be part of the error."""
+        job = self._job
+        repeats = repeats_for(job, (id_ for each in outcomes for id_ in each.prepared.suspects))
+        inexact = [each for each in outcomes if not each.fit.error or each.fit.error.nrmse > FAINT]
+        checks = checks_for(job, [each.prepared.output for each in inexact])
+        return affordable(repeats + checks, job.left)
 
     def _tolerance(self, outcome: Outcome) -> float | None:
         spec = self._job.view.spec
@@ -92,19 +104,19 @@ class AccuracyRounds:
         if (error := summary.error) is None or error.runs < FEW_HELD_OUT or error.over != "domain":
             return False
         # Squared errors have heavy tails, so the estimate must clear the bar by a margin.
-        if error.nrmse * (1 + 2 / math.sqrt(error.runs)) < (tolerance or config.precise):
+        if error.of_model * (1 + 2 / math.sqrt(error.runs)) < (tolerance or config.precise):
             return True
         if GRID_SPLINE in summary.members:
             return True
         curve = summary.learning_curve
-        stalled = len(curve) > 1 and config.stalled * curve[-2].nrmse < error.nrmse < config.good
+        stalled = len(curve) > 1 and config.stalled * curve[-2].nrmse < error.of_model < config.good
         return outcome.fit.ridge is not None and stalled and tolerance is None
 
     def _missed_tolerances(self, outcomes: Sequence[Outcome]) -> list[Notice]:
         found = []
         for outcome in outcomes:
             tolerance, error = self._tolerance(outcome), outcome.fit.error
-            if tolerance and not (error and error.over == "domain" and error.nrmse < tolerance):
+            if tolerance and not (error and error.over == "domain" and error.of_model < tolerance):
                 name = outcome.model.summary.output
                 message = f"{name!r} did not reach its tolerance of {tolerance:g}: extend the job."
                 found.append(Notice(code="tolerance_not_met", message=message))
@@ -160,6 +172,29 @@ class AccuracyRounds:
             asks.append((SPREAD, job.view.dense(points)))
         return asks + uniform_runs(job, count - designed, rng, basis)
 
+    def _by_design(self, outcome: Outcome, count: int, rng: Generator) -> list[Ask]:
+        """Where runs scatter, those that were made compete with new points for another run."""
+        job, prepared, domain = self._job, outcome.prepared, self._job.view.domain
+        fresh = domain.from_unit(
+            variance_reduction.candidates(domain, count, job.failure_region, rng)
+        )
+        made, noises = fresh[:0], np.zeros(len(fresh))
+        if outcome.fit.error and outcome.fit.error.of_mean is not None:
+            made = job.view.points(rng.permutation(prepared.observations.ids)[: len(fresh) // 2])
+            made = made[~domain.outside(made)]
+            posterior, every = outcome.model._posterior, np.vstack([fresh, made])
+            stretch = prepared.observations.standardised(prepared.logarithmic)[1].stretch
+            noises = (posterior.noise(every) / stretch(posterior.mean(every)))[:, 0] ** 2
+        points = np.vstack([fresh, made])
+        unit = prepared.domain.to_unit(points)
+        paths = np.hstack(
+            [each.paths(self._config.paths, rng)(unit) for each in outcome.fit.committee]
+        )
+        worths = np.where(np.arange(len(points)) < len(fresh), 1, self._config.replicate_worth)
+        picks = variance_reduction.by_paths(paths, count, noises, worths)
+        parts = (SPREAD, picks[picks < len(fresh)]), (REPLICATE, picks[picks >= len(fresh)])
+        return [(label, Dense(points[rows])) for label, rows in parts if len(rows)]
+
     def _for_regression(self, outcome: Outcome, count: int, rng: Generator) -> list[Ask]:
         job, domain, committee = self._job, self._job.view.domain, outcome.fit.committee
         if domain.concentrates_measure:
@@ -167,8 +202,5 @@ class AccuracyRounds:
         designed = self._designed(count, self._config.regression_checks) if committee else 0
         asks = list[Ask]()
         if designed:
-            points = variance_reduction.over_domain(
-                domain, committee, outcome.model.domain, designed, job.failure_region, rng
-            )
-            asks.append((SPREAD, job.view.dense(points)))
+            asks += self._by_design(outcome, designed, rng)
         return asks + uniform_runs(job, count - designed, rng)

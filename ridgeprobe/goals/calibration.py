@@ -125,10 +125,12 @@ class CalibrationGoal:
         config, misses = self.config, evidence.fits[0].misses
         if local := estimate.likelihood.local:
             misses = np.where(np.isnan(local.misses), misses, local.misses)
-        fresh = misses[~np.isnan(misses)][-config.fresh_runs :]
+        # A miss that the simulator's own noise explains is no fault of the fit's.
+        excess = misses**2 - evidence.fits[0].noises ** 2
+        fresh = excess[~np.isnan(excess)][-config.fresh_runs :]
         if len(fresh) < config.fresh_runs:
             return False
-        return bool(max(np.mean(fresh**2), estimate.error) < config.settled_error)
+        return bool(max(np.mean(fresh), estimate.error) < config.settled_error)
 
     def propose(
         self,

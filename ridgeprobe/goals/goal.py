@@ -7,9 +7,10 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from numpy.random import Generator
 
 from ridgeprobe.acquisition.initial import FEWEST_RUNS, InitialDesign
-from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
+from ridgeprobe.base.arrays import Array, Matrix
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.online.failure_modes import HiddenMode
 from ridgeprobe.fitting.online.forecasts import Kind, OnlineFit
 from ridgeprobe.fitting.online.target import Target
 from ridgeprobe.posterior.gaussian import GaussianPosterior
@@ -38,12 +39,11 @@ class Evidence(Generic[Kind]):
 
     ``fits`` holds the calibrated posteriors of its target. ``observations`` has the target's
     columns at the runs that have them all, in order of id, and ``points`` the same runs in the
-    user's units. ``results(id)`` gives every output of one of them. ``noise`` is each output's
-    known deviation.
+    user's units. ``results(id)`` gives every output of one of them. A target with a threshold
+    may have ``hidden_modes``, whose runs the fits leave out.
 
-    ``tried`` holds the unit points of all the finished runs, failed ones too. ``success()`` is
-    positive where runs succeed, and None if all have. ``crashed`` marks the latest aimed runs that
-    did not.
+    ``tried`` holds the unit points of all the finished runs, failed ones too. ``crashes()`` is
+    positive where runs crash, and None unless they gather in a region.
     """
 
     domain: Domain
@@ -51,12 +51,12 @@ class Evidence(Generic[Kind]):
     observations: Observations
     points: Matrix
     results: Callable[[int], dict[str, float | list[float] | None]]
-    noise: Vector
+    hidden_modes: Sequence[HiddenMode]
     tried: Matrix
-    success: Callable[[], GaussianPosterior | None]
-    crashed: Mask
-    # How many of the job's runs have finished.
+    crashes: Callable[[], GaussianPosterior | None]
+    # How many of the job's runs have finished, and how many more it may ask for.
     runs: int
+    left: int
     # Whether this may be the last answer, and so deserves all the effort that the goal can spend.
     final: bool
     # Whether the budget has just grown, and whether every point of the domain has been run.
@@ -71,12 +71,15 @@ class Estimate:
     The loop sets the ``answer``'s ``converged``, and ends its ``text``: leave off the full stop.
     ``state`` comes back in the next round: arrays, numbers and ``@stored`` dataclasses, in any
     tuples and dicts.
-    The runs ``to_confirm`` are asked again. ``plot_data`` is kept for the report.
+    The runs ``to_confirm`` are asked again. ``probes`` are points that test the answer where no fit
+    is trusted, so their forecasts count for nothing. Either keeps it from settling. ``plot_data``
+    is kept for the report.
     """
 
     answer: Answer
     state: Any = None
     to_confirm: Sequence[int] = ()
+    probes: Matrix | None = None
     warnings: Sequence[Notice] = ()
     plot_data: dict[str, Array] = field(default_factory=dict)
 

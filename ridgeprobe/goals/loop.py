@@ -8,21 +8,22 @@ from typing import Any
 import numpy as np
 
 from ridgeprobe.acquisition.initial import FEWEST_RUNS, sample_of_domain, unmeasured
+from ridgeprobe.acquisition.noise_check import affordable, checks_for
 from ridgeprobe.acquisition.placement import without_repeats
 from ridgeprobe.acquisition.rounds import in_full_slots
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.config import FitConfig
+from ridgeprobe.fitting.online.crashes import fit_crashes
 from ridgeprobe.fitting.online.forecasts import Kind
-from ridgeprobe.fitting.online.outputs import fit_success
 from ridgeprobe.fitting.online.refit import Refit, refit
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.fitting.prepare.replicates import repeats_for
-from ridgeprobe.goals.goal import Evidence, Goal, GoalConfig, OwnEstimate
+from ridgeprobe.goals.goal import Estimate, Evidence, Goal, GoalConfig, OwnEstimate
 from ridgeprobe.goals.progress import Progress
 from ridgeprobe.goals.state import GoalState
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.blocks import Dense
-from ridgeprobe.problem.runs import AIMED
+from ridgeprobe.problem.runs import AIMED, PROBE, Ask, count_of
 from ridgeprobe.problem.view import JobView
 
 # While too few runs have succeeded for any fit, rounds are drawn at random, and grow like this.
@@ -52,14 +53,19 @@ def advance(
     if (estimate := goal.estimate(evidence, saved.own, rng)) is None:
         return _pilot(job)
 
-    repeats = model.repeats or repeats_for(job, estimate.to_confirm)
+    checks = checks_for(job, outputs)
     # Whoever extends a job wants more runs, however settled it was.
-    may_settle = not (repeats or model.unconfirmed or (job.extended and job.left))
-    settled = may_settle and goal.settled(evidence, estimate)
-    if settled and not evidence.final:
+    may_settle = not (model.repeats or checks or model.unconfirmed or (job.extended and job.left))
+
+    def has_settled(evidence: Evidence[Kind], estimate: OwnEstimate) -> bool:
+        return bool(
+            may_settle and not _tests_of(job, estimate) and goal.settled(evidence, estimate)
+        )
+
+    if (settled := has_settled(evidence, estimate)) and not evidence.final:
         evidence = replace(evidence, final=True)
         estimate = goal.estimate(evidence, saved.own, rng) or estimate
-        settled = goal.settled(evidence, estimate)
+        settled = has_settled(evidence, estimate)
 
     text = estimate.answer.text + ("." if settled else "; this has not settled.")
     answer = estimate.answer.model_copy(update={"text": text, "converged": settled})
@@ -70,16 +76,29 @@ def advance(
             warnings = [NOT_SETTLED, *_unconfirmed(model.unconfirmed), *warnings]
         return Progress([], "ended", answer, warnings, state, estimate.plot_data)
 
-    # Repeats take some of the round's slots.
-    asks, count = list(repeats), _round_size(job, goal.config) - len(repeats)
-    if count > 0:
+    # Repeats and probes take some of the round's slots, and more if they need them.
+    tests = _tests_of(job, replace(estimate, to_confirm=()) if model.repeats else estimate)
+    asks = affordable([*model.repeats, *checks, *tests], job.left)
+    size = max(
+        _round_size(job, goal.config),
+        in_full_slots(count_of(asks), view.spec.parallelism, job.left),
+    )
+    if count := size - count_of(asks):
         points, own = goal.propose(evidence, estimate, count, rng)
-        own = estimate.state if own is None else own
-        ((label, block),) = without_repeats([(AIMED, Dense(points))], job.untried)
-        points, most = block.expand(np.arange(len(block))), config.online.forecasts
+        aimed, *asks = without_repeats([(AIMED, Dense(points)), *asks], job.untried)
+        points, most = aimed[1].expand(np.arange(len(points))), config.online.forecasts
         online = model.state.forecasting(model.contenders, view.runs.asked, points, most)
-        asks, state = [(label, block), *repeats], GoalState(online, own)
+        asks, state = [aimed, *asks], GoalState(online, estimate.state if own is None else own)
     return Progress(asks, answer.kind, answer, warnings, state, estimate.plot_data)
+
+
+def _tests_of(job: JobContext, estimate: Estimate) -> list[Ask]:
+    probes = (
+        []
+        if estimate.probes is None or not len(estimate.probes)
+        else [(PROBE, Dense(estimate.probes))]
+    )
+    return [*repeats_for(job, estimate.to_confirm), *probes]
 
 
 def _round_size(job: JobContext, config: GoalConfig) -> int:
@@ -102,11 +121,11 @@ def _evidence(
         observations=observations,
         points=view.points(observations.ids),
         results=partial(_results, view),
-        noise=model.noise,
+        hidden_modes=model.hidden_modes,
         tried=job.pool.unit,
-        success=cache(partial(_success, job, outputs, config)),
-        crashed=model.crashed,
+        crashes=cache(partial(_crashes, job, outputs, config)),
         runs=int(np.sum(~view.runs.open)),
+        left=job.left,
         final=not job.left,
         extended=job.extended,
         exhausted=job.exhausted,
@@ -121,16 +140,12 @@ def _results(view: JobView, id_: int) -> dict[str, Any]:
     return found
 
 
-def _success(
+def _crashes(
     job: JobContext, outputs: Sequence[int], config: FitConfig
 ) -> GaussianPosterior | None:
-    failed = np.isnan(job.values[:, outputs]).any(axis=1) & ~unmeasured(job, outputs)
-    if not failed.any():
-        return None
+    crashed = np.isnan(job.values[:, outputs]).any(axis=1) & ~unmeasured(job, outputs)
     latest = slice(-config.online.rows, None)
-    return fit_success(
-        job.view.domain, job.pool.unit[latest], failed[latest], job.round_rng(), config
-    )
+    return fit_crashes(job.view.domain, job.pool.unit[latest], crashed[latest], config)
 
 
 def _unconfirmed(ids: Sequence[int]) -> list[Notice]:

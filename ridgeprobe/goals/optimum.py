@@ -7,20 +7,26 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy import special
 
 from ridgeprobe.acquisition.improvement import LatentBound, LogImprovement
 from ridgeprobe.acquisition.initial import AboutMiddle, InitialDesign
 from ridgeprobe.acquisition.trust_region import TrustRegion, TrustRegionConfig
+from ridgeprobe.acquisition.variance_reduction import by_covariance
 from ridgeprobe.base.archive import stored, upgrade
 from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
 from ridgeprobe.base.fields import Notice
+from ridgeprobe.fitting.band import Z95
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
 from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
 from ridgeprobe.goals.state import GoalState, from_tracks
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.questions.optimum import Optimum, OptimumAnswer
-from ridgeprobe.problem.questions.question import Step
+from ridgeprobe.problem.questions.question import IntervalEstimate, Step
+
+# The sentence gives the means of at most this many limited outputs.
+NAMED_OUTPUTS = 3
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,10 @@ class OptimumConfig(GoalConfig):
     active_share: float = 0.02
     # Where noise is above this share of it, runs are ranked by the fit and not by their luck.
     noisy_share: float = 0.002
+    # A limit must then hold with this belief, and a gain below this share of the noise is
+    # negligible.
+    belief: float = 0.9
+    noisy_gain: float = 0.03
 
 
 @stored("optimum-search")
@@ -80,13 +90,14 @@ class Ranking:
     """Runs' (n, m) ``values``, of which the first column is to be made greatest on its ``side``.
 
     ``limits`` is (2, m). A run that is not ``inside`` the domain informs the fits, but is no
-    answer.
+    answer. Where values are estimates, each must be inside its limits by its entry of ``margins``.
     """
 
     values: Matrix
     side: int
     limits: Matrix
     inside: Mask
+    margins: Matrix | float = 0.0
 
     @cached_property
     def spreads(self) -> Vector:
@@ -96,7 +107,8 @@ class Ranking:
     @cached_property
     def violations(self) -> Vector:
         """How far each run is beyond the limits, in its outputs' spreads."""
-        beyond = np.abs(self.values - np.clip(self.values, *self.limits))
+        lower, upper = self.limits
+        beyond = (np.maximum(lower - self.values, self.values - upper) + self.margins).clip(0)
         return np.asarray(np.sum(beyond / self.spreads, axis=1))
 
     @cached_property
@@ -118,8 +130,12 @@ class Ranking:
 
 @dataclass(frozen=True, kw_only=True)
 class OptimumEstimate(Estimate):
+    """``noisy`` marks the outputs that scatter. A gain below ``negligible`` spreads is none."""
+
     ranking: Ranking
     region: TrustRegion
+    noisy: Mask
+    negligible: float
 
 
 class OptimumGoal:
@@ -142,13 +158,18 @@ class OptimumGoal:
         if not inside.any():
             return None
         as_run = Ranking(observations.values, self._side, self._limits, inside)
-        values = as_run.values.copy()
-        noisy = evidence.noise > self.config.noisy_share * as_run.spreads
+        config, values, stds = self.config, as_run.values.copy(), np.zeros(as_run.values.shape)
+        noises = np.sqrt(np.median(observations.noise * observations.counts[:, None], axis=0))
+        noisy = noises > config.noisy_share * as_run.spreads
         for column in np.flatnonzero(noisy).tolist():
-            values[:, column] = evidence.fits[column].posterior.mean(evidence.points)[:, 0]
-        ranking = replace(as_run, values=values)
-        region, state = self._adapted(evidence, ranking, state)
-        answer, warnings = self._answer(evidence, ranking), []
+            posterior = evidence.fits[column].posterior
+            values[:, column] = posterior.mean(evidence.points)[:, 0]
+            stds[:, column] = posterior.std(evidence.points)[:, 0]
+        ranking = replace(as_run, values=values, margins=special.ndtri(config.belief) * stds)
+        negligible = max(config.negligible_gain, config.noisy_gain * noises[0] / ranking.spreads[0])
+        region, state = self._adapted(evidence, ranking, state, negligible, bool(noisy.any()))
+        answer, warnings = self._answer(evidence, ranking, stds[ranking.best]), []
+        alone = not noisy[0] and self._stands_alone(observations, ranking)
         if not ranking.feasible:
             broken = ", ".join(answer.active)
             message = f"No run meets the limits. The nearest breaks those on {broken}."
@@ -156,7 +177,7 @@ class OptimumGoal:
         return OptimumEstimate(
             answer=answer,
             state=state,
-            to_confirm=[answer.id] if self._stands_alone(observations, ranking) else [],
+            to_confirm=[answer.id] if alone else [],
             warnings=warnings,
             plot_data={
                 "ids": observations.ids,
@@ -165,6 +186,8 @@ class OptimumGoal:
             },
             ranking=ranking,
             region=region,
+            noisy=noisy,
+            negligible=negligible,
         )
 
     def settled(self, evidence: Evidence[GaussianPosterior], estimate: OptimumEstimate) -> bool:
@@ -181,7 +204,7 @@ class OptimumGoal:
         config, ranking, first_turn = self.config, estimate.ranking, len(evidence.tried)
         acquisition = self._acquisition(evidence, ranking)
         unit, log_gain = estimate.region.round(acquisition, evidence.tried, first_turn, count, rng)
-        for row in range(len(unit) if config.pattern_every else 0):
+        for row in range(len(unit) if config.pattern_every and not estimate.noisy.any() else 0):
             due = (first_turn + row + 1) % config.pattern_every == 0
             if due and (move := self._recent_move(evidence, ranking, rng)).any():
                 unit[row] = evidence.domain.confine(unit[:1] + move)[0]
@@ -190,16 +213,27 @@ class OptimumGoal:
         hoped = objective.from_latent(
             objective.to_latent(best) + self._side * np.exp(min(log_gain, 50))
         )
-        hopeless = abs(hoped - best) < config.negligible_gain * ranking.spreads[0]
+        hopeless = abs(hoped - best) < estimate.negligible * ranking.spreads[0]
         # Runs that were expected to gain do not count as quiet, even if they fail to.
         quiet = estimate.state.quiet if hopeless else -len(unit)
         state = replace(estimate.state, asked=len(unit), quiet=quiet)
-        return Proposal(evidence.domain.from_unit(unit), state)
+        points = evidence.domain.from_unit(unit)
+        if estimate.noisy.any():
+            points = _with_replicates(evidence, estimate, points)
+        return Proposal(points, state)
 
     def _adapted(
-        self, evidence: Evidence[GaussianPosterior], ranking: Ranking, state: SearchState | None
+        self,
+        evidence: Evidence[GaussianPosterior],
+        ranking: Ranking,
+        state: SearchState | None,
+        negligible: float,
+        noisy: bool,
     ) -> tuple[TrustRegion, SearchState]:
-        """Move the region to the best run, and resize it by how the last round did."""
+        """Move the region to the best run, and resize it by how the last round did.
+
+        In a small region noise would drown the slope, so then it keeps its size.
+        """
         config, observations = self.config, evidence.observations
         state = state or SearchState(config.region.first_radius)
         centre, best = observations.points[ranking.best], int(observations.ids[ranking.best])
@@ -208,8 +242,8 @@ class OptimumGoal:
         improved = best != state.best
         if state.asked and len(last):
             if ranking.feasible:
-                improved = ranking.lead_over(int(last[0])) > config.negligible_gain
-            region = region.after(state.asked, improved)
+                improved = ranking.lead_over(int(last[0])) > negligible
+            region = region if noisy else region.after(state.asked, improved)
         quiet = 0 if improved or evidence.extended else state.quiet + state.asked
         return region, SearchState(region.radius, best, 0, quiet)
 
@@ -225,14 +259,15 @@ class OptimumGoal:
     ) -> LogImprovement:
         """Until some run is feasible, only the chance of being so counts. A failed run is not."""
         posteriors = [fit.posterior for fit in evidence.fits]
+        margins = np.broadcast_to(ranking.margins, ranking.values.shape)[ranking.best]
         limits = [
-            LatentBound.at(posterior, limit, side)
-            for posterior, ends in zip(posteriors, self._limits.T, strict=True)
+            LatentBound.at(posterior, limit + side * margin, side)
+            for posterior, ends, margin in zip(posteriors, self._limits.T, margins, strict=True)
             for limit, side in zip(ends, (1, -1), strict=True)
             if np.isfinite(limit)
         ]
-        if success := evidence.success():
-            limits.append(LatentBound.at(success, 0, 1))
+        if crashes := evidence.crashes():
+            limits.append(LatentBound.at(crashes, 0, -1))
         best = LatentBound.at(posteriors[0], ranking.values[ranking.best, 0], self._side)
         return LogImprovement(best if ranking.feasible else None, limits)
 
@@ -245,16 +280,29 @@ class OptimumGoal:
         move = np.where(evidence.domain.discrete, 0, points[ranking.best] - points[then])
         return np.asarray(rng.uniform(*self.config.stride) * move)
 
-    def _answer(self, evidence: Evidence[GaussianPosterior], ranking: Ranking) -> OptimumAnswer:
+    def _answer(
+        self, evidence: Evidence[GaussianPosterior], ranking: Ranking, stds: Vector
+    ) -> OptimumAnswer:
         ids, best, name = evidence.observations.ids, ranking.best, self._names[0]
         results = evidence.results(int(ids[best]))
-        figure = f"{results[name]:.6g}, in run {ids[best]}"
+        estimates = {
+            output: IntervalEstimate(value=mean, interval=(mean - Z95 * std, mean + Z95 * std))
+            for output, mean, std in zip(self._names, ranking.values[best], stds, strict=True)
+        }
+        figure = f"{estimates[name]}, {'at the point of' if stds.any() else 'in'} run {ids[best]}"
+        name = f"mean {name}" if stds[0] else name
         if not ranking.feasible:
             text = f"No run meets the limits. The nearest has {name} {figure}"
         else:
             within = " within the limits" if self._limited else ""
             text = f"The {'greatest' if self._side > 0 else 'least'} {name}{within} is {figure}"
-        margins = self.config.active_share * ranking.spreads if ranking.feasible else 0
+        noisy = [output for output, std in zip(self._names[1:], stds[1:], strict=True) if std]
+        text += "".join(
+            f"; the mean {output} there is {estimates[output]}" for output in noisy[:NAMED_OUTPUTS]
+        )
+        margins = special.ndtri(self.config.belief) * stds
+        if ranking.feasible:
+            margins += self.config.active_share * ranking.spreads + Z95 * stds
         lower, upper = self._limits
         active = (ranking.values[best] < lower + margins) | (ranking.values[best] > upper - margins)
         good = np.flatnonzero((ranking.violations == 0) & ranking.inside)
@@ -267,7 +315,21 @@ class OptimumGoal:
             id=int(ids[best]),
             point=evidence.points[best].tolist(),
             values=results,
+            estimates=estimates,
             feasible=ranking.feasible,
             active=[self._names[column] for column in np.flatnonzero(active)],
             history=[Step(runs=int(ids[good[n]]) + 1, value=records[n]) for n in changes],
         )
+
+
+def _with_replicates(
+    evidence: Evidence[GaussianPosterior], estimate: OptimumEstimate, points: Matrix
+) -> Matrix:
+    """Run the best point again in place of the last new one, if that cuts their variance more."""
+    posterior = evidence.fits[int(estimate.noisy.argmax())].posterior
+    both = np.array([evidence.points[estimate.ranking.best], points[-1]])
+    noises = posterior.latent_noise(both) ** 2
+    pick = by_covariance(
+        posterior.latent_covariance(both), posterior.latent_moments(both)[1] ** 2, 1, noises
+    )
+    return np.vstack([points[:-1], both[pick]])

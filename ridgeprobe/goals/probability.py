@@ -8,27 +8,34 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.acquisition.initial import InitialDesign, InTails
-from ridgeprobe.acquisition.limit_state import near_limit_state
+from ridgeprobe.acquisition.limit_state import CANDIDATES, SLID, doubtful, most_informative, slid_to
 from ridgeprobe.base.archive import upgrade
-from ridgeprobe.base.arrays import Array, Matrix, Vector
-from ridgeprobe.base.fields import Notice
+from ridgeprobe.base.arrays import Mask, Matrix, Vector
 from ridgeprobe.fitting.band import Z95
 from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
 from ridgeprobe.fitting.prepare.censoring import Threshold
 from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
+from ridgeprobe.goals.probability_answer import Probabilities, answer_of, plot_data_of, warnings_of
 from ridgeprobe.goals.state import GoalState, from_tracks
 from ridgeprobe.posterior.gaussian import GaussianPosterior
-from ridgeprobe.problem.questions.probability import Probability, ProbabilityAnswer
-from ridgeprobe.problem.questions.question import Step
+from ridgeprobe.problem.domain import NormalSpace
+from ridgeprobe.problem.questions.probability import Probability
 from ridgeprobe.problem.runs import SPREAD
-from ridgeprobe.subspace.rank import principal
-from ridgeprobe.uq.probability import FailureSample, LimitState, SamplingConfig, sample_failures
-from ridgeprobe.uq.rare import LEAST_PROBABILITY, design_points
+from ridgeprobe.uq.probability import (
+    FailureSample,
+    LimitState,
+    SamplingConfig,
+    WithNoise,
+    sample_modes,
+)
+from ridgeprobe.uq.rare import LEAST_PROBABILITY
+from ridgeprobe.uq.unexplored import SearchConfig, unexplored
 
-# Design points are sought from about this many of the sample's.
-DESIGN_STARTS = 2000
-# The plot of the limit state has so many draws and runs, and nodes along each side of its map.
-PLOTTED_DRAWS, PLOTTED_RUNS, NODES, FEW_NODES = 400, 1500, 61, 15
+# Hidden modes and crashes are fitted as margins.
+ABOVE_ZERO = Threshold(0.0, 1)
+# The columns of the state, which has a row for each round. The last is sampling's, of the
+# logarithm.
+RUNS, VALUE, LOWER, UPPER, LOG_VARIANCE = range(5)
 
 
 @dataclass(frozen=True)
@@ -44,18 +51,27 @@ class ProbabilityConfig(GoalConfig):
     kernels: tuple[KernelName, ...] = ("smooth", "rough", "plain")
     reparameterise: bool = True
     sampling: SamplingConfig = SamplingConfig()
+    search: SearchConfig = SearchConfig()
+    # Probes wait until the estimate is known to this factor, since it says how far out they go; or
+    # until they would take this share of the runs that are left, which is also the most they get.
+    probing_factor: float = 3
+    probing_share: float = 0.6
+    # A hidden mode's runs are put this many of its deviations past the threshold.
+    lead: float = 0.5
     # The draws of importance sampling in a round, and for a last answer.
     draws: int = 20_000
-    final_draws: int = 200_000
+    final_draws: int = 100_000
     # A round's move in the log estimate says what the posterior may have missed: this share of its
     # square is added to the variance.
     move_share: float = 1 / 8
     # It has settled once the surrogate leaves a doubt of under this factor, and sampling under
-    # that.
+    # that. The end of an interval that spans both readings of a crash needs only the second.
     settled_factor: float = 1.04
     sampling_factor: float = 1.25
-    # At most this share of the fresh runs may have crashed.
-    crashed_share: float = 0.1
+    # A miss of under this share of the runs' usual margin could not move it.
+    harmless: float = 1e-3
+    # A fit contradicts a run that it puts this many deviations on the wrong side.
+    contradiction: float = 3
 
 
 @upgrade("probability-state")
@@ -64,79 +80,101 @@ def _from_format_2(track: Mapping[str, Any], history: Matrix) -> GoalState:
 
 
 @dataclass(frozen=True)
-class Interval:
-    """A 95 % interval, and the greater ``factor`` to its ends had sampling no error."""
+class Reading:
+    """A probability, its 95 % interval, and the greater ``factor`` to its ends, sampling apart."""
 
+    value: float
     lower: float
     upper: float
     factor: float = 1.0
+    log_variance: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProbabilityEstimate(Estimate):
-    """Its state has a row for each round: the runs, the estimate, its interval, and the variance
-    that sampling gave its logarithm.
+    """``crashes`` is the sample of their region. ``samples`` are of the main and the hidden modes.
+
+    ``least`` and ``most`` differ only where nothing says what a crash counts as.
     """
 
-    sample: FailureSample
-    interval: Interval
+    crashes: FailureSample | None
+    samples: Sequence[FailureSample]
+    least: Reading
+    most: Reading
+    explored: bool
 
 
 class ProbabilityGoal:
     def __init__(
         self, question: Probability, names: Sequence[str], config: ProbabilityConfig
     ) -> None:
-        self.config, (self._name,) = config, question.outputs(names)
+        self.config, self._crashes, (self._name,) = (
+            config,
+            question.crashes,
+            question.outputs(names),
+        )
         self._threshold = Threshold(question.threshold, 1 if question.above is not None else -1)
         self.target = SeparateOutputs(
-            [self._name],
-            lambda observations: np.abs(self._threshold.margins(observations.y)),
-            config.kernels,
-            {self._name: [question.threshold]},
-            self._threshold,
-            config.reparameterise,
+            outputs=[self._name],
+            distances=lambda observations: np.abs(self._threshold.margins(observations.y)),
+            kernels=config.kernels,
+            limits={self._name: [question.threshold]},
+            threshold=self._threshold,
+            reparameterise=config.reparameterise,
         )
 
     def estimate(
         self, evidence: Evidence[GaussianPosterior], state: Matrix | None, rng: Generator
     ) -> ProbabilityEstimate:
         config, (fit,) = self.config, evidence.fits
-        earlier = np.empty((0, 5)) if state is None else state[state[:, 0] < evidence.runs]
-
-        def sampled(posterior: GaussianPosterior, draws: int) -> FailureSample:
-            limit, distribution = (
-                LimitState(posterior, self._threshold),
-                evidence.domain.distribution,
-            )
-            return sample_failures(limit, distribution, draws, config.sampling, rng)
-
-        sample = sampled(fit.posterior, config.final_draws if evidence.final else config.draws)
-        interval = self._interval(sample, earlier, rng)
-        lower, upper = interval.lower, interval.upper
-        if evidence.final and not self._borne_out(evidence, sample, interval):
+        # A round may be estimated twice, and then replaces its own row.
+        earlier = np.empty((0, 5)) if state is None else state[state[:, RUNS] < evidence.runs]
+        draws = config.final_draws if evidence.final else config.draws
+        crashes, samples = self._sampled(evidence, fit.posterior, draws, rng)
+        least, most = self._readings(crashes, samples, earlier, rng)
+        lower, upper = least.lower, most.upper
+        if evidence.final and not self._borne_out(evidence, samples, least, most):
             # Nothing has borne this fit out, so any that forecasts about as well may be right.
             for rival in fit.rivals:
-                other = self._interval(sampled(rival, config.draws), earlier[:0], rng)
-                lower, upper = min(lower, other.lower), max(upper, other.upper)
-        latest = [evidence.runs, sample.probability, lower, upper, sample.log_variance]
-        history, warnings = np.vstack([earlier, latest]), []
-        if (crashed := evidence.crashed).any():
-            message = (
-                f"{crashed.sum()} of the latest {len(crashed)} runs near the limit state failed. "
-                "The probability takes the output there to be as the other runs suggest."
-            )
-            warnings.append(Notice(code="failures_near_limit", message=message))
+                others = self._readings(
+                    *self._sampled(evidence, rival, config.draws, rng), earlier[:0], rng
+                )
+                lower, upper = min(lower, others[0].lower), max(upper, others[1].upper)
+
+        every = [*filter(None, [crashes]), *samples]
+        search = unexplored(
+            evidence.domain.distribution,
+            evidence.points[~self._past(evidence) & ~evidence.domain.outside(evidence.points)],
+            lambda points: np.any([each.limit.fails(points) for each in every], axis=0),
+            max(most.value, LEAST_PROBABILITY),
+            config.search,
+            rng,
+        )
+        explored = evidence.exhausted or not len(search.probes)
+        upper = upper if explored else min(upper + search.allowance, 1)
+        allowed = int(config.probing_share * evidence.left)
+        due = most.factor < config.probing_factor or len(search.probes) >= allowed
+        history = np.vstack([earlier, [evidence.runs, most.value, lower, upper, most.log_variance]])
+        counted = samples if self._crashes == "safe" else every
+        result = Probabilities(self._name, self._threshold, counted, history, least.value, search)
+        lone = [mode.ids[0] for mode in evidence.hidden_modes if len(mode.ids) == 1]
         return ProbabilityEstimate(
-            answer=self._answer(evidence, sample, history),
+            answer=answer_of(evidence, result),
             state=history,
-            warnings=warnings,
-            plot_data=self._plot_data(evidence, sample, rng) if evidence.final else {},
-            sample=sample,
-            interval=interval,
+            to_confirm=lone,
+            probes=search.probes[:allowed] if due and not explored else None,
+            warnings=warnings_of(result),
+            plot_data=plot_data_of(evidence, result, rng) if evidence.final else {},
+            crashes=crashes,
+            samples=samples,
+            least=least,
+            most=most,
+            explored=explored,
         )
 
     def settled(self, evidence: Evidence[GaussianPosterior], estimate: ProbabilityEstimate) -> bool:
-        return self._borne_out(evidence, estimate.sample, estimate.interval)
+        borne_out = self._borne_out(evidence, estimate.samples, estimate.least, estimate.most)
+        return borne_out and estimate.explored
 
     def propose(
         self,
@@ -145,105 +183,149 @@ class ProbabilityGoal:
         count: int,
         rng: Generator,
     ) -> Proposal:
-        posterior, sample = evidence.fits[0].posterior, estimate.sample
-        weights = sample.region.weights
-        points = near_limit_state(posterior, sample.points, weights, sample.chances, count, rng)
-        return Proposal(points)
+        """Share the round among the modes, by the root of the doubt that each leaves."""
+        config, samples = self.config, [*estimate.samples, *filter(None, [estimate.crashes])]
+        doubts = np.array([np.ptp(np.quantile(each.by_path, [0.025, 0.975])) for each in samples])
+        if estimate.crashes and not self._crashes:
+            looser = np.log(config.settled_factor) / np.log(config.sampling_factor)
+            doubts[-1] *= looser * estimate.least.value / (estimate.most.value or 1)
+        shares = np.sqrt(doubts / (doubts.max() or 1))
+        # The main fit must be borne out by fresh runs, however sure it is.
+        shares[0] = max(shares[0], 1 if not self._main_borne_out(evidence) else 1e-9)
+        ends = np.floor(count * np.cumsum(shares) / shares.sum() + rng.random() * (1 - 1e-9))
+        leads = [None, *(config.lead * mode.valued for mode in evidence.hidden_modes), 0.0]
+        return Proposal(
+            np.vstack(
+                [
+                    _runs_for(evidence, sample, lead, int(own), rng)
+                    for sample, lead, own in zip(
+                        samples, leads, np.diff(ends, prepend=0), strict=False
+                    )
+                    if own
+                ]
+            )[:count]
+        )
 
-    def _interval(self, sample: FailureSample, earlier: Matrix, rng: Generator) -> Interval:
+    def _past(self, evidence: Evidence[GaussianPosterior]) -> Mask:
+        return np.asarray(self._threshold.margins(evidence.observations.y) > 0)
+
+    def _sampled(
+        self,
+        evidence: Evidence[GaussianPosterior],
+        main: GaussianPosterior,
+        draws: int,
+        rng: Generator,
+    ) -> tuple[FailureSample | None, list[FailureSample]]:
+        """Crashes come first, so that the other modes count only where the simulator runs."""
+        domain, region = evidence.domain, evidence.crashes()
+        limits = [LimitState(region, ABOVE_ZERO)] if region else []
+        limits.append(LimitState(main, self._threshold))
+        limits += [LimitState(mode.posterior, ABOVE_ZERO) for mode in evidence.hidden_modes]
+        failed = evidence.points[self._past(evidence)]
+        if region:
+            failed = np.vstack([failed, domain.from_unit(evidence.tried)])
+        scores = domain.distribution.to_normal(failed[~domain.outside(failed)])
+        space: NormalSpace = domain.distribution
+        if main.predictor.noise:
+            space, scores = WithNoise(space), np.pad(scores, [(0, 0), (0, 1)])
+        samples = sample_modes(limits, space, scores, draws, self.config.sampling, rng)
+        return (samples[0], samples[1:]) if region else (None, samples)
+
+    def _readings(
+        self,
+        crashes: FailureSample | None,
+        samples: Sequence[FailureSample],
+        earlier: Matrix,
+        rng: Generator,
+    ) -> tuple[Reading, Reading]:
+        """Return the least and the most that a crash may count for."""
+        counted = [*samples, crashes] if crashes and self._crashes != "safe" else samples
+        most = self._reading(counted, earlier, rng)
+        if crashes and not self._crashes:
+            return self._reading(samples, earlier[:0], rng), most
+        return most, most
+
+    def _reading(
+        self, samples: Sequence[FailureSample], earlier: Matrix, rng: Generator
+    ) -> Reading:
         """Spread the paths' probabilities by what they cannot show, each a lognormal factor."""
-        config, probability, ratios = self.config, sample.probability, sample.ratios
-        if not probability:
-            return Interval(0.0, max(LEAST_PROBABILITY, float(sample.region.weights.sum())))
+        config, by_path = (
+            self.config,
+            np.minimum(np.sum([each.by_path for each in samples], axis=0), 1),
+        )
+        if (value := float(np.median(by_path))) < LEAST_PROBABILITY:
+            upper = max(LEAST_PROBABILITY, sum(float(each.weights.sum()) for each in samples))
+            return Reading(0.0, 0.0, min(upper, 1), 1.0 if upper == LEAST_PROBABILITY else np.inf)
 
-        def spread(ratios: Vector, log_variance: float) -> Vector:
-            return np.asarray(ratios * np.exp(log_variance**0.5 * rng.standard_normal(len(ratios))))
+        def spread(values: Vector, log_variance: float) -> Vector:
+            return np.asarray(values * np.exp(log_variance**0.5 * rng.standard_normal(len(values))))
 
-        if len(earlier) and (last := earlier[-1, 1]) > 0:
-            by_sampling = 4 * (sample.log_variance + earlier[-1, 4])
-            move = np.log(last / probability) ** 2 - by_sampling
-            ratios = spread(ratios, np.clip(config.move_share * move, 0, 1))
-        factor = float(np.exp(np.abs(np.log(np.quantile(ratios, [0.025, 0.975]))).max()))
+        sampling = sum(each.variance for each in samples) / value**2
+        if len(earlier) and (last := earlier[-1, VALUE]) > 0:
+            move = np.log(last / value) ** 2 - 4 * (sampling + earlier[-1, LOG_VARIANCE])
+            by_path = spread(by_path, np.clip(config.move_share * move, 0, 1))
+        low, high = np.quantile(by_path, [0.025, 0.975])
         # A few fresh runs cannot vouch for a fit to better than the factor that settles it.
         unseen = (np.log(config.settled_factor) / Z95) ** 2
-        ends = probability * np.quantile(
-            spread(ratios, sample.log_variance + unseen), [0.025, 0.975]
-        )
-        return Interval(min(ends[0], probability), np.clip(ends[1], probability, 1), factor)
+        lower, upper = np.quantile(spread(by_path, sampling + unseen), [0.025, 0.975])
+        factor = max(value / max(low, 1e-300), high / value)
+        return Reading(value, min(lower, value), np.clip(upper, value, 1), factor, sampling)
 
     def _borne_out(
-        self, evidence: Evidence[GaussianPosterior], sample: FailureSample, interval: Interval
+        self,
+        evidence: Evidence[GaussianPosterior],
+        samples: Sequence[FailureSample],
+        least: Reading,
+        most: Reading,
     ) -> bool:
-        config = self.config
-        if evidence.final and 2 * sample.log_variance**0.5 >= np.log(config.sampling_factor):
+        config, past = self.config, self._past(evidence)
+        if evidence.final and 2 * most.log_variance**0.5 >= np.log(config.sampling_factor):
             return False
         if evidence.exhausted:
-            return evidence.success() is None
-        if not evidence.fits[0].borne_out():
+            return len(evidence.observations) >= len(np.unique(evidence.tried, axis=0))
+        if not self._main_borne_out(evidence) or self._contradicts(samples, evidence.points[past]):
             return False
-        if evidence.crashed.mean() > config.crashed_share:
-            return False
-        some_past = bool((self._threshold.margins(evidence.observations.y) > 0).any())
-        if not sample.probability:
-            return interval.upper <= LEAST_PROBABILITY and not some_past
-        return some_past and interval.factor <= config.settled_factor
-
-    def _answer(
-        self, evidence: Evidence[GaussianPosterior], sample: FailureSample, history: Matrix
-    ) -> ProbabilityAnswer:
-        domain, region, distribution = evidence.domain, sample.region, evidence.domain.distribution
-        limit = LimitState(evidence.fits[0].posterior, self._threshold)
-        some = slice(None, None, 1 + len(sample.points) // DESIGN_STARTS)
-        scores, shares = design_points(
-            distribution,
-            lambda points: limit.margins(points)[0],
-            region.scores[some],
-            (region.weights * sample.chances)[some],
-            region.centres,
-        )
-        varying = np.isin(np.arange(domain.dim), domain.free)
-        squares = distribution.input_scores(scores) ** 2 * varying
-        importance = shares @ (squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300))
-        lower, upper = history[-1, 2:4]
-        figure = f"under {upper:.1g}"
-        if sample.probability:
-            figure = f"{sample.probability:.3g} (95% interval {lower:.3g} to {upper:.3g})"
-        side, level = "above" if self._threshold.side > 0 else "below", self._threshold.level
-        return ProbabilityAnswer(
-            text=f"The probability that {self._name} is {side} {level:g} is {figure}",
-            runs=evidence.runs,
-            converged=False,
-            probability=sample.probability,
-            interval=(lower, upper),
-            design_points=distribution.from_normal(scores)[0].tolist(),
-            importance=(importance / (importance.sum() or 1)).tolist(),
-            history=[Step(runs=int(n), value=p, interval=(a, b)) for n, p, a, b, _ in history],
+        if not most.value:
+            return most.upper <= LEAST_PROBABILITY and not past.any()
+        seen = past.any() or evidence.crashes() is not None
+        return (
+            seen and least.factor <= config.settled_factor and most.factor <= config.sampling_factor
         )
 
-    def _plot_data(
-        self, evidence: Evidence[GaussianPosterior], sample: FailureSample, rng: Generator
-    ) -> dict[str, Array]:
-        """Project the runs on the plane of the likely failures, and map the margin there."""
-        domain, observations = evidence.domain, evidence.observations
-        terms = sample.region.weights * sample.chances + 1e-300
-        rows = rng.choice(len(terms), PLOTTED_DRAWS, p=terms / terms.sum())
-        failing = domain.to_unit(sample.points[rows])
-        axes = np.vstack([principal(failing)[1], np.zeros(observations.dim)])[:2]
-        axes *= np.where(axes @ failing.mean(axis=0) < 0, -1, 1)[:, None]
-        usual, failing = domain.draw(rng, PLOTTED_DRAWS) @ axes.T, failing @ axes.T
-        every = np.vstack([usual, failing])
-        low, high = 1.25 * every.min(axis=0) - 1e-3, 1.25 * every.max(axis=0) + 1e-3
-        grid = np.linspace(low, high, NODES if observations.dim < 1000 else FEW_NODES)
-        plane = np.stack(np.meshgrid(*grid.T), axis=-1).reshape(-1, 2)
-        limit = LimitState(evidence.fits[0].posterior, self._threshold)
-        with np.errstate(all="ignore"):
-            margins = limit.margins(domain.from_unit(plane @ axes))[0]
-        return {
-            "usual": usual,
-            "failing": failing,
-            "runs": observations.points[-PLOTTED_RUNS:] @ axes.T,
-            "past": self._threshold.margins(observations.y[-PLOTTED_RUNS:]) > 0,
-            "grid": grid,
-            "margins": margins.reshape(len(grid), -1),
-            "axes": axes,
-        }
+    def _main_borne_out(self, evidence: Evidence[GaussianPosterior]) -> bool:
+        (fit,), runs = evidence.fits, evidence.observations
+        margins = np.abs(self._threshold.margins(runs.y[np.isin(runs.ids, fit.ids)]))
+        if evidence.hidden_modes and not np.ptp(margins):
+            # Every safe run has the same value, so there is nothing to forecast.
+            return True
+        return fit.borne_out(self.config.harmless * float(np.quantile(margins, 0.75)))
+
+    def _contradicts(self, samples: Sequence[FailureSample], failed: Matrix) -> bool:
+        """A run outranks the model: whether every mode takes one that ``failed`` for safe."""
+        if not len(failed):
+            return False
+        scores = []
+        for limit in (sample.limit for sample in samples):
+            margins, deviations = limit.margins(failed)
+            scores.append(margins / np.hypot(deviations, 2 * limit.posterior.latent_noise(failed)))
+        return bool(np.max(scores, axis=0).min() < -self.config.contradiction)
+
+
+def _runs_for(
+    evidence: Evidence[GaussianPosterior],
+    sample: FailureSample,
+    lead: float | None,
+    count: int,
+    rng: Generator,
+) -> Matrix:
+    """With a ``lead``, the doubtful points are first moved that many deviations past the limit."""
+    posterior, distribution = sample.limit.posterior, evidence.domain.distribution
+    made = evidence.points[~evidence.domain.outside(evidence.points)][-SLID:]
+    if lead is None:
+        rows, worths = doubtful(sample.weights, sample.chances, max(CANDIDATES, 3 * count), rng)
+        return most_informative(
+            posterior, sample.limit.inputs(sample.points[rows]), worths, made, count
+        )
+    rows = doubtful(sample.weights, sample.chances, max(SLID, 3 * count), rng)[0]
+    points = slid_to(posterior, distribution, sample.region.scores[rows, : distribution.dim], lead)
+    return most_informative(posterior, points, np.ones(len(points)), made, count)

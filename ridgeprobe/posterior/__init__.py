@@ -6,7 +6,15 @@ users, analyses and goals see.
 """
 
 from ridgeprobe.posterior.additive import AdditiveSplines
-from ridgeprobe.posterior.composite import Blend, Constant, Exponential, Features, Projected, Sum
+from ridgeprobe.posterior.composite import (
+    Blend,
+    Constant,
+    Exponential,
+    Features,
+    Linear,
+    Projected,
+    Sum,
+)
 from ridgeprobe.posterior.gaussian_process import GaussianProcess
 from ridgeprobe.posterior.grid import GridSpline
 from ridgeprobe.posterior.kernel import Kernel
@@ -23,6 +31,7 @@ __all__ = [
     "GaussianProcess",
     "GridSpline",
     "Kernel",
+    "Linear",
     "LowFidelity",
     "MultiFidelity",
     "Networks",

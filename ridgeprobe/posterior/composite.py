@@ -1,4 +1,4 @@
-"""The constant, and the ways to compose a surrogate from others."""
+"""The constant, the plane, and the ways to compose a surrogate from others."""
 
 from dataclasses import dataclass, replace
 
@@ -23,6 +23,18 @@ class Constant(Certain):
 
     def gradients(self, points: Matrix) -> Matrix:
         return np.zeros(points.shape)
+
+
+@stored("linear")
+@dataclass(frozen=True)
+class Linear(Certain):
+    slopes: Vector
+
+    def values(self, points: Matrix) -> Vector:
+        return np.asarray(points @ self.slopes)
+
+    def gradients(self, points: Matrix) -> Matrix:
+        return np.tile(self.slopes, (len(points), 1))
 
 
 @stored("features")

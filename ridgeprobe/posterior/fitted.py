@@ -1,9 +1,9 @@
 """The fitted f̂ of one output, with what is said of it, and its file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from ridgeprobe.base import archive
+from ridgeprobe.base import archive, limits
 from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
+from ridgeprobe.base.containers import as_numbers
 from ridgeprobe.base.levels import Coding
 from ridgeprobe.base.suffixes import check_suffix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.posterior.diagnostics import Diagnostics, JobRecord
+from ridgeprobe.posterior.noise import Noise
 from ridgeprobe.posterior.posterior import FARTHEST, Posterior, Unmappable, explain_unmappable
 from ridgeprobe.posterior.predictors import CurvePredictor, Predictor
 from ridgeprobe.posterior.summary import Error, Summary
@@ -27,6 +29,21 @@ from ridgeprobe.problem.questions import ANSWER, Answer
 from ridgeprobe.problem.spec import AnyDomain
 
 FORMAT_VERSION = 3
+
+
+def as_levels(given: ArrayLike | Sequence[str]) -> Vector:
+    """Read the levels of some quantiles. Each may be a text of several, such as 0.05,0.95."""
+    if isinstance(given, list) and given and all(isinstance(text, str) for text in given):
+        try:
+            given = [float(word) for text in given for word in text.split(",")]
+        except ValueError:
+            raise InvalidInput("quantiles: write them as 0.05,0.95") from None
+    levels = np.atleast_1d(as_numbers(given, "quantiles"))
+    if levels.ndim > 1 or not 0 < len(levels) <= limits.QUANTILES:
+        raise InvalidInput(f"quantiles: give a list of 1 to {limits.QUANTILES} levels")
+    if not ((levels > 0) & (levels < 1)).all():
+        raise InvalidInput("quantiles: give levels between 0 and 1, such as 0.95 for 95 %")
+    return levels
 
 
 class Fitted:
@@ -39,6 +56,8 @@ class Fitted:
 
     def __init__(self, summary: Summary, predictor: Predictor, evidence: Diagnostics) -> None:
         self.summary = summary
+        if summary.noise and not predictor.noise:
+            predictor = replace(predictor, noise=Noise.constant(summary.noise))  # type: ignore[type-var]
         self._posterior = Posterior(summary.domain, predictor, FARTHEST)
         self._diagnostics = evidence
         self._coding = summary.domain.coding
@@ -114,6 +133,14 @@ class Fitted:
         """Return the standard deviation of f̂ about the noise-free f."""
         return self._by_entry(self._posterior.std, points)
 
+    def noise(self, points: ArrayLike) -> Vector:
+        """Return one run's standard deviation about the prediction: 0 if no noise is known."""
+        return self._by_entry(self._posterior.noise, points)
+
+    def quantiles(self, points: ArrayLike, levels: ArrayLike) -> Array:
+        """Return (n, levels) quantiles of one run, with its noise and the fit's doubt included."""
+        return self._by_entry(partial(self._posterior.quantiles, levels=as_levels(levels)), points)
+
     def gradient(self, points: ArrayLike) -> Matrix:
         return self._by_entry(self._posterior.jacobian, points)
 
@@ -138,7 +165,9 @@ class Fitted:
             raise InvalidInput(f"entry: name one of this curve's, from 0 to {size - 1}")
         other = copy(self)
         other._posterior = Posterior(self.domain, predictor.entry(entry), FARTHEST)
-        other.summary = self.summary.model_copy(update={"curve": None})
+        scatter = other._posterior.predictor.noise
+        noise = float(scatter.level[0]) if scatter else None
+        other.summary = self.summary.model_copy(update={"curve": None, "noise": noise})
         return other
 
     def to_bytes(self) -> bytes:

@@ -8,11 +8,12 @@ from ridgeprobe.base.arrays import Array, Matrix, Vector
 from ridgeprobe.posterior.composite import Features, Projected
 from ridgeprobe.posterior.gaussian_process import GaussianProcess, MomentsWithGradients
 from ridgeprobe.posterior.multifidelity import MultiFidelity
+from ridgeprobe.posterior.noise import Noise
 from ridgeprobe.posterior.posterior import Posterior
 from ridgeprobe.posterior.predictors import ScalarPredictor
 from ridgeprobe.posterior.surrogate import Surrogate
 from ridgeprobe.posterior.transform import OutputTransform
-from ridgeprobe.posterior.warps import unwarp_output, warp_output
+from ridgeprobe.posterior.warps import NEAR_POLE, unwarp_output, warp_output
 from ridgeprobe.problem.domain import FeasibleSet
 
 
@@ -20,7 +21,7 @@ class GaussianPosterior(Posterior):
     """One Gaussian process of a scalar. Its *latent* scale is the transformed, warped output.
 
     The ``gp`` reads the ``features`` of the unit coordinates, to which a ``base`` adds its value as
-    one more. ``noise`` is the latent variance that one run is known to add to the function.
+    one more.
     """
 
     predictor: ScalarPredictor
@@ -32,13 +33,13 @@ class GaussianPosterior(Posterior):
         features: Features,
         transform: OutputTransform,
         base: Surrogate | None = None,
-        noise: float = 0.0,
+        noise: Noise | None = None,
     ) -> None:
         self._gp, self._features, self._transform = gp, features, transform
-        self.noise = noise
         link = Projected(features, gp)
         self._multifidelity = MultiFidelity(base, link) if base else None
-        super().__init__(domain, transform.predictor(self._multifidelity or link))
+        predictor = transform.predictor(self._multifidelity or link)
+        super().__init__(domain, replace(predictor, noise=noise))
 
     def to_latent(self, values: Array | float) -> Array:
         return warp_output(self._transform.forward(values), self._gp.output_warp)
@@ -50,6 +51,17 @@ class GaussianPosterior(Posterior):
         """Return the function's (n,) latent mean and standard deviation."""
         mean, variance = self._gp.latent_moments(self._inputs(self.domain.to_unit(points)))
         return mean, np.sqrt(self.predictor.variance_gain * variance)
+
+    def latent_noise(self, points: Matrix) -> Vector:
+        """Return the (n,) standard deviation of one run's noise, on the latent scale."""
+        if not self.predictor.noise:
+            return np.zeros(len(points))
+        return np.asarray(self.noise(points)[:, 0] / self.stretch(self.mean(points)[:, 0]))
+
+    def stretch(self, values: Array) -> Array:
+        """Return dy/d(latent) at these values of y."""
+        warped = np.maximum(1 + self._gp.output_warp * self._transform.forward(values), NEAR_POLE)
+        return np.asarray(np.maximum(self._transform.stretch(values) * warped, 1e-300))
 
     def latent_covariance(self, points: Matrix) -> Matrix:
         inputs = self._inputs(self.domain.to_unit(points))
@@ -67,10 +79,11 @@ class GaussianPosterior(Posterior):
 
     def with_pending(self, unit: Matrix) -> "GaussianPosterior":
         """Return the posterior once runs at these unit points have come out as predicted."""
-        gp = self._gp.with_pending(self._inputs(unit), self.noise)
+        noises = self.latent_noise(self.domain.from_unit(unit)) ** 2
+        gp = self._gp.with_pending(self._inputs(unit), noises)
         base = self._multifidelity.base if self._multifidelity else None
         other = GaussianPosterior(
-            self.domain, gp, self._features, self._transform, base, self.noise
+            self.domain, gp, self._features, self._transform, base, self.predictor.noise
         )
         other.predictor = replace(other.predictor, variance_gain=self.predictor.variance_gain)
         return other

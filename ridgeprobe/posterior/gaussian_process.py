@@ -148,14 +148,14 @@ class GaussianProcess:
         d_mean = self._d_mean(warped, found.rates)
         return MomentsWithGradients(found.mean, std, d_mean * warp_slopes, d_std * warp_slopes)
 
-    def with_pending(self, points: Matrix, noise: float) -> "GaussianProcess":
-        """Condition on runs, of known ``noise`` variance, that will come out as predicted."""
+    def with_pending(self, points: Matrix, noises: Vector) -> "GaussianProcess":
+        """Condition on runs, with known variances ``noises``, that will come out as predicted."""
         return replace(
             self,
             centres=np.insert(self.centres, self.runs, self._warped(points), axis=0),
             weights=np.insert(self.weights, self.runs, np.zeros(len(points))),
             runs=self.runs + len(points),
-            noises=np.append(self._noises, np.full(len(points), self.nugget + noise)),
+            noises=np.append(self.run_noises, self.nugget + noises),
         )
 
     @property
@@ -163,7 +163,7 @@ class GaussianProcess:
         return max(CACHE_NUMBERS // len(self.centres), 128)
 
     @property
-    def _noises(self) -> Vector:
+    def run_noises(self) -> Vector:
         return np.full(self.runs, self.nugget) if self.noises is None else self.noises
 
     def _warped(self, points: Matrix) -> Matrix:
@@ -177,7 +177,7 @@ class GaussianProcess:
         """The lower Cholesky factor L of K + N, and the diagonal of N with its jitter."""
         runs = self.centres[: self.runs]
         covariance = self.kernel.between(runs, runs)
-        noises = self._noises + 10 * JITTER * covariance.diagonal().max()
+        noises = self.run_noises + 10 * JITTER * covariance.diagonal().max()
         covariance.flat[:: self.runs + 1] += noises
         return np.asfortranarray(linalg.cholesky(covariance, lower=True, overwrite_a=True)), noises
 

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 from numpy.random import Generator
+from scipy import special
 
-from ridgeprobe.base.arrays import Array, Matrix
+from ridgeprobe.base.arrays import Array, Matrix, Vector
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.posterior.predictors import Predictor
 from ridgeprobe.posterior.surrogate import CACHE_NUMBERS, in_blocks
@@ -35,7 +36,7 @@ class Posterior:
         self._farthest = farthest
 
     def mean(self, points: Matrix) -> Matrix:
-        """Return the (n, m) prediction. Where the output was warped, it is the median."""
+        """Return the (n, m) prediction. It is the mean of runs that scatter."""
         values = self.coefficients(points)
         values *= self.predictor.scale
         if (basis := self.predictor.basis).shape != (1, 1) or basis[0, 0] != 1:
@@ -46,6 +47,25 @@ class Posterior:
     def std(self, points: Matrix) -> Matrix:
         """Return the (n, m) standard deviation of the function about the prediction."""
         return self._in_blocks(self.predictor.stds, points)
+
+    def noise(self, points: Matrix) -> Matrix:
+        """Return the (n, m) standard deviation of one run about the mean: 0 if none is known."""
+        means = self.mean(points)
+        if not (noise := self.predictor.noise):
+            return np.zeros(means.shape)
+        return noise.stds(self.domain.to_unit(points), means)
+
+    def quantiles(self, points: Matrix, levels: Vector) -> Array:
+        """Return the (n, m, levels) quantiles of one run, for its noise and the band together.
+
+        The band is normal, so it dilutes the noise's own shape as it would its third cumulant.
+        """
+        noise, scores = self.noise(points)[..., None], special.ndtri(levels)
+        totals = np.hypot(noise, self.std(points)[..., None])
+        if shape := self.predictor.noise:
+            shares = (noise / np.maximum(totals, 1e-300)) ** 3
+            scores = scores + shares * (shape.residuals_at(scores) - scores)
+        return np.asarray(self.mean(points)[..., None] + totals * scores)
 
     def jacobian(self, points: Matrix) -> Array:
         """Return the prediction's (n, m, d) derivatives, along the directions that are valid."""

@@ -11,6 +11,7 @@ from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Array, Matrix, Vector
 from ridgeprobe.posterior.composite import Features, Projected
 from ridgeprobe.posterior.modes import Modes
+from ridgeprobe.posterior.noise import Noise
 from ridgeprobe.posterior.surrogate import Surrogate
 
 # The slope of a fit beyond its runs is taken from about this many of them.
@@ -40,6 +41,10 @@ class Predictor(Protocol):
     @property
     def ridge(self) -> Projected | None:
         """The same, if it is one function of a few features."""
+
+    @property
+    def noise(self) -> Noise | None:
+        """How runs scatter about it, if they are known to."""
 
     def coefficient_variances(self, unit: Matrix) -> Matrix:
         """Return the (n, R) calibrated variances. Their sum is that of the entries, over scale²."""
@@ -94,6 +99,7 @@ class ScalarPredictor:
     variance_floor: float
     student: Surrogate | None = None
     extent: Extent | None = None
+    noise: Noise | None = None
 
     @property
     def basis(self) -> Matrix:
@@ -156,6 +162,7 @@ class CurvePredictor:
     scale: float
     profile: Vector
     floor: float
+    noise: Noise | None = None
 
     @property
     def ridge(self) -> None:
@@ -200,6 +207,14 @@ class CurvePredictor:
         return replace(self, profile=gain**0.5 * self.profile)
 
     def entry(self, index: int) -> ScalarPredictor:
-        """Return one entry's predictor. It has no band."""
-        head = self.modes.head(self.basis[:, index])
-        return ScalarPredictor(head, float(self.offset[index]), self.scale, 0.0, 0.0)
+        """Return one entry's predictor, whose band has the entry's own width on average."""
+        mix, share = self.basis[:, index], (self.profile[index] / self.scale) ** 2
+        own = sum(np.sum((loadings @ mix) ** 2) for loadings in self.modes.loadings)
+        gain = (
+            share * sum(np.sum(loadings**2) for loadings in self.modes.loadings) / (own or np.inf)
+        )
+        noise = self.noise and replace(
+            self.noise, level=np.resize(self.noise.level, len(self.offset))[[index]]
+        )
+        head, offset = self.modes.head(mix), float(self.offset[index])
+        return ScalarPredictor(head, offset, self.scale, gain, share * self.floor, noise=noise)

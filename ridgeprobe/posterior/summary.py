@@ -42,12 +42,22 @@ class Error(Stated):
     relative: float | None = Field(
         None, description="The RMS of each error over its value, if the output keeps one sign."
     )
+    of_mean: float | None = Field(
+        None,
+        description="Where runs scatter, `nrmse` with their noise taken out: the error of the "
+        "model of their mean, over that mean's standard deviation.",
+    )
     runs: int
     over: Literal["domain", "runs"] = Field(
         "domain",
         description="`runs` if they are no sample of the domain, whose error is then unknown.",
     )
     method: Literal["held_out"] = "held_out"
+
+    @property
+    def of_model(self) -> float:
+        """The normalised error that more runs could reduce."""
+        return self.nrmse if self.of_mean is None else self.of_mean
 
 
 class CurvePoint(Stated):
@@ -92,7 +102,9 @@ class Summary(Stated):
     anchor_directions: list[list[float]]
     separable: bool
     conditioning: float = Field(description="The paper's α, in unit coordinates.")
-    noise: float | None = Field(description="The noise's standard deviation, given or measured.")
+    noise: float | None = Field(
+        description="The noise's standard deviation, given or measured; its RMS, if it varies."
+    )
     learning_curve: list[CurvePoint]
     forecast: CurvePoint | None = Field(description="The curve carried on to twice the runs.")
     failures: Failures

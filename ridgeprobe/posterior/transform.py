@@ -1,5 +1,6 @@
 """The map from an output's own units to the scale that it is fitted on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,14 +20,22 @@ class OutputTransform:
     scale: float
 
     @classmethod
-    def standardising(cls, values: Vector, logarithmic: bool = False) -> "OutputTransform":
-        """Return the transform that gives these values median 0 and variance 1."""
-        values = np.log(values) if logarithmic else values
+    def standardising(
+        cls, values: Vector, logarithmic: bool = False, levels: Sequence[float] = ()
+    ) -> "OutputTransform":
+        """Return the transform that gives these values median 0 and variance 1.
+
+        Values that are all alike take their scale from any ``levels`` that matter.
+        """
+        values, others = (
+            np.log(each) if logarithmic else each for each in (values, np.array(levels))
+        )
         offset = float(np.median(values))
         # Dividing by the span first keeps tiny values' squares above 0.
         span = float(np.ptp(values))
-        scale = span * float(np.std((values - offset) / span)) if span else 1.0
-        return cls(logarithmic, offset, scale)
+        if not span:
+            return cls(logarithmic, offset, float(np.abs(others - offset).max(initial=0)) or 1.0)
+        return cls(logarithmic, offset, span * float(np.std((values - offset) / span)))
 
     def forward(self, values: Array | float) -> Array:
         given = np.log(np.maximum(values, 1e-300)) if self.logarithmic else np.asarray(values)

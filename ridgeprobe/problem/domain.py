@@ -121,14 +121,18 @@ class FeasibleSet(Parameterisation, Protocol):
         """Return the least-norm unit points with Au = z, or boundary points where none has."""
 
 
-class InputDistribution(Protocol):
-    """The distribution that errors, sensitivities and probabilities are stated in.
-
-    It is a weighted map from the *standard normal space*: ``dim`` independent normal scores.
-    """
+class NormalSpace(Protocol):
+    """A weighted map from the *standard normal space*: ``dim`` independent normal scores."""
 
     @property
     def dim(self) -> int: ...
+
+    def from_normal(self, scores: Matrix) -> tuple[Matrix, Vector]:
+        """Map (n, dim) scores to points and their log weights, which are −∞ for invalid ones."""
+
+
+class InputDistribution(NormalSpace, Protocol):
+    """The distribution that errors, sensitivities and probabilities are stated in."""
 
     @property
     def description(self) -> str:
@@ -157,9 +161,6 @@ class InputDistribution(Protocol):
     @property
     def effort(self) -> int:
         """About how many array operations it takes to draw each input given the others."""
-
-    def from_normal(self, scores: Matrix) -> tuple[Matrix, Vector]:
-        """Map (n, dim) scores to points and their log weights, which are −∞ for invalid ones."""
 
     def to_normal(self, points: Matrix) -> Matrix:
         """Return scores that give these valid points. The ends of a range are at ±``FAR_SCORE``."""

@@ -19,6 +19,8 @@ OBSERVED = "observed"
 CHECK, SPREAD, PAD, AGAIN, CENTRE, GRID = "check", "spread", "pad", "again", "centre", "grid"
 # Points placed to answer a question. Fits use them, but no stated error rests on them.
 AIMED = "goal"
+# Points that were run before, to measure the noise; and far-out ones that test a probability.
+REPLICATE, PROBE = "replicate", "probe"
 # Points to ask for, under a label.
 Ask: TypeAlias = tuple[str, Block]
 

@@ -19,7 +19,9 @@ from ridgeprobe.report.style import (
     leading,
     legend_above,
 )
-from ridgeprobe.uq.indices import indices_of, spaced_entries
+from ridgeprobe.uq.indices import spaced_entries
+from ridgeprobe.uq.pick_freeze import indices_of
+from ridgeprobe.uq.sampling import Sampler
 
 SHOWN_MODES, SHOWN_INPUTS, SAMPLES = 4, 6, 512
 CASES = ("a good case", "the median", "the worst")
@@ -116,7 +118,7 @@ def _where(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     inputs = leading(model.sensitivity, min(SHOWN_INPUTS, int(np.sum(model.sensitivity > 0))))
     entries = np.arange(model.size or 0) if _is_field(model) else spaced_entries(model, 600)
     sets, rng = list(inputs[:, None]), np.random.default_rng(0)
-    totals = np.clip(indices_of(model, sets, SAMPLES, rng, entries)[0][1, :, 1:], 0, 1)
+    totals = indices_of(Sampler(model), sets, SAMPLES, rng, entries).indices[1, :, 1:]
     names = labels([model.domain.labels[index] for index in inputs])
     if _is_field(model):
         _images(axes, model, totals, names, "Blues")

@@ -28,19 +28,25 @@ def verdict(summary: Summary) -> Verdict:
         return Verdict("poor", "Not validated: do not rely on it yet.", [cause])
     if not summary.rank:
         return Verdict("fair", "No input was seen to change the output.", [])
-    grade, headline = next((g, text) for limit, g, text in GRADES if error.nrmse <= limit)
+    grade, headline = next((g, text) for limit, g, text in GRADES if error.of_model <= limit)
     details = [
         f"In cross-validation on {error.runs} runs, each predicted by a fit that left it out, the "
         f"error (RMSE) was {error.rmse:.3g}, or {_percent(error.nrmse)} of the output's standard "
         f"deviation. The largest was {error.max:.3g}."
     ]
+    if error.of_mean is not None:
+        details.append(
+            f"That includes the runs' own scatter, of about {summary.noise:.3g}. The model of "
+            f"their mean errs by about {_percent(error.of_mean)} of that mean's standard "
+            "deviation, and the verdict is on that."
+        )
     if error.over == "runs":
         grade, headline = "poor", "Untested over much of the domain: use it only near the runs."
     if summary.logarithmic and error.relative:
         details.append(f"Relative to each value, the error was {_percent(error.relative)}.")
     if error.runs < FEW_HELD_OUT:
         details.append("With so few held-out runs, that figure is itself rough.")
-    if summary.forecast and error.nrmse > GRADES[0][0]:
+    if summary.forecast and error.of_model > GRADES[0][0]:
         details.append(
             f"If the learning curve holds, {summary.forecast.runs} runs would bring it to about "
             f"{_percent(summary.forecast.nrmse)}."

@@ -13,12 +13,14 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.base.fields import optional
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.posterior.summary import Stated
-from ridgeprobe.uq.statistics import block_rows, block_sizes
+from ridgeprobe.uq.pick_freeze import Estimates, indices_of, path_changes
+from ridgeprobe.uq.sampling import Sampler, block_rows, intervals
+from ridgeprobe.uq.statistics import Ends
 
 # Shapley effects of fewer inputs than this get as many evaluations as this many would.
 CHEAP_INPUTS = 64
@@ -30,7 +32,9 @@ MOST_ENTRIES, ALONG_NUMBERS = 2048, 250_000
 
 class Shares(Stated):
     first: float
+    first_interval: Ends
     total: float
+    total_interval: Ends
     shapley: float
     shapley_std: float
 
@@ -52,6 +56,11 @@ class Sobol(Stated):
 
     first: list[float] = Field(description="The share from each input alone.")
     total: list[float] = Field(description="The same, with the input's interactions.")
+    first_interval: list[Ends] = Field(description="95%, for the surrogate and the sampling.")
+    total_interval: list[Ends]
+    noise_share: float = Field(
+        description="The indices are of the mean. This share of one run's variance is left over."
+    )
     samples: int
     shapley: list[float] = Field([], description="Each input's fair share. They sum to 1.")
     shapley_std: list[float] = Field([], description="Their standard errors, from sampling.")
@@ -69,28 +78,38 @@ def sobol(
     if domain.concentrates_measure:
         raise InvalidInput("Sobol indices are not offered for a ball: use a box or a space")
     named = domain.distribution.groups if groups is None else _partition(domain.labels, groups)
-    varying, found = np.unique(domain.free), np.zeros((4, domain.dim))
-    entries, singles = spaced_entries(model, ALONG_NUMBERS // domain.dim), list(varying[:, None])
-    indices, deviations = indices_of(model, singles, samples, rng, entries)
-    found[:, varying] = np.vstack([indices[:, :, 0], shapley(model, singles, samples, rng)])
+    sampler, varying = Sampler.of(model, rng), np.unique(domain.free)
+    entries = spaced_entries(model, ALONG_NUMBERS // domain.dim)
+    found = indices_of(sampler, list(varying[:, None]), samples, rng, entries)
+    none = Shares(
+        first=0, total=0, shapley=0, shapley_std=0, first_interval=(0, 0), total_interval=(0, 0)
+    )
+    own = dict(
+        zip(
+            varying.tolist(),
+            _shares(sampler, list(varying[:, None]), found, samples, rng),
+            strict=True,
+        )
+    )
+    by_input = [own.get(place, none) for place in range(domain.dim)]
     by_entry = np.zeros((2, domain.dim, len(entries)))
-    by_entry[:, varying] = indices[:, :, 1:]
-    along = dict(zip(("first", "total"), by_entry.tolist(), strict=True), std=deviations.tolist())
-    sets = [np.array(inputs) for inputs in named.values()]
-    grouped = _shares(model, sets, samples, rng).T if sets else found[:0]
-    first, total, effects, errors = found.tolist()
+    by_entry[:, varying] = found.indices[:, :, 1:]
+    first, total = by_entry.tolist()
+    grouped: list[Shares] = []
+    if sets := [np.array(inputs) for inputs in named.values()]:
+        grouped = _shares(
+            sampler, sets, indices_of(sampler, sets, samples, rng, entries[:0]), samples, rng
+        )
+    along = Along(entries=entries.tolist(), std=found.stds[1:].tolist(), first=first, total=total)
+    # A curve's deviation is of all its entries together, and its noise that of each.
+    noise = (model.summary.noise or 0) * (model.size or 1) ** 0.5
     return Sobol(
-        first=first,
-        total=total,
+        **{name: [getattr(each, name) for each in by_input] for name in Shares.model_fields},
         samples=samples,
-        shapley=effects,
-        shapley_std=errors,
+        noise_share=(noise / (np.hypot(noise, found.stds[0]) or 1)) ** 2,
         dependent=bool(domain.distribution.dependent_sets),
-        along=Along(entries=entries.tolist(), **along) if len(entries) else None,
-        groups={
-            name: Shares(**dict(zip(Shares.model_fields, row, strict=True)))
-            for name, row in zip(named, grouped, strict=True)
-        },
+        along=along if len(entries) else None,
+        groups=dict(zip(named, grouped, strict=True)),
     )
 
 
@@ -110,9 +129,24 @@ def _partition(labels: Sequence[str], groups: Mapping[str, Sequence[str]]) -> di
     return found | {label: [place] for label, place in left.items()}
 
 
-def _shares(model: Fitted, sets: list[Indices], samples: int, rng: Generator) -> Matrix:
-    indices = indices_of(model, sets, samples, rng, sets[0][:0])[0][:, :, 0]
-    return np.vstack([indices, shapley(model, sets, samples, rng)])
+def _shares(
+    sampler: Sampler, sets: list[Indices], found: Estimates, samples: int, rng: Generator
+) -> list[Shares]:
+    values = found.indices[:, :, 0]
+    changes = path_changes(sampler, sets, values[1], rng)
+    ends = intervals(values, found.errors, changes).clip(0, 1).tolist()
+    effects = shapley(sampler.model, sets, samples, rng).T
+    return [
+        Shares(
+            first=values[0, n],
+            total=values[1, n],
+            first_interval=ends[0][n],
+            total_interval=ends[1][n],
+            shapley=effect,
+            shapley_std=error,
+        )
+        for n, (effect, error) in enumerate(effects)
+    ]
 
 
 def spaced_entries(model: Fitted, most: int) -> Indices:
@@ -123,48 +157,6 @@ def spaced_entries(model: Fitted, most: int) -> Indices:
 
 def _draws(model: Fitted, rng: Generator, count: int) -> Matrix:
     return model.domain.from_unit(model.domain.draw(rng, count))
-
-
-def indices_of(
-    model: Fitted, sets: list[Indices], samples: int, rng: Generator, entries: Indices
-) -> tuple[Array, Vector]:
-    """Use Saltelli's estimator (2010) for first-order indices and Jansen's for total ones.
-
-    Return both as (2, sets, 1 + entries), the whole output's first; and the entries' deviations.
-    """
-    posterior, distribution = model._posterior, model.domain.distribution
-    basis, scale = posterior.predictor.basis[:, entries], posterior.predictor.scale
-    level = posterior.coefficients(_draws(model, rng, 256)).mean(axis=0)
-
-    def at(points: Matrix) -> Matrix:
-        return np.asarray(posterior.coefficients(points) - level)
-
-    def products(first: Matrix, second: Matrix) -> Vector:
-        """Sum their products over the rows: for the whole output, and then for each entry."""
-        moments = first.T @ second
-        return np.append(np.trace(moments), np.sum(moments @ basis * basis, axis=0))
-
-    found, squares, sums = np.zeros((2, len(sets), 1 + len(entries))), np.zeros(1), np.zeros(1)
-    for size in block_sizes(model, samples):
-        base, other = (_draws(model, rng, size) for _ in range(2))
-        at_base, at_other = at(base), at(other)
-        both = np.vstack([at_base, at_other])
-        squares = squares + products(both, both)
-        sums = sums + both.sum(axis=0, keepdims=True)
-        for place, inputs in enumerate(sets):
-            moved = next(distribution.redrawn(rng, base, other, [inputs]))
-            shared = change = at(moved) - at_base
-            ties = (tie for tie in distribution.dependent_sets if np.isin(tie, inputs).any())
-            if len(block := np.concatenate([inputs, *ties])) > len(inputs):
-                # These inputs must be `other`'s, and those tied to them drawn to suit.
-                rest = np.setdiff1d(block, inputs)
-                moved[:, block] = next(distribution.redrawn(rng, other, base, [rest]))[:, block]
-                shared = at(moved) - at_base
-            found[:, place] += products(at_other, shared), products(change, change) / 2
-    variances = np.maximum(squares - products(sums, sums) / (2 * samples), 0) / (2 * samples)
-    # An entry that never varies has only rounding to share out.
-    live = variances > 1e-20 * variances[0]
-    return found * live / (samples * np.where(live, variances, 1)), scale * np.sqrt(variances[1:])
 
 
 def shapley(model: Fitted, sets: list[Indices], samples: int, rng: Generator) -> Matrix:

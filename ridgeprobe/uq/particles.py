@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy import optimize
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
-from ridgeprobe.problem.domain import InputDistribution
+from ridgeprobe.problem.domain import NormalSpace
 
 # Each level of subset simulation keeps this share; each temperature, this effective share.
 KEPT, EFFECTIVE = 0.2, 0.5
@@ -27,7 +27,7 @@ class Particles:
 
     def __init__(
         self,
-        distribution: InputDistribution,
+        distribution: NormalSpace,
         f: Callable[[Matrix], Vector],
         count: int,
         rng: Generator,

@@ -1,21 +1,22 @@
-"""The probability that a posterior's function is past a threshold, with its uncertainty."""
+"""The probability that a run is past a threshold, by any of several modes, with its uncertainty."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.base.arrays import Mask, Matrix, Vector
 from ridgeprobe.fitting.prepare.censoring import Threshold
 from ridgeprobe.posterior.gaussian import GaussianPosterior
-from ridgeprobe.problem.domain import InputDistribution
+from ridgeprobe.problem.domain import NormalSpace
 from ridgeprobe.uq.rare import LEAST_PROBABILITY, RareRegion, sample_region
 
 # The spread of a probability is taken from this many paths, at this many doubtful points.
 PATHS, PATH_POINTS = 500, 700
-# The draws that `particles` is stated for. Beyond this many inputs, there are fewer of both.
-USUAL_DRAWS, USUAL_INPUTS = 20_000, 40
+# The draws that `particles` is stated for. Beyond so many inputs, there are fewer of each.
+USUAL_DRAWS, DRAWN_INPUTS, CHAINED_INPUTS = 20_000, 40, 100
 
 
 @dataclass(frozen=True)
@@ -24,89 +25,138 @@ class SamplingConfig:
     doubt: float = 2.5
     # The chains of subset simulation grow as the root of the draws, up to half as many again as
     # this.
-    particles: int = 3000
+    particles: int = 1200
     fewest_particles: int = 300
     fewest_draws: int = 2000
 
 
 @dataclass(frozen=True)
+class WithNoise:
+    """The ``inputs``, and after them one more: the normal score of a run's noise."""
+
+    inputs: NormalSpace
+
+    @property
+    def dim(self) -> int:
+        return self.inputs.dim + 1
+
+    def from_normal(self, scores: Matrix) -> tuple[Matrix, Vector]:
+        points, log_weights = self.inputs.from_normal(scores[:, :-1])
+        return np.hstack([points, scores[:, -1:]]), log_weights
+
+
+@dataclass(frozen=True)
 class LimitState:
-    """Where a ``posterior`` meets a ``threshold``. Margins are latent, and positive past it."""
+    """Where a ``posterior`` meets a ``threshold``. Margins are latent, and positive past it.
+
+    Points may have one more column, from :class:`WithNoise`. A run's noise then moves the threshold
+    that the function must pass.
+    """
 
     posterior: GaussianPosterior
     threshold: Threshold
 
     def margins(self, points: Matrix) -> tuple[Vector, Vector]:
-        """Return the mean margin of one run at each point, and its deviation."""
-        mean, std = self.posterior.latent_moments(points)
-        return self._from_latent(mean), np.hypot(std, self._noise_std)
+        """Return the mean margin at each point, and its deviation."""
+        mean, std = self.posterior.latent_moments(self.inputs(points))
+        levels, doubts = self._levels(points, mean)
+        return self.threshold.side * (mean - levels), np.maximum(np.hypot(std, doubts), 1e-100)
 
-    def path_chances(self, points: Matrix, count: int, rng: Generator) -> Matrix:
-        """Return the (n, count) chances of a run being past it, were each path the function."""
-        latent = self.posterior.to_latent(self.posterior.paths(count, rng)(points)[:, 0])
-        return np.asarray(special.ndtr(self._from_latent(latent) / self._noise_std))
+    def chances(self, points: Matrix) -> Vector:
+        return np.asarray(special.ndtr(np.divide(*self.margins(points))))
 
-    @property
-    def _noise_std(self) -> float:
-        return float(max(self.posterior.noise**0.5, 1e-100))
+    def fails(self, points: Matrix) -> Mask:
+        """Mark the points that are likelier than not to be past it."""
+        return np.asarray(self.margins(points)[0] > 0)
 
-    def _from_latent(self, latent: Vector) -> Vector:
-        level = self.posterior.to_latent(self.threshold.level)
-        return np.asarray(self.threshold.side * (latent - level))
+    def path_failures(self, points: Matrix, count: int, rng: Generator) -> Mask:
+        """Mark the (n, count) points that would be past it, were each path the function."""
+        posterior, inputs = self.posterior, self.inputs(points)
+        latent = posterior.to_latent(posterior.paths(count, rng)(inputs)[:, 0])
+        levels, doubts = self._levels(points, posterior.latent_moments(inputs)[0])
+        moved = levels[:, None] + np.outer(doubts, rng.standard_normal(count))
+        return np.asarray(self.threshold.side * (latent - moved) > 0)
+
+    def inputs(self, points: Matrix) -> Matrix:
+        return points[:, : self.posterior.domain.dim]
+
+    def _levels(self, points: Matrix, latent: Vector) -> tuple[Vector, Vector]:
+        """Return the latent threshold at each point, and how far the noise's doubt may move it."""
+        posterior, inputs, level = self.posterior, self.inputs(points), self.threshold.level
+        if not (noise := posterior.predictor.noise) or inputs.shape == points.shape:
+            return np.full(len(points), posterior.to_latent(level)), np.zeros(len(points))
+        unit, means = posterior.domain.to_unit(inputs), posterior.from_latent(latent)
+        shifts = noise.stds(unit, means[:, None])[:, 0] * noise.residuals_at(points[:, -1])
+        doubts = shifts * noise.log_doubts(unit) / posterior.stretch(means)
+        return posterior.to_latent(level - shifts), doubts
 
 
 @dataclass(frozen=True)
 class FailureSample:
-    """A weighted sample of the ``region`` that could be failing, as ``points`` with ``chances``.
+    """A weighted sample of the ``region`` in which a ``limit`` could be failing.
 
-    The ``probability`` is Σ weights·chances, or 0 if that is too small to measure. Sampling gives
-    its logarithm the ``log_variance``. ``ratios`` holds each path's own probability, over it.
+    Its ``points`` are past it with these ``chances``. Their ``weights`` are 0 where an earlier mode
+    has failed. ``by_path`` holds each path's probability, and sampling adds the ``variance``.
     """
 
+    limit: LimitState
     region: RareRegion
     points: Matrix
+    weights: Vector
     chances: Vector
-    probability: float
-    log_variance: float
-    ratios: Vector
+    by_path: Vector
+    variance: float
 
 
-def sample_failures(
-    limit: LimitState,
-    distribution: InputDistribution,
+def sample_modes(
+    limits: Sequence[LimitState],
+    distribution: NormalSpace,
+    failed: Matrix,
     draws: int,
     config: SamplingConfig,
     rng: Generator,
-) -> FailureSample:
-    def hopeful(points: Matrix) -> Vector:
-        margins, deviations = limit.margins(points)
-        return margins + config.doubt * deviations
+) -> list[FailureSample]:
+    """Sample each mode apart, since no one search would find both a steep and a shallow one.
 
-    share = min(USUAL_INPUTS / distribution.dim, 1)
+    Their probabilities add up. ``failed`` holds the normal scores of the runs that have failed.
+    """
+    share = min(CHAINED_INPUTS / distribution.dim, 1)
     particles = int(config.particles * min(share * (draws / USUAL_DRAWS) ** 0.5, 1.5))
     particles = max(particles, config.fewest_particles)
-    draws = max(int(draws * share), config.fewest_draws)
-    region = sample_region(distribution, hopeful, particles, draws, rng)
-    points = distribution.from_normal(region.scores)[0]
-    chances = special.ndtr(np.divide(*limit.margins(points)))
-    terms = region.weights * chances
-    if (probability := min(float(terms.sum()), 1.0)) < LEAST_PROBABILITY:
-        return FailureSample(region, points, chances, 0.0, 0.0, np.ones(PATHS))
+    draws, samples = (
+        max(int(draws * min(DRAWN_INPUTS / distribution.dim, 1)), config.fewest_draws),
+        [],
+    )
+    for place, limit in enumerate(limits):
+
+        def hopeful(points: Matrix, limit: LimitState = limit) -> Vector:
+            margins, deviations = limit.margins(points)
+            return margins + config.doubt * deviations
+
+        region = sample_region(distribution, hopeful, particles, draws, rng, failed)
+        points, weights = distribution.from_normal(region.scores)[0], region.weights
+        for earlier in limits[:place]:
+            weights = weights * ~earlier.fails(points)
+        samples.append(_measured(limit, region, points, weights, rng))
+    return samples
+
+
+def _measured(
+    limit: LimitState, region: RareRegion, points: Matrix, weights: Vector, rng: Generator
+) -> FailureSample:
+    """Weigh where the mean fails; then how far each path differs, at a draw of doubtful points."""
+    chances = limit.chances(points)
+    terms, by_path = weights * chances, np.full(PATHS, weights @ (chances > 0.5))
+    if terms.sum() < LEAST_PROBABILITY:
+        return FailureSample(limit, region, points, weights, chances, np.zeros(PATHS), 0.0)
+    spreads = np.sqrt(chances * (1 - chances))
+    if total := weights @ spreads:
+        rows = rng.choice(len(points), PATH_POINTS, p=weights * spreads / total)
+        changes = 1.0 * limit.path_failures(points[rows], PATHS, rng) - (chances[rows, None] > 0.5)
+        by_path += total / len(rows) * (1 / spreads[rows]) @ changes
     log_variance = region.log_variance
     if region.draws:
-        log_variance = max(float(terms @ terms) / probability**2 - 1 / region.draws, 0)
-    changes = _changes(limit, points, region.weights, chances, rng)
-    ratios = np.maximum(1 + changes / probability, 1e-9)
-    return FailureSample(region, points, chances, probability, log_variance, ratios)
-
-
-def _changes(
-    limit: LimitState, points: Matrix, weights: Vector, chances: Vector, rng: Generator
-) -> Vector:
-    """Return how far each path moves the probability, by importance sampling of doubtful points."""
-    spreads = np.sqrt(chances * (1 - chances))
-    if not (total := weights @ spreads):
-        return np.zeros(PATHS)
-    rows = rng.choice(len(points), PATH_POINTS, p=weights * spreads / total)
-    changes = limit.path_chances(points[rows], PATHS, rng) - chances[rows, None]
-    return np.asarray(total / len(rows) * (1 / spreads[rows]) @ changes)
+        log_variance = max(float(terms @ terms) / terms.sum() ** 2 - 1 / region.draws, 0)
+    by_path = by_path.clip(0, 1)
+    variance = log_variance * float(np.median(by_path)) ** 2
+    return FailureSample(limit, region, points, weights, chances, by_path, variance)

@@ -11,7 +11,7 @@ from scipy.cluster.vq import kmeans2
 
 from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.posterior.kernel import half_squared_distances
-from ridgeprobe.problem.domain import InputDistribution
+from ridgeprobe.problem.domain import NormalSpace
 from ridgeprobe.uq.particles import Particles, effective_count
 
 LEAST_PROBABILITY = 1e-12
@@ -25,6 +25,8 @@ BLOCK_NUMBERS = 2_000_000
 SAME_POINT, SLOPED_INPUTS = 1.0, 300
 # The steps towards a design point, and the bisections along each ray.
 TURNS, BISECTIONS = 12, 10
+# At most so many hints are followed: those where the mixture has this many times too few draws.
+LOST_PARTS, UNREACHED = 6, 30
 
 
 @dataclass(frozen=True)
@@ -43,22 +45,33 @@ class RareRegion:
 
 
 def sample_region(
-    distribution: InputDistribution,
+    distribution: NormalSpace,
     f: Callable[[Matrix], Vector],
     particles: int,
     draws: int,
     rng: Generator,
+    hints: Matrix | None = None,
 ) -> RareRegion:
-    """Sample where f > 0: find it by subset simulation, and measure it by importance sampling."""
+    """Sample where f > 0: find it by subset simulation, and measure it by importance sampling.
+
+    Chains follow f's slope, and so lose a part that it does not lead to. ``hints`` are scores that
+    may lie in one.
+    """
     chains = Particles(distribution, f, particles, rng)
     probability, variance = chains.descend(MOVES, LEAST_PROBABILITY)
     centres = _centres(chains.scores, rng)
     found = RareRegion(
         chains.scores, np.full(particles, probability / particles), variance, 0, centres
     )
-    if not probability:
+    shares, centres = (
+        (_shares(chains.scores, centres), centres) if probability else (np.empty(0), centres[:0])
+    )
+    if hints is not None:
+        centres, shares = _with_lost_parts(
+            _margins(distribution, f), hints, centres, shares, probability
+        )
+    if not len(centres):
         return found
-    shares = _shares(chains.scores, centres)
 
     def drawn(total: int) -> tuple[Matrix, Vector]:
         kept, logs, rows = [], [], max(BLOCK_NUMBERS // distribution.dim, 1)
@@ -83,6 +96,45 @@ def sample_region(
     if not len(logs) or effective_count(logs) < PILOT_COUNT:
         return found
     return RareRegion(scores, np.exp(logs) / draws, 0.0, draws, centres)
+
+
+def _margins(
+    distribution: NormalSpace, f: Callable[[Matrix], Vector]
+) -> Callable[[Matrix], Vector]:
+    def margins(scores: Matrix) -> Vector:
+        points, log_weights = distribution.from_normal(scores)
+        return np.where(np.isfinite(log_weights), f(points), -np.inf)
+
+    return margins
+
+
+def _with_lost_parts(
+    margins: Callable[[Matrix], Vector],
+    hints: Matrix,
+    centres: Matrix,
+    shares: Vector,
+    probability: float,
+) -> tuple[Matrix, Vector]:
+    """Add a centre at the design point of each part with a hint that the mixture hardly reaches.
+
+    A good mixture has about 1 / probability times the normal density, all over the region.
+    """
+    hints, masses = hints[margins(hints) >= 0] if len(hints) else hints, shares * probability
+    for _ in range(LOST_PARTS):
+        if len(centres) and len(hints):
+            reach = _log_ratios(hints, centres, masses / masses.sum()) + np.log(masses.sum())
+            hints = hints[reach < -np.log(UNREACHED)]
+        if not len(hints):
+            break
+        nearest = np.sum(hints**2, axis=1).argmin()
+        centre, hints = _nearest(margins, hints[[nearest]]), np.delete(hints, nearest, axis=0)
+        mass = special.ndtr(-np.linalg.norm(centre))
+        if mass > max(masses.sum() / UNREACHED**2, LEAST_PROBABILITY):
+            centres, masses = (
+                np.vstack([centres, centre]),
+                np.append(masses, max(mass, masses.sum() / UNREACHED)),
+            )
+    return centres, masses / (masses.sum() or 1)
 
 
 def _shares(scores: Matrix, centres: Matrix) -> Vector:
@@ -111,18 +163,14 @@ def _centres(scores: Matrix, rng: Generator) -> Matrix:
 
 
 def design_points(
-    distribution: InputDistribution,
+    distribution: NormalSpace,
     f: Callable[[Matrix], Vector],
     scores: Matrix,
     weights: Vector,
     centres: Matrix,
 ) -> tuple[Matrix, Vector]:
     """Return the point nearest the origin in each part of f > 0, with its share of ``weights``."""
-
-    def margins(rows: Matrix) -> Vector:
-        points, logs = distribution.from_normal(rows)
-        return np.where(np.isfinite(logs), f(points), -np.inf)
-
+    margins = _margins(distribution, f)
     labels, found, shares = half_squared_distances(scores, centres).argmin(axis=1), [], []
     failing = margins(scores) >= 0
     for label in np.unique(labels[failing]):

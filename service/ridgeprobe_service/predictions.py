@@ -1,8 +1,9 @@
 """From a prediction's request body to its reply, in each of the formats."""
 
 import io
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import orjson
@@ -11,6 +12,7 @@ from ridgeprobe.base import archive, limits
 from ridgeprobe.base.arrays import Array, Matrix
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.model import Model
+from ridgeprobe.posterior.fitted import as_levels
 from ridgeprobe.posterior.posterior import check_near
 from ridgeprobe.problem.domain import as_points
 from ridgeprobe_service.bodies import NPY, NPZ, parse
@@ -24,16 +26,25 @@ BLOCK_NUMBERS, CHECKPOINT_ROWS = 1 << 21, 4096
 class Wanted:
     sent_as: str
     answer_as: str
-    std: bool
-    gradient: bool
+    std: bool = False
+    gradient: bool = False
+    noise: bool = False
+    quantiles: Sequence[float] | None = None
+
+    @property
+    def values_alone(self) -> bool:
+        return not (self.std or self.gradient or self.noise or self.quantiles)
 
 
-def _request(model: Model, body: bytes, wanted: Wanted) -> tuple[Matrix, bool, bool]:
+def _request(model: Model, body: bytes, wanted: Wanted) -> tuple[Matrix, Wanted]:
+    """Return the points, and what the query and the body ask for between them."""
     if wanted.sent_as == NPY:
-        return as_points(model.domain, archive.read_npy(body)), wanted.std, wanted.gradient
+        return as_points(model.domain, archive.read_npy(body)), wanted
     request = parse(PredictRequest, body)
-    points = as_points(model.domain, request.points)
-    return points, wanted.std or request.std, wanted.gradient or request.gradient
+    asked = {
+        name: value for name, value in request if name != "points" and value not in (None, False)
+    }
+    return as_points(model.domain, request.points), replace(wanted, **asked) if asked else wanted
 
 
 def answer(
@@ -43,8 +54,10 @@ def answer(
 
     The ``checkpoint`` is called between blocks of points, and may raise to end the work.
     """
-    points, std, gradient = _request(model, body, wanted)
-    each = (model.size or 0) * (1 + std + gradient * model.domain.dim)
+    points, wanted = _request(model, body, wanted)
+    levels = () if wanted.quantiles is None else as_levels(wanted.quantiles)
+    each = 1 + wanted.std + wanted.noise + wanted.gradient * model.domain.dim + len(levels)
+    each = each * model.size if model.size else len(levels)
     if len(points) * each > limits.REPLY_NUMBERS:
         raise TooLarge(
             f"points: at {each} numbers each, a reply holds {limits.REPLY_NUMBERS // each} of "
@@ -69,9 +82,13 @@ def answer(
     outside = len(fields["outside"])
     if wanted.answer_as == NPY:
         return archive.write_npy(fields["values"]), outside
-    if std:
+    if wanted.noise:
+        fields["noise"] = at_points(model.noise)
+    if len(levels):
+        fields["quantiles"] = at_points(partial(model.quantiles, levels=levels))
+    if wanted.std:
         fields["std"] = at_points(model.std)
-    if gradient:
+    if wanted.gradient:
         fields["gradients"] = at_points(model.gradient)
     if wanted.answer_as == NPZ:
         return archive.write_npz(fields), outside

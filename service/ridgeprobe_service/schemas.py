@@ -120,6 +120,10 @@ class PredictRequest(Record):
     points: Points
     std: Flag = False
     gradient: Flag = False
+    noise: Flag = False
+    quantiles: Annotated[list[Number], Field(fail_fast=True)] | None = Field(
+        None, description="Levels between 0 and 1."
+    )
 
 
 class Prediction(Stated):
@@ -130,6 +134,12 @@ class Prediction(Stated):
         None, description="Of f̂ about the noise-free f, on request."
     )
     gradients: list[list[float]] | list[list[list[float]]] | None = None
+    noise: list[float] | list[list[float]] | None = Field(
+        None, description="One run's standard deviation, on request: 0 if no noise is known."
+    )
+    quantiles: list[list[float]] | list[list[list[float]]] | None = Field(
+        None, description="Of one run, with its noise and the fit's doubt: one for each level."
+    )
     outside: list[int] = Field(description="The rows that lie beyond the domain.")
 
 

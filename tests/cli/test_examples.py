@@ -49,6 +49,19 @@ def test_the_optimum_and_the_calibration(served):
         assert abs(mean - true) < 3 * std < 4
 
 
+def test_the_clinic(served, tmp_path):
+    printed = served.program("sh", EXAMPLES / "clinic" / "run.sh")
+    day = runpy.run_path(tmp_path / "clinic.py")["mean_wait"]
+    waits = np.array([day(5, 8, seed) for seed in range(4000)])
+    header, row = (tmp_path / "forecast.csv").read_text(encoding="utf-8-sig").split()
+    assert header == "wait,wait_noise,wait_q0.95"
+    mean, noise, percentile = map(float, row.split(","))
+    assert mean == pytest.approx(waits.mean(), rel=0.25)
+    assert noise == pytest.approx(waits.std(), rel=0.45)
+    assert 0.87 < np.mean(waits < percentile) < 0.99
+    assert re.search(r"Noise is \d\d% of a run's variance", printed)
+
+
 @pytest.mark.thorough
 def test_the_line_flows(served, tmp_path):
     printed = served.program("sh", EXAMPLES / "line_flows" / "run.sh")

@@ -200,3 +200,20 @@ def test_a_faulty_curve_fails_alone_and_says_why(curve, field, cause):
 def test_what_cannot_work_is_refused_before_any_run(fields, cause):
     with pytest.raises(InvalidInput, match=cause):
         Learner(CUBE, 1000, **fields)
+
+
+def test_a_small_and_nearly_linear_entry_is_not_lost_among_the_large_ones():
+    def f(x):
+        times = np.linspace(1e-3, 6, 40)
+        return (1 + x[:, :1] / 3) * np.sin((2 + x[:, 1:2] + x[:, 2:3] / 2) * times) + x[
+            :, 3:
+        ] * times / 9
+
+    points, tests = np.random.default_rng(0).uniform(-1, 1, (2, 60, 4))
+    model = fitted(Box([-1] * 4, [1] * 4), points, f(points), [Curve(name="y", size=40)]).model
+    design = np.column_stack([np.ones(60), points])
+    plane = np.column_stack([np.ones(60), tests]) @ np.linalg.lstsq(design, f(points)[:, 0])[0]
+    true, found = f(tests)[:, 0], model.predict(tests)[:, 0]
+    assert nrmse(found, true) < 1.5 * nrmse(plane, true)
+    assert np.mean(np.abs(found - true) < 1.96 * model.std(tests)[:, 0]) > 0.8
+    assert np.array_equal(load(model.to_bytes()).predict(tests), model.predict(tests))

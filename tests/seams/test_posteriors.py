@@ -21,6 +21,7 @@ from ridgeprobe.posterior import (
     Exponential,
     Features,
     GridSpline,
+    Linear,
     LowFidelity,
     MultiFidelity,
     Projected,
@@ -53,6 +54,7 @@ def examples():
     ]
     return [
         Constant(1.5),
+        Linear(np.array([0.5, -2, 0])),
         gp,
         gp_of(replace(FULL.gp, matern=True, degrees=0)),
         gp_of(replace(FULL.gp, polynomial_limit=0.5)),

@@ -10,6 +10,9 @@ from ridgeprobe_cli import options as o
 
 app = Typer()
 To = Option("-o", "--to", dir_okay=False, help="The file to write.")
+Levels = Annotated[
+    list[str] | None, Option(metavar="LEVELS", help="Of one run, such as 0.05,0.95.")
+]
 
 
 @app.command(
@@ -21,6 +24,8 @@ def predict(
     file: Annotated[Path | None, To] = None,
     std: Annotated[bool, Option("--std", help="Add the standard deviation.")] = False,
     gradient: Annotated[bool, Option("--gradient", help="Add the gradient.")] = False,
+    noise: Annotated[bool, Option("--noise", help="Add one run's standard deviation.")] = False,
+    quantiles: Levels = None,
     output: o.Which = None,
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
@@ -33,6 +38,7 @@ def predict(
 
     from ridgeprobe.base import limits
     from ridgeprobe.base.layout import Layout
+    from ridgeprobe.posterior.fitted import as_levels
     from ridgeprobe.problem.spreadsheet import gradient_name
     from ridgeprobe.tables.table import Reading
     from ridgeprobe_cli import connecting, printing
@@ -43,16 +49,21 @@ def predict(
     model = connecting.find_model(source, output, server, data)
     rows, lines = read_points(points, Reading(decimal, sheet), model.domain)
     name = model.summary.output
-    if (
-        len(rows) * (model.size or 0) * (1 + std + gradient * model.domain.dim)
-        > limits.DENSE_NUMBERS
-    ):
+    levels = as_levels(quantiles).tolist() if quantiles else []
+    each = 1 + std + noise + len(levels) + gradient * model.domain.dim
+    if len(rows) * (model.size or 0) * each > limits.DENSE_NUMBERS:
         raise InvalidInput(f"that is over {limits.DENSE_NUMBERS} numbers: predict at fewer points")
     layout = Layout([name], [(model.size,) if model.size else ()])
     found, header = {"values": model.predict(rows)}, layout.columns()
     if std:
         found["std"] = model.std(rows)
         header += layout.columns([f"{name}_std"])
+    if noise:
+        found["noise"] = model.noise(rows)
+        header += layout.columns([f"{name}_noise"])
+    if levels:
+        found["quantiles"] = model.quantiles(rows, levels)
+        header += [f"{y}_q{level:g}" for y in layout.columns() for level in levels]
     if gradient:
         found["gradients"] = model.gradient(rows)
         header += [gradient_name(y, x) for y in layout.columns() for x in model.domain.labels]
@@ -109,6 +120,7 @@ def analyze(
     file: Annotated[Path | None, To] = None,
     entry: Annotated[int | None, Option(help="One entry of a curve, counted from 0.")] = None,
     samples: Annotated[int, Option(min=64, max=10**6, help="Of the Sobol indices.")] = 4096,
+    quantiles: Levels = None,
     seed: Annotated[int, Option(min=0)] = 0,
     output: o.Which = None,
     server: o.Server = None,
@@ -121,7 +133,8 @@ def analyze(
 
     if file:
         printing.check_folder(file)
-    found = Analysis.of(connecting.find_model(source, output, server, data), samples, seed, entry)
+    model = connecting.find_model(source, output, server, data)
+    found = Analysis.of(model, samples, seed, entry, quantiles)
     if file and file.suffix.lower() == ".json":
         file.write_text(printing.as_json(found.record()), encoding="utf-8")
     elif file:

@@ -33,12 +33,14 @@ class Stencil:
     """
 
     def __init__(self, observations: Observations, step: float, warp_spread: float) -> None:
-        slopes, values = observations.derivatives.slopes, observations.y
+        slopes, values = observations.derivatives.slopes, observations.centres
         self.runs, self.counts, self.step = len(observations), observations.counts, step
         centres, moves = observations.points[slopes.runs], step * slopes.directions
         self.points = np.vstack([observations.points, centres + moves, centres - moves])
         self.owners = np.concatenate([np.arange(self.runs), slopes.runs])
-        self._levels, self._slopes = values[self.owners], slopes.values
+        self._levels = values[self.owners]
+        # What a warp only stretches: each run's distance from its level, and the slopes.
+        self._linear = np.concatenate([observations.y - values, slopes.values])
         self._noise_std = np.sqrt(observations.noise[:, 0])
         highest = max(values.max(), 0.1, *observations.levels)
         lowest = min(values.min(), -0.1, *observations.levels)
@@ -77,7 +79,8 @@ class Stencil:
         d_values = np.where(
             np.abs(warp) < 1e-3, -levels * levels / 2, (d_log_stretch - values) / warp
         )
-        values[..., runs:] = self._slopes / stretch[..., runs:]
-        d_values[..., runs:] = -values[..., runs:] * d_log_stretch[..., runs:]
+        values[..., runs:], d_values[..., runs:] = 0, 0
+        linear = self._linear.astype(warp.dtype) / stretch
+        values, d_values = values + linear, d_values - linear * d_log_stretch
         noise_std = self._noise_std.astype(warp.dtype) / stretch[..., :runs]
         return WarpedReadings(values, d_values, log_stretch, d_log_stretch, noise_std)

@@ -28,7 +28,7 @@ class OnlineState:
     Each contender's ``forecasts`` are (k, m + 1): its predicted means for those runs, and the norm
     of their standard deviations. Its ``hyperparameters`` go back to a search from the prior at
     ``cold_runs`` runs, which also chose the ``logarithmic`` outputs. ``screened`` runs have passed
-    the outlier test.
+    the outlier test. ``modes`` holds the ids of each hidden mode's runs.
     """
 
     turns: Indices = field(default_factory=_no_ids)
@@ -37,6 +37,7 @@ class OnlineState:
     cold_runs: int = 0
     logarithmic: Sequence[str] = ()
     screened: Indices = field(default_factory=_no_ids)
+    modes: Sequence[Indices] = ()
 
     def forecasting(
         self, posteriors: Mapping[str, Posterior], first_turn: int, points: Matrix, most: int
@@ -76,21 +77,27 @@ class OnlineFit(Generic[Kind]):
     """The contender whose forecasts were best, with its band scaled to their misses.
 
     Only such *fresh* runs can bear a fit out where a goal needs it. ``misses`` holds the size of
-    each of the latest, with NaN where there was no forecast or no value. ``scores`` holds the known
-    ones over their deviations, as forecast. ``rivals`` are those that forecast nearly as well. It
-    was fitted to the runs ``ids``.
+    each of the latest, with NaN where there was no forecast or no value. ``scores`` holds them
+    over their deviations, as forecast, and ``noises`` the part of each miss that is noise.
+    ``rivals`` are those that forecast nearly as well. It was fitted to the runs ``ids``.
     """
 
     posterior: Kind
     rivals: Sequence[Kind]
     misses: Vector
     scores: Vector
+    noises: Vector
     ids: Indices
     features: Features
 
-    def borne_out(self, runs: int = 10, deviations: float = 2.0) -> bool:
-        """Whether so many fresh ``runs`` have missed by under so many ``deviations``, as an RMS."""
-        return len(self.scores) >= runs and bool(np.mean(self.scores**2) <= deviations**2)
+    def borne_out(self, harmless: float = 0, runs: int = 10, deviations: float = 2) -> bool:
+        """Whether so many fresh ``runs`` have missed by under so many ``deviations``, as an RMS.
+
+        A miss that is too small to matter counts as one at most.
+        """
+        scores = np.where(self.misses < harmless, np.minimum(self.scores, 1), self.scores)
+        scores = scores[~np.isnan(scores)]
+        return len(scores) >= runs and bool(np.mean(scores**2) <= deviations**2)
 
     def covers(self, points: Matrix, factor: float) -> Mask:
         """Mark the points within this ``factor`` of the range of the runs that it was fitted to."""
@@ -102,19 +109,23 @@ def judged(
     contenders: Mapping[str, Contender[Kind]],
     state: OnlineState,
     actual: Matrix,
-    noise: float,
+    noises: Vector,
     least_gain: float,
     config: FitConfig,
 ) -> OnlineFit[Kind]:
-    """Choose by the ``actual`` values at the state's turns, whose known deviation is ``noise``.
+    """Choose by the ``actual`` values at the state's turns, whose known deviations are ``noises``.
 
-    Contenders go by the mean logarithm of their misses, which no one wild run decides.
+    Contenders go by the mean logarithm of their misses, which no one wild run decides. Misses
+    that are mostly noise cannot tell them apart, and then they go by their cost.
     """
     online = config.online
     forecasts = {name: state.forecasts[name] for name in contenders if name in state.forecasts}
     misses = {name: norms(actual - each[:, :-1]) for name, each in forecasts.items()}
     known = np.isfinite(list(misses.values())).all(axis=0) if misses else np.zeros(0, bool)
-    if known.any():
+    noisy = known.any() and any(
+        np.median(noises[known] / (m[known] + 1e-300)) > 1 for m in misses.values()
+    )
+    if known.any() and not noisy:
         weights = np.geomspace(online.oldest_weight, 1, int(known.sum()))
         logs = {
             n: np.average(np.log(m[known] + 1e-300), weights=weights) for n, m in misses.items()
@@ -122,17 +133,22 @@ def judged(
         bar = min(logs.values()) + np.log(online.rival)
         ranked = [name for name in sorted(logs, key=logs.__getitem__) if logs[name] <= bar]
     else:
-        ranked = sorted(contenders, key=lambda name: contenders[name].cost())
+        costs = {name: each.cost() for name, each in contenders.items()}
+        bar = min(costs.values()) + online.rival_cost
+        ranked = [name for name in sorted(costs, key=costs.__getitem__) if costs[name] <= bar]
 
     def scores(name: str) -> Vector:
-        if not known.any():
-            return np.empty(0)
-        deviations = np.maximum(np.hypot(forecasts[name][known, -1], noise), 1e-300)
-        return np.asarray(np.minimum(misses[name][known], online.wildest * deviations) / deviations)
+        if name not in forecasts:
+            return np.full(len(actual), np.nan)
+        deviations = np.maximum(np.hypot(forecasts[name][:, -1], noises), 1e-300)
+        return np.asarray(np.minimum(misses[name], online.wildest * deviations) / deviations)
 
     def calibrated(name: str) -> Kind:
-        gain = max(band_gain(scores(name), online.band), least_gain)
-        return contenders[name].posterior.widened(gain)
+        found = scores(name)
+        gain = band_gain(found[~np.isnan(found)], online.band)
+        return contenders[name].posterior.widened(
+            max(gain, online.noisy_gain if noisy else least_gain)
+        )
 
     best = ranked[0]
     return OnlineFit(
@@ -140,6 +156,7 @@ def judged(
         rivals=list(map(calibrated, ranked[1:])),
         misses=misses.get(best, np.full(len(actual), np.nan)),
         scores=scores(best),
+        noises=noises,
         ids=contenders[best].ids,
         features=contenders[best].features,
     )

@@ -7,13 +7,14 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.base.arrays import Indices, Mask, Vector
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.config import FitConfig, GPConfig
 from ridgeprobe.fitting.features import input_features, ridge_features
 from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood, tune
 from ridgeprobe.fitting.fitters.multifidelity import along_base, low_fidelity, normalised
 from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.online.failure_modes import HiddenMode, ModeFinder
 from ridgeprobe.fitting.online.forecasts import Contender
 from ridgeprobe.fitting.online.target import TargetOutput
 from ridgeprobe.fitting.prepare.censoring import Threshold, with_sentinels_past, with_ties_safe
@@ -22,8 +23,8 @@ from ridgeprobe.fitting.prepare.output import Prepared, gather, parameterisation
 from ridgeprobe.fitting.prepare.scales import has_logarithm
 from ridgeprobe.posterior import Features, Surrogate
 from ridgeprobe.posterior.gaussian import GaussianPosterior
+from ridgeprobe.posterior.noise import Noise
 from ridgeprobe.posterior.transform import OutputTransform
-from ridgeprobe.problem.domain import Domain
 
 # The squared-exponential kernel with polynomials, the Matérn one, and a plane or a bowl.
 KernelName: TypeAlias = Literal["smooth", "rough", "plain"]
@@ -51,9 +52,9 @@ class SeparateOutputs:
 
     Of very many runs, the fits see those with the least ``distances`` from where the answer is
     decided, or by default a random choice. ``limits`` holds the
-    values that matter, by output. With a ``threshold``, the runs of the first output that no smooth
-    fit could follow are moved to their own side of it. If ``reparameterise``, each kernel is tried
-    in every parameterisation; otherwise posteriors are in the domain's own.
+    values that matter, by output. With a ``threshold``, the one output may have hidden modes. If
+    ``reparameterise``, each kernel is tried in every parameterisation; otherwise posteriors are in
+    the domain's own.
     """
 
     outputs: Sequence[str]
@@ -75,6 +76,23 @@ class SeparateOutputs:
         if self.threshold and job.view.spec.names[part.prepared.output] == self.outputs[0]:
             return with_ties_safe(part.observations, self.threshold)
         return part.observations
+
+    def hidden_modes(
+        self,
+        job: JobContext,
+        part: TargetOutput,
+        earlier: Sequence[Indices],
+        new: Mask,
+        anew: bool,
+        rng: Generator,
+        config: FitConfig,
+    ) -> list[HiddenMode]:
+        if self.threshold is None:
+            return []
+        runs = self.columns(job, part)
+        return ModeFinder(part.prepared, runs, self.threshold, rng, config).modes(
+            earlier, new, anew
+        )
 
     def fitted_columns(self, index: int) -> slice:
         return slice(index, index + 1)
@@ -98,13 +116,18 @@ class SeparateOutputs:
                     for kernel in self.kernels:
                         name, gp = f"{index}/{kernel}/{place}/{label}", kernels[kernel]
                         found[index][name] = _contender(
-                            prepared.domain, view, transform, gp, starts.get(name), rng, config
+                            prepared, view, transform, gp, starts.get(name), rng, config
                         )
         return found
 
     def _parameterised(self, job: JobContext, prepared: Prepared) -> Iterator[Prepared]:
         yield prepared
-        if self.reparameterise and not job.findings.outputs[prepared.output].ridge:
+        # Noise blurs the difference, and is learnt in the domain's own coordinates.
+        settled = (
+            job.findings.outputs[prepared.output].ridge
+            or prepared.observations.expected is not None
+        )
+        if self.reparameterise and not settled:
             output, runs, logarithmic = prepared.output, prepared.runs, prepared.logarithmic
             for domain in parameterisations(job)[1:]:
                 yield gather(job, output, runs, job.pool.twins, domain, logarithmic)
@@ -116,19 +139,6 @@ class SeparateOutputs:
         observations = replace(self.columns(job, part), levels=tuple(levels))
         logarithmic = part.prepared.logarithmic and has_logarithm(observations.y, levels)
         return observations.standardised(logarithmic)
-
-
-def fit_success(
-    domain: Domain, unit: Matrix, failed: Vector, rng: Generator, config: FitConfig
-) -> GaussianPosterior:
-    """Fit −1 where a run ``failed`` and 1 elsewhere: a run succeeds where that is positive."""
-    signs = replace(Observations.of(unit, np.where(failed, -1.0, 1.0)), spans=domain.spans)
-    features = input_features(signs, config.selection)
-    view, gp = (
-        _View(signs.through(features), features),
-        replace(config.matern, output_warp_spread=0),
-    )
-    return _contender(domain, view, OutputTransform(False, 0, 1), gp, None, rng, config).posterior
 
 
 def _views(
@@ -168,8 +178,14 @@ def _views(
     return views
 
 
+def _noise_of(prepared: Prepared) -> Noise | None:
+    return prepared.scatter or (
+        Noise.constant(prepared.stated_noise) if prepared.stated_noise else None
+    )
+
+
 def _contender(
-    domain: Domain,
+    prepared: Prepared,
     view: _View,
     transform: OutputTransform,
     gp: GPConfig,
@@ -188,6 +204,8 @@ def _contender(
     else:
         brief = replace(gp, small_fit_factor=min(gp.small_fit_factor, SMALL_FIT_FACTOR))
         raw = tune(seen, rng, brief)
-    fitted, noise = likelihood.solve(raw)[0], float(seen.run_noise[0])
-    posterior = GaussianPosterior(domain, fitted, view.features, transform, view.base, noise)
+    fitted, noise = likelihood.solve(raw)[0], _noise_of(prepared)
+    posterior = GaussianPosterior(
+        prepared.domain, fitted, view.features, transform, view.base, noise
+    )
     return Contender(posterior, seen.ids, view.features, lambda: likelihood(raw)[0], raw)

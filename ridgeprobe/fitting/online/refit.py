@@ -8,19 +8,20 @@ from typing import Generic
 import numpy as np
 from numpy.random import Generator
 
-from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
+from ridgeprobe.base.arrays import Indices, Mask, Matrix
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.online.failure_modes import HiddenMode
 from ridgeprobe.fitting.online.forecasts import Kind, OnlineFit, OnlineState, judged, norms
 from ridgeprobe.fitting.online.target import Target, TargetOutput
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.fitting.prepare.output import (
-    Prepared,
     gather,
     parameterisations,
     scales_of,
     suspects_of,
+    with_noise,
 )
 from ridgeprobe.fitting.prepare.replicates import StandingRuns, repeat_of, repeats_for
 from ridgeprobe.fitting.prepare.scales import has_logarithm
@@ -35,8 +36,7 @@ class Refit(Generic[Kind]):
     ``contenders`` are all the fits that forecast the next runs. ``repeats`` are asked of suspect
     runs, which the fits leave out meanwhile. ``unconfirmed`` are the ids of all the suspects that
     no repeat has settled: those that cannot be repeated stay in the fits, since a run outranks a
-    model. ``crashed`` marks those of the latest forecast runs that lack a value. ``noise`` is each
-    output's known standard deviation.
+    model. The fits leave out the runs of any ``hidden_modes``, which have their own.
     """
 
     fits: Sequence[OnlineFit[Kind]]
@@ -44,8 +44,7 @@ class Refit(Generic[Kind]):
     contenders: Mapping[str, Posterior]
     repeats: list[Ask]
     unconfirmed: list[int]
-    crashed: Mask
-    noise: Vector
+    hidden_modes: Sequence[HiddenMode]
     state: OnlineState
     warnings: list[Notice]
 
@@ -95,28 +94,38 @@ def refit(
     places = reduce(np.intersect1d, (np.unique(job.pool.twins[each.rows]) for each in runs))
     if len(places) < fewest_runs:
         return None
-    if (count := min(len(places), online.rows)) > online.cold_growth * state.cold_runs:
+    if cold := (count := min(len(places), online.rows)) > online.cold_growth * state.cold_runs:
         logarithmic = _logarithmic(job, target, runs, config)
         state = replace(state, hyperparameters={}, cold_runs=count, logarithmic=logarithmic)
-    table = _table(job, target, runs, places, state)
+    table = _table(job, target, runs, places, state, config)
     forecast = view.runs.asked_at(state.turns)
-    crashed = np.isnan(view.values[forecast][:, outputs]).any(axis=1) & ~view.runs.open[forecast]
 
-    suspects = _suspects(job, target, table, state, config)
+    expected = _expected(job, target, table, state, config)
+    suspects = _suspects(job, table, expected, config)
+    unexpected = table.observations.ids[~expected[:, 0]]
     repeats = repeats_for(job, suspects)[: online.most_repeats]
     table, unconfirmed = _without_repeated(job, table, suspects, repeats, fewest_runs)
     screened = np.setdiff1d(table.observations.ids, suspects)
 
     nearest = np.argsort(target.distances(table.observations), kind="stable")[: online.rows]
     near = table.only(np.sort(nearest))
+    # A hidden mode's runs stretch the range by which a miss counts as harmless.
+    ids = near.observations.ids
+    new = ~np.isin(ids, state.screened) if state.modes else np.isin(ids, unexpected)
+    anew = cold or bool(len(unexpected))
+    modes = target.hidden_modes(job, near.parts[0], state.modes, new, anew, rng, config)
+    apart = np.concatenate([ids[:0], *(mode.ids for mode in modes)])
+    near = near.only(np.flatnonzero(~np.isin(ids, apart)))
     found = target.contenders(
         job, near.parts, near.observations, state.hyperparameters, rng, config
     )
-    actual, fits = table.values_at(table.rows_of(job, forecast)), []
+    rows, fits = table.rows_of(job, forecast), []
+    rows[np.isin(table.observations.ids[rows], apart)] = -1
+    actual = table.values_at(rows)
     for index, contenders in enumerate(found):
         columns = target.fitted_columns(index)
-        noise = float(np.sqrt(table.observations.run_noise[columns].sum()))
-        fits.append(judged(contenders, state, actual[:, columns], noise, least_gain, config))
+        noises = np.sqrt(table.observations.noise[rows, columns].sum(axis=1))
+        fits.append(judged(contenders, state, actual[:, columns], noises, least_gain, config))
     every = {name: each for contenders in found for name, each in contenders.items()}
     starts = {
         n: each.hyperparameters for n, each in every.items() if each.hyperparameters is not None
@@ -127,15 +136,12 @@ def refit(
         contenders={name: each.posterior for name, each in every.items()},
         repeats=repeats,
         unconfirmed=unconfirmed,
-        crashed=crashed,
-        noise=np.array([_noise(part.prepared) for part in table.parts]),
-        state=replace(state, hyperparameters=starts, screened=screened),
+        hidden_modes=modes,
+        state=replace(
+            state, hyperparameters=starts, screened=screened, modes=[m.ids for m in modes]
+        ),
         warnings=warnings,
     )
-
-
-def _noise(prepared: Prepared) -> float:
-    return max(prepared.noise or 0, float(np.sqrt(prepared.observations.run_noise[0])))
 
 
 def _logarithmic(
@@ -156,13 +162,16 @@ def _table(
     runs: Sequence[StandingRuns],
     places: Indices,
     state: OnlineState,
+    config: FitConfig,
 ) -> _Table:
     """A goal tells apart runs that are very close, so only exact replicates are averaged."""
     domain, parts = job.view.domain.parameterisations[0], []
     for name, own in zip(target.outputs, runs, strict=True):
         logarithmic = name in state.logarithmic and has_logarithm(own.values, target.levels(name))
         output = job.view.spec.names.index(name)
-        prepared = gather(job, output, own, job.pool.twins, domain, logarithmic)
+        prepared = with_noise(
+            job, gather(job, output, own, job.pool.twins, domain, logarithmic), config
+        )
         parts.append(TargetOutput(prepared, np.searchsorted(prepared.places, places)))
     columns = [target.columns(job, part) for part in parts]
     joined = columns[0].with_values(
@@ -174,10 +183,10 @@ def _table(
     return table.only(np.argsort(ids))
 
 
-def _suspects(
+def _expected(
     job: JobContext, target: Target[Kind], table: _Table, state: OnlineState, config: FitConfig
-) -> list[int]:
-    """Test an output for outliers only if it has a new run that no contender had forecast."""
+) -> Mask:
+    """Mark the values that have been screened before, or that some contender had forecast."""
     observations, online = table.observations, config.online
     rows = table.rows_of(job, job.view.runs.asked_at(state.turns))
     actual = table.values_at(rows)
@@ -187,14 +196,19 @@ def _suspects(
     for name, forecasts in state.forecasts.items():
         columns = target.fitted_columns(int(name.partition("/")[0]))
         harmless = online.outliers.harmless * norms(ranges[None, columns])
-        bars = np.maximum(online.unsurprising * forecasts[:, -1], harmless)
+        noises = np.sqrt(observations.noise[rows, columns].sum(axis=1))
+        bars = np.maximum(online.unsurprising * np.hypot(forecasts[:, -1], noises), harmless)
         expected[rows[norms(actual[:, columns] - forecasts[:, :-1]) <= bars], columns] = True
+    return expected
 
+
+def _suspects(job: JobContext, table: _Table, expected: Mask, config: FitConfig) -> list[int]:
+    """Test an output for outliers only if it has a run that was not ``expected``."""
     suspects: set[int] = set()
     for part, first in zip(table.parts, np.cumsum([0, *table.widths]), strict=False):
         if len(surprising := part.rows[~expected[:, first]]):
             ids = part.prepared.runs.ids[part.prepared.averaging[surprising].indices]
-            found = suspects_of(job, part.prepared, config, online.outliers)
+            found = suspects_of(job, part.prepared, config, config.online.outliers)
             suspects |= set(found) & set(ids.tolist())
     return sorted(suspects)
 

@@ -15,6 +15,7 @@ from ridgeprobe.fitting.features import input_features, ridge_features
 from ridgeprobe.fitting.fitters.gp.shared_likelihood import Components, SharedLikelihood
 from ridgeprobe.fitting.fitters.multifidelity import common_scale, low_fidelity_modes
 from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.online.failure_modes import HiddenMode
 from ridgeprobe.fitting.online.forecasts import Contender, norms
 from ridgeprobe.fitting.online.target import TargetOutput
 from ridgeprobe.fitting.prepare.context import JobContext
@@ -65,7 +66,12 @@ class Residuals:
         values, noise_std = given.values, np.sqrt(given.noise)
         if (curves := job.view.runs.curves.get(prepared.output)) is not None:
             values = prepared.averaged(curves, part.rows, measured.entries)
-            noise_std = prepared.stated_noise / np.sqrt(given.counts)[:, None]
+            stds = (
+                prepared.scatter.level[measured.entries]
+                if prepared.scatter
+                else prepared.stated_noise
+            )
+            noise_std = stds / np.sqrt(given.counts)[:, None]
         residuals = np.clip(
             (values - measured.values) / measured.std, -LARGEST_RESIDUAL, LARGEST_RESIDUAL
         )
@@ -74,6 +80,9 @@ class Residuals:
 
     def distances(self, observations: Observations) -> Vector:
         return norms(observations.values)
+
+    def hidden_modes(self, *_: object) -> list[HiddenMode]:
+        return []
 
     def fitted_columns(self, index: int) -> slice:
         return slice(None)

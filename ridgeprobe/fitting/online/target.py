@@ -6,10 +6,11 @@ from typing import Protocol
 
 from numpy.random import Generator
 
-from ridgeprobe.base.arrays import Indices, Vector
+from ridgeprobe.base.arrays import Indices, Mask, Vector
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.online.failure_modes import HiddenMode
 from ridgeprobe.fitting.online.forecasts import Contender, Kind
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.fitting.prepare.output import Prepared
@@ -47,6 +48,23 @@ class Target(Protocol[Kind]):
 
     def distances(self, observations: Observations) -> Vector:
         """Given all the columns, say how far each run is from where the answer is decided."""
+
+    def hidden_modes(
+        self,
+        job: JobContext,
+        part: TargetOutput,
+        earlier: Sequence[Indices],
+        new: Mask,
+        anew: bool,
+        rng: Generator,
+        config: FitConfig,
+        /,
+    ) -> list[HiddenMode]:
+        """Return any modes of the first output whose runs the contenders are not to see.
+
+        ``earlier`` holds the last round's ids of each. The ``new`` rows have not been judged yet.
+        If ``anew``, all of them are in doubt.
+        """
 
     def fitted_columns(self, index: int) -> slice:
         """Return the columns that the ``index``-th fit is of."""

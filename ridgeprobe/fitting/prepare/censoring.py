@@ -3,15 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from ridgeprobe.base.arrays import Array
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.prepare.context import JobContext
-
-# A margin is carried on at this many times the steepest slope that the runs show.
-STEEPER = 1.2
 
 
 @dataclass(frozen=True)
@@ -47,19 +43,9 @@ def with_sentinels_past(
 
 
 def with_ties_safe(observations: Observations, threshold: Threshold) -> Observations:
-    """Move values that rest on the threshold, as a damage of 0 does, to its safe side.
-
-    Each goes as far as the margins of the runs that are past it suggest.
-    """
-    margins = threshold.margins(observations.y)
-    tied, past = margins == 0, margins > 0
-    if not tied.any():
+    """Move values that rest on the threshold, as a damage of 0 does, well to its safe side."""
+    margins = threshold.margins(observations.values)
+    if not (tied := margins == 0).any() or observations.expected is not None:
         return observations
-    depths = np.full(tied.sum(), threshold.scale(margins))
-    if past.any():
-        distances = np.maximum(cdist(observations.points[tied], observations.points[past]), 1e-9)
-        slope = STEEPER * np.max(margins[past] / distances)
-        depths = np.min(slope * distances - margins[past], axis=1)
-    values = observations.values.copy()
-    values[tied, 0] -= threshold.side * depths
-    return replace(observations, values=values)
+    safe = threshold.level - threshold.side * threshold.scale(margins)
+    return replace(observations, values=np.where(tied, safe, observations.values))

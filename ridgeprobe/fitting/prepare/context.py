@@ -9,9 +9,10 @@ from numpy.random import Generator
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.fitting.prepare.failures import FailureRegion, find_region, find_sentinels
 from ridgeprobe.fitting.prepare.pool import Pool, most_runs
+from ridgeprobe.fitting.prepare.repeatability import Replication
 from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.posterior.posterior import Posterior
-from ridgeprobe.problem.runs import AIMED, CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
+from ridgeprobe.problem.runs import AIMED, CENTRE, CHECK, GRID, OBSERVED, PAD, REPLICATE, SPREAD
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.findings import Findings
 
@@ -23,10 +24,10 @@ DRAWS_PER_RUN, FEWEST_DRAWS = 20, 2000
 class JobContext:
     """``queued`` points have already been asked in this step.
 
-    Where no input can vary smoothly, ``untried`` holds points that have not been asked yet:
-    all of them if the space could be ``counted``, and otherwise those that draws have found.
-    ``bases`` maps an output's name to the model that it may build on. ``extended`` says that
-    the budget has grown since the last round.
+    Where no input can vary smoothly and runs do not scatter, ``untried`` holds points that have not
+    been asked yet: all of them if the space could be ``counted``, and otherwise those that draws
+    have found. ``bases`` maps an output's name to the model that it may build on. ``extended`` says
+    that the budget has grown since the last round.
     """
 
     view: JobView
@@ -48,7 +49,19 @@ class JobContext:
             found = (find_sentinels(column, pool.places) for column in view.values[pool.ids].T)
             view = replace(view, sentinels={i: some for i, some in enumerate(found) if some})
         region = find_region(pool.unit, np.asarray(np.isnan(view.values[pool.ids]).all(axis=1)))
-        return cls(view, findings, pool, region, *_untried(view), bases or {})
+        job = cls(view, findings, pool, region, None, False, bases or {})
+        if any(map(job.scatters, range(len(view.spec.outputs)))):
+            return job
+        untried, counted = _untried(view)
+        return replace(job, untried=untried, counted=counted)
+
+    def replication(self, output: int) -> Replication:
+        return Replication.of(self.view.values[self.pool.ids, output], self.pool.twins)
+
+    def scatters(self, output: int) -> bool:
+        """Whether runs at one point are stated, or have been seen, to differ."""
+        spec = self.view.spec
+        return bool(spec.of(spec.noise, output)) or self.replication(output).scatters
 
     @property
     def values(self) -> Matrix:
@@ -68,7 +81,10 @@ class JobContext:
     @property
     def have(self) -> int:
         """How many points a fit could use, once all have their results."""
-        return len(self.view.runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID, AIMED)) + self.observed
+        return (
+            len(self.view.runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID, AIMED, REPLICATE))
+            + self.observed
+        )
 
     @property
     def left(self) -> int:

@@ -9,16 +9,18 @@ from scipy.sparse import coo_array, csr_array
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.fitting.config import FitConfig, OutlierConfig
 from ridgeprobe.fitting.features import ridge_features
+from ridgeprobe.fitting.noise import learn_noise
 from ridgeprobe.fitting.observations import LOUDEST, Observations
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.fitting.prepare.derivatives import derivatives_of, ridge_from_gradients
 from ridgeprobe.fitting.prepare.evenness import Unevenness
 from ridgeprobe.fitting.prepare.outliers import find_outliers
-from ridgeprobe.fitting.prepare.replicates import StandingRuns, replicate_variances
-from ridgeprobe.fitting.prepare.scales import choose_scales
+from ridgeprobe.fitting.prepare.replicates import StandingRuns
+from ridgeprobe.fitting.prepare.scales import FEWEST_RUNS, choose_scales
+from ridgeprobe.posterior.noise import Noise
 from ridgeprobe.posterior.summary import FEW_HELD_OUT
 from ridgeprobe.problem.domain import of_levels
-from ridgeprobe.problem.runs import AIMED, CENTRE, GRID
+from ridgeprobe.problem.runs import AIMED, CENTRE, GRID, PROBE
 from ridgeprobe.problem.spec import AnyDomain
 from ridgeprobe.subspace.findings import Ridge
 
@@ -34,7 +36,8 @@ class Prepared:
 
     ``eligible`` rows may be held out; if they are no sample of the domain, ``uneven`` says why.
     ``suspects`` are the ids that were left out until a repeat confirms them. ``noise`` is a run's
-    standard deviation, as a strategy measured it or else as the user stated it.
+    standard deviation, as a strategy measured it or else as the user stated it. Where
+    replicates differ, ``scatter`` is the noise that was learnt.
     """
 
     output: int
@@ -52,6 +55,7 @@ class Prepared:
     eligible: Indices
     uneven: Unevenness | None
     suspects: Sequence[int] = ()
+    scatter: Noise | None = None
 
     def averaged(self, entries: Matrix, rows: Indices, columns: Indices) -> Matrix:
         """Return some rows and columns of a curve, whose ``entries`` have a row for each id."""
@@ -68,15 +72,53 @@ def prepare(
     A goal takes the same steps, but each only when its runs call for it.
     """
     runs = StandingRuns.of(job, output)
-    if not len(runs.ids):
+    # Probes lie where the inputs never do, and would only distort a fit of where they do.
+    if not len((runs := runs.without(job.view.runs.ids(PROBE))).ids):
         return None
     domains = domains or parameterisations(job)
     prepared = gather(job, output, runs, job.pool.places, domains[0])
     domain, logarithmic = scales_of(job, prepared, domains, config)
     prepared = gather(job, output, runs, job.pool.places, domain, logarithmic)
-    if suspects := suspects_of(job, prepared, config, config.outliers):
+    # A goal has had its own suspects run again, and takes the rest as they are.
+    judged = job.view.spec.goal and job.view.spec.names[output] in job.view.spec.goal.outputs(
+        job.view.spec.names
+    )
+    suspects = [] if judged else suspects_of(job, prepared, config, config.outliers)
+    if suspects:
         prepared = gather(job, output, runs.without(suspects), job.pool.places, domain, logarithmic)
-    return replace(prepared, suspects=suspects)
+    return replace(with_noise(job, prepared, config), suspects=suspects)
+
+
+def with_noise(job: JobContext, prepared: Prepared, config: FitConfig) -> Prepared:
+    """Where replicates differ, learn the noise, and give each row its own variance."""
+    runs, given = prepared.runs, prepared.observations
+    if not (replication := runs.replication(job.pool.twins)).scatters:
+        return prepared
+    rows = prepared.averaging.tocsc().indices.astype(np.intp)
+    if (curves := job.view.runs.curves.get(prepared.output)) is not None:
+        return replace(prepared, scatter=Noise(_entry_stds(curves, runs.ids, rows)))
+    if replication.std <= config.noise.faint * replication.scale or len(given) < FEWEST_RUNS:
+        return replace(prepared, scatter=Noise.constant(replication.std))
+    basis = prepared.ridge.basis if prepared.ridge else None
+    observations, scatter = learn_noise(
+        given,
+        runs.values - given.y[rows],
+        rows,
+        basis,
+        prepared.logarithmic,
+        job.view.rng("noise"),
+        config,
+    )
+    return replace(prepared, observations=observations, scatter=scatter)
+
+
+def _entry_stds(curves: Matrix, ids: Indices, rows: Indices) -> Vector:
+    """Pool each entry's scatter within the rows that have several runs."""
+    counts = np.bincount(rows)
+    squares = np.zeros(curves.shape[1])
+    for row in np.flatnonzero(counts > 1):
+        squares += counts[row] * curves[ids[rows == row]].var(axis=0)
+    return np.asarray(np.sqrt(squares / np.sum(counts - 1)))
 
 
 def parameterisations(job: JobContext) -> list[AnyDomain]:
@@ -133,16 +175,15 @@ def gather(
     means = runs.values[firsts] + averaging @ (runs.values - runs.values[firsts][rows])
     span, unit = float(np.ptp(runs.values)) or 1.0, _unit(job, runs, domain)
     stated = view.spec.of(view.spec.noise, output) or 0.0
-    noise = _run_variances(runs.values, pool.twins[runs.rows], rows, means, logarithmic)
-    if noise is None:
-        noise = np.full(len(means), min(stated, LOUDEST * span) ** 2)
+    replication = runs.replication(pool.twins)
+    noise = replication.std if replication.scatters else min(stated, LOUDEST * span)
     row_of = dict(zip(runs.ids.tolist(), rows.tolist(), strict=True))
     derivatives, groups = derivatives_of(job, output, domain, row_of), pool.groups[runs.rows]
     observations = Observations(
         points=averaging @ unit,
         values=means[:, None],
         counts=counts,
-        noise=(noise / counts)[:, None],
+        noise=(noise**2 / counts)[:, None],
         ids=runs.ids[firsts],
         groups=groups[firsts],
         derivatives=derivatives,
@@ -173,16 +214,6 @@ def _unit(job: JobContext, runs: StandingRuns, domain: AnyDomain) -> Matrix:
     if domain is job.view.domain.parameterisations[0]:
         return np.asarray(job.pool.unit[runs.rows])
     return domain.to_unit(job.view.points(runs.ids))
-
-
-def _run_variances(
-    values: Vector, twins: Indices, rows: Indices, means: Vector, logarithmic: bool
-) -> Vector | None:
-    """Pool replicates on the scale that is fitted, where their noise is likeliest to be even."""
-    if not logarithmic:
-        return replicate_variances(values, twins, rows)
-    relative = replicate_variances(np.log(values), twins, rows)
-    return None if relative is None else relative * means**2
 
 
 def _coverage(

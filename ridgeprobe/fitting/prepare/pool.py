@@ -11,7 +11,17 @@ from ridgeprobe.base.arrays import Indices, Mask, Matrix
 from ridgeprobe.fitting.prepare.evenness import Unevenness, find_unevenness
 from ridgeprobe.posterior.kernel import half_squared_distances
 from ridgeprobe.problem.domain import Domain, of_levels
-from ridgeprobe.problem.runs import AIMED, CENTRE, CHECK, GRID, OBSERVED, PAD, SPREAD
+from ridgeprobe.problem.runs import (
+    AIMED,
+    CENTRE,
+    CHECK,
+    GRID,
+    OBSERVED,
+    PAD,
+    PROBE,
+    REPLICATE,
+    SPREAD,
+)
 from ridgeprobe.problem.view import JobView
 
 MOST_RUNS = 20_000
@@ -53,7 +63,7 @@ class Pool:
     @classmethod
     def of(cls, view: JobView) -> "Pool":
         runs, domain = view.runs, view.domain
-        ids = np.sort(runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID, AIMED, OBSERVED))
+        ids = np.sort(runs.ids(CHECK, SPREAD, PAD, CENTRE, GRID, AIMED, REPLICATE, PROBE, OBSERVED))
         ids = ids[~runs.open[ids]]
         if len(ids) > (most := most_runs(domain.dim)):
             ids = np.sort(view.rng("thinning").permutation(ids)[:most])

@@ -7,6 +7,7 @@ import numpy as np
 
 from ridgeprobe.base.arrays import Array, Indices, Mask, Vector
 from ridgeprobe.fitting.prepare.context import JobContext
+from ridgeprobe.fitting.prepare.repeatability import Replication
 from ridgeprobe.problem.blocks import Dense
 from ridgeprobe.problem.runs import AGAIN, Ask
 from ridgeprobe.problem.view import JobView
@@ -15,8 +16,6 @@ from ridgeprobe.subspace.rank import principal
 # Two readings agree within this share of the quantity's scale, or so many deviations of their
 # difference. Noise alone exceeds that once in 16,000.
 AGREEING_SHARE, AGREEING_DEVIATIONS = 0.1, 4.0
-# Scatter among fewer replicates than this, beyond each point's first, says too little of the noise.
-FEWEST_REPLICATES = 4
 # The runs and entries on which a curve's leading mode is first guessed.
 GLANCED = 256
 
@@ -67,6 +66,10 @@ class StandingRuns:
         rows = dict(zip(pool.ids[usable].tolist(), np.flatnonzero(usable).tolist(), strict=True))
         scale = float(np.ptp(np.quantile(values[list(rows)], [0.1, 0.9]))) if rows else 0.0
         noise = job.findings.outputs[output].noise or 0.0
+        if (replication := Replication.of(values[pool.ids], pool.twins)).scatters:
+            # Noise may have long tails, and be far louder in some places than where it was
+            # measured.
+            noise = max(noise, replication.std, scale / 2)
         confirmed, outliers = set(), []
         for group in view.runs.groups:
             kind, _, original = group.label.partition("/")
@@ -83,32 +86,13 @@ class StandingRuns:
         places = np.array(list(rows.values()), np.intp)
         return cls(ids, places, values[ids], frozenset(confirmed), tuple(outliers))
 
+    def replication(self, twins: Indices) -> Replication:
+        return Replication.of(self.values, twins[self.rows])
+
     def without(self, ids: Iterable[int]) -> "StandingRuns":
         kept = ~np.isin(self.ids, list(ids))
         parts = self.ids[kept], self.rows[kept], self.values[kept]
         return StandingRuns(*parts, self.confirmed, self.outliers)
-
-
-def about_means(values: Vector, labels: Indices) -> Vector:
-    """Return each value less the mean of those with its label: exactly 0 where they are equal."""
-    _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
-    offsets = values - values[firsts][places]
-    return np.asarray(offsets - (np.bincount(places, offsets) / np.bincount(places))[places])
-
-
-def replicate_variances(values: Vector, twins: Indices, rows: Indices) -> Vector | None:
-    """Return a single run's variance in each of the ``rows``, or None if too few replicates differ.
-
-    Runs with one label in ``twins`` are replicates. A row's own sum of squares S, on ν degrees of
-    freedom, is drawn towards the pooled variance s² as (S + ν₀s²) / (ν + ν₀).
-    """
-    squares = about_means(values, twins) ** 2
-    freedoms = 1 - 1 / np.bincount(twins)[twins]
-    if round(freedoms.sum()) < FEWEST_REPLICATES or not squares.any():
-        return None
-    prior = FEWEST_REPLICATES * squares.sum() / freedoms.sum()
-    own_squares, own_freedoms = np.bincount(rows, squares), np.bincount(rows, freedoms)
-    return np.asarray((own_squares + prior) / (own_freedoms + FEWEST_REPLICATES))
 
 
 def _leading_scores(view: JobView, output: int) -> Vector:

@@ -44,7 +44,7 @@ def publish(
     used = int(np.sum(~np.isnan(view.values[:, output])))
     if fit.error is not None:
         earlier = [point for point in learning_curve if point.runs < used]
-        learning_curve = [*earlier, CurvePoint(runs=used, nrmse=fit.error.nrmse)]
+        learning_curve = [*earlier, CurvePoint(runs=used, nrmse=fit.error.of_model)]
     conditioning = _conditioning(view, fit, shape)
     unit, failed = domain.to_unit(view.points(job.pool.ids)), np.isnan(job.values[:, output])
 
@@ -79,7 +79,7 @@ def publish(
             "conditioning": conditioning * fit.predictor.scale**2,
             "noise": fit.noise,
             "learning_curve": learning_curve,
-            "forecast": _forecast(learning_curve, fit),
+            "forecast": _forecast(learning_curve),
             "failures": _failures(view, prepared, unit, failed),
             "warnings": model_warnings(job, prepared, fit, shape, conditioning),
         }
@@ -106,15 +106,13 @@ def _conditioning(view: JobView, fit: Fit, shape: Structure) -> float:
     return float(principal(reduced)[0][-1] ** 2 / len(points))
 
 
-def _forecast(curve: Sequence[CurvePoint], fit: Fit) -> CurvePoint | None:
-    """Carry the last points' power law on, no steeper than 1/n, and no lower than the noise."""
+def _forecast(curve: Sequence[CurvePoint]) -> CurvePoint | None:
+    """Carry the last points' power law on, no steeper than 1/n."""
     recent = np.log([(p.runs, p.nrmse) for p in curve[-3:] if p.nrmse > 0]).reshape(-1, 2)
     if len(recent) < 2 or np.ptp(recent[:, 0]) < 0.1:
         return None
     slope = float(np.clip(np.polyfit(recent[:, 0], recent[:, 1], 1)[0], -1, 0))
-    noise = min(fit.noise / fit.error.rmse, 1) if fit.noise and fit.error and fit.error.rmse else 0
-    left = float(np.sqrt(noise**2 + (1 - noise**2) * 4**slope))
-    return CurvePoint(runs=2 * curve[-1].runs, nrmse=curve[-1].nrmse * left)
+    return CurvePoint(runs=2 * curve[-1].runs, nrmse=curve[-1].nrmse * 2**slope)
 
 
 def _failures(view: JobView, prepared: Prepared, unit: Matrix, failed: Mask) -> Failures:

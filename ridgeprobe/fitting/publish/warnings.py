@@ -97,14 +97,14 @@ def _of_fit(
         yield ("not_validated", "has too few runs to measure an error: do not rely on it.")
     elif error.nrmse == 0 and not len(shape.directions):
         yield ("constant_output", "had the same value in every run, give or take rounding.")
-    elif error.nrmse > NO_STRUCTURE:
+    elif error.of_model > NO_STRUCTURE:
         yield (
             "no_structure",
-            f"shows little structure that these runs can find (error {error.nrmse:.2f}, where "
+            f"shows little structure that these runs can find (error {error.of_model:.2f}, where "
             "guessing the mean gives 1). Do not rely on its directions or predictions.",
         )
-    elif error.nrmse > ROUGH:
-        yield ("rough_fit", f"is fitted only roughly (error {error.nrmse:.2f}): add runs.")
+    elif error.of_model > ROUGH:
+        yield ("rough_fit", f"is fitted only roughly (error {error.of_model:.2f}): add runs.")
     if error is not None and error.nrmse > 0 and error.runs < FEW_HELD_OUT:
         yield ("few_held_out", f"has its error from only {error.runs} runs: it is uncertain.")
     if fit.ridge and len(shape.energies) and conditioning < SMALL_CONDITIONING * shape.energies[0]:

@@ -13,6 +13,7 @@ from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.questions.question import (
     BaseAnswer,
     BaseQuestion,
+    IntervalEstimate,
     Point,
     Rows,
     Step,
@@ -109,7 +110,7 @@ def _some(names: Sequence[str]) -> str:
 
 
 class OptimumAnswer(BaseAnswer):
-    """A run that was made."""
+    """A run that was made. Where runs scatter, it is chosen by their mean."""
 
     _point_fields = ("point",)
 
@@ -117,7 +118,10 @@ class OptimumAnswer(BaseAnswer):
     id: int
     point: Point
     values: dict[str, float | list[float] | None]
-    feasible: bool
+    estimates: dict[str, IntervalEstimate] = Field(
+        {}, description="The mean there of the objective, and of each limited output."
+    )
+    feasible: bool = Field(description="Where runs scatter, each limit holds with 90% belief.")
     active: list[str] = Field(description="The outputs that are at a limit, or beyond one.")
     history: list[Step]
 
@@ -128,6 +132,10 @@ class OptimumAnswer(BaseAnswer):
             for name, y in self.values.items()
             if not isinstance(y, list)
         ]
+        if any(np.ptp(each.interval) for each in self.estimates.values()):
+            outputs = [
+                row | {"mean": str(self.estimates.get(row["output"], ""))} for row in outputs
+            ]
         return [outputs, by_input(inputs, {"value": self.point}, range(len(inputs)))]
 
     def points(self) -> list[list[Any]]:

@@ -1,10 +1,11 @@
 """The question of a failure probability, and its answer."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from ridgeprobe.base.fields import Bound, Name, optional
 from ridgeprobe.problem.domain import Domain
@@ -54,6 +55,13 @@ class Probability(BaseQuestion):
         return self.above if self.above is not None else self.below or 0.0
 
 
+class RuledOut(BaseModel):
+    """A failure mode that no fit knows of is taken as a half-space, in normal scores."""
+
+    probability: float = Field(description="The least probability of such a mode that was sought.")
+    directions: float = Field(description="The share of its directions in which a run was safe.")
+
+
 class ProbabilityAnswer(BaseAnswer):
     """A probability with its interval, and where it comes from."""
 
@@ -65,15 +73,22 @@ class ProbabilityAnswer(BaseAnswer):
     design_points: list[Point] = Field(description="The likeliest point of each failing region.")
     importance: list[float] = Field(description="Each input's share of their squared distance.")
     history: list[Step]
+    ruled_out: RuledOut | None = optional()
 
     def tables(self, inputs: Sequence[str]) -> list[Rows]:
+        found: list[Rows] = []
+        if ruled := self.ruled_out:
+            share = math.floor(100 * ruled.directions)
+            text = f"another broad failure mode likelier than {ruled.probability:.1g}"
+            text += f", in {share}% of directions"
+            found.append([{"the runs rule out": text}])
         if not self.design_points:
-            return []
+            return found
         columns = {"importance": [f"{share:.0%}" for share in self.importance]}
         for number, point in enumerate(self.design_points[:SHOWN_DESIGN_POINTS], 1):
             columns[f"design point {number}"] = point
         order = np.argsort(np.negative(self.importance), kind="stable")
-        return [by_input(inputs, columns, order.tolist())]
+        return [by_input(inputs, columns, order.tolist()), *found]
 
     def points(self) -> list[list[Any]]:
         return self.design_points

@@ -68,6 +68,17 @@ class Step(BaseModel):
     interval: tuple[float, float] | None = optional()
 
 
+class IntervalEstimate(BaseModel):
+    value: float
+    interval: tuple[float, float] = Field(description="95%, for the surrogate and the sampling.")
+
+    def __str__(self) -> str:
+        lower, upper = self.interval
+        if lower == upper:
+            return f"{self.value:.6g}"
+        return f"{self.value:.4g} (95% interval {lower:.4g} to {upper:.4g})"
+
+
 class BaseAnswer(BaseModel):
     """An answer says itself: the command line and the report only lay out what it gives.
 

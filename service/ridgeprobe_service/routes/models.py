@@ -1,6 +1,7 @@
 """Reading and using a stored model."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from anyio import from_thread
@@ -10,9 +11,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.model import Model
+from ridgeprobe.posterior.fitted import as_levels
 from ridgeprobe.uq.indices import Sobol
 from ridgeprobe.uq.search import Extremes
-from ridgeprobe.uq.statistics import CurveDistribution, Distribution
+from ridgeprobe.uq.statistics import LEVELS, CurveDistribution, Distribution
 from ridgeprobe_service import bodies, predictions
 from ridgeprobe_service.bodies import BINARY, JSON, NPY, NPZ, SMALL_BYTES
 from ridgeprobe_service.context import Call, Context
@@ -45,14 +47,14 @@ EXPORTS = {
 Seed = Annotated[int, Query(ge=0, lt=2**32)]
 Samples = Annotated[int | None, Query(ge=64, le=1_000_000)]
 Entry = Annotated[int | None, Query(description="Which entry of a curve, counted from 0.")]
+Levels = Annotated[list[str] | None, Query(description="Levels, such as 0.05,0.95.")]
+FLAGS = ("std", "gradient", "noise")
 _FLAG = TypeAdapter(bool)
 
 
 def _flag(request: Request, name: str) -> bool:
     try:
-        return bool(request.scope["query_string"]) and _FLAG.validate_python(
-            request.query_params.get(name, False)
-        )
+        return _FLAG.validate_python(request.query_params.get(name, False))
     except ValidationError:
         raise InvalidInput(f"{name}: give true or false") from None
 
@@ -65,10 +67,8 @@ def _flag(request: Request, name: str) -> bool:
     openapi_extra={
         "parameters": [
             {"name": "model", "in": "path", "required": True, "schema": {"type": "string"}},
-            *(
-                {"name": name, "in": "query", "schema": {"type": "boolean"}}
-                for name in ("std", "gradient")
-            ),
+            *({"name": name, "in": "query", "schema": {"type": "boolean"}} for name in FLAGS),
+            {"name": "quantiles", "in": "query", "schema": {"type": "string"}},
         ],
         "requestBody": {
             "required": True,
@@ -88,9 +88,11 @@ async def predict(request: Request) -> Response:
         bodies.media_type(request, JSON, NPY),
     )
     answer_as = next((kind for kind in (NPZ, NPY) if bodies.accepts(request, kind)), JSON)
-    wanted = predictions.Wanted(
-        sent_as, answer_as, _flag(request, "std"), _flag(request, "gradient")
-    )
+    wanted = predictions.Wanted(sent_as, answer_as)
+    if request.scope["query_string"]:
+        levels = request.query_params.getlist("quantiles")
+        flags = {name: _flag(request, name) for name in FLAGS}
+        wanted = replace(wanted, **flags, quantiles=as_levels(levels).tolist() if levels else None)  # type: ignore[arg-type]
     body, side = await request.body(), call.parts.side
     if cached.model.size and answer_as == NPY:
         blocks, outside = await side.in_thread(
@@ -117,12 +119,12 @@ def _is_trifling(cached: CachedModel, body: bytes, wanted: predictions.Wanted) -
     """Whether a prediction costs less than handing it to a thread. A band may factor a matrix."""
     if len(body) > SMALL_BYTES or len(cached.data) > INLINE_MODEL_BYTES or cached.model.size:
         return False
-    if wanted.std or wanted.gradient:
+    if not wanted.values_alone:
         return False
     if wanted.sent_as == NPY:
         return len(body) <= 8 * cached.model.domain.dim * INLINE_POINTS + NPY_HEADER_BYTES
-    # Only a `true` asks for more than the values.
-    return body.count(b"[") <= INLINE_POINTS + 1 and b"true" not in body
+    # A body with no other field asks for nothing but the values.
+    return body.count(b"[") <= INLINE_POINTS + 1 and body.count(b":") == 1
 
 
 @router.get("")
@@ -191,13 +193,18 @@ async def sobol(model: str, call: Call, samples: Samples = None, seed: Seed = 0)
 
 @router.get("/distribution")
 async def distribution(
-    model: str, call: Call, samples: Samples = None, seed: Seed = 0, entry: Entry = None
+    model: str,
+    call: Call,
+    samples: Samples = None,
+    seed: Seed = 0,
+    entry: Entry = None,
+    quantiles: Levels = None,
 ) -> Distribution | CurveDistribution:
-    """Describe the surrogate's values, under its domain's distribution: a curve's by entry."""
+    """Describe one run's output, under the domain's distribution: a curve's by entry."""
     cached = await call.model(model)
     count = _samples(samples, 65_536, 1, cached.model)
     found: Distribution | CurveDistribution = await call.aside(
-        Model.distribution, cached, count, seed, entry
+        Model.distribution, cached, count, seed, entry, as_levels(quantiles or LEVELS)
     )
     return found
 

@@ -54,8 +54,9 @@ async function learning(job) {
     const { error, runs_used } = own.at(-1);
     const where = error.over === "runs" ? "Near the runs only, the" : "The";
     const said = `${where} cross-validated error of ${output} is ${rounded(error.nrmse)} of its standard deviation, after ${counted(runs_used, "run")}.`;
-    const steps = own.map((model) => ({ runs: model.runs_used, value: model.error.nrmse }));
-    return [html("p", {}, said), place < SHOWN_CURVES && chart(`The error of ${output}`, steps, true)];
+    const noisy = error.of_mean != null && ` That includes the runs' own scatter: the model of their mean errs by ${rounded(error.of_mean)}.`;
+    const steps = own.map((model) => ({ runs: model.runs_used, value: model.error.of_mean ?? model.error.nrmse }));
+    return [html("p", {}, said, noisy), place < SHOWN_CURVES && chart(`The error of ${output}`, steps, true)];
   });
   return section("learning", "The model", curves, reports(job));
 }

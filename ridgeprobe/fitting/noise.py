@@ -1,0 +1,213 @@
+"""Learn how runs scatter: the noise's size, how that varies, and its shape.
+
+A pilot fit of the mean and a fit of the noise take turns, as in Kersting and others' (2007) most
+likely heteroscedastic process. Replicates and left-out residuals both speak of the noise.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.polynomial import hermite_e
+from numpy.random import Generator
+from scipy import special
+
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.fitting.config import FitConfig, NoiseConfig
+from ridgeprobe.fitting.features import input_features, ridge_features
+from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood, inverse, tune
+from ridgeprobe.fitting.fitters.gp.single import scouting
+from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.posterior import Features, Projected, Surrogate
+from ridgeprobe.posterior.noise import Noise
+
+# The steps of Fisher scoring for a level, and the most that one run may ask of the log variance.
+SCORING_STEPS, LARGEST_STEP = 8, 8.0
+# The table of the noise's quantiles has this many rows.
+KNOTS = 41
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """What each row shows of the noise, in multiples of the output's range.
+
+    The mean of its ``counts`` runs has this left-out ``miss``, of which the pilot's doubt explains
+    the variance ``doubts``. Its runs' squares about that mean sum to ``squares``.
+    """
+
+    misses: Vector
+    doubts: Vector
+    squares: Vector
+    counts: Vector
+
+    def cost(self, variances: Vector) -> float:
+        """Return minus the log likelihood, were a run's noise normal with these variances."""
+        totals = self.doubts + variances / self.counts
+        of_means = self.misses**2 / totals + np.log(totals)
+        within = self.squares / variances + (self.counts - 1) * np.log(variances)
+        return float(np.sum(of_means + within) / 2)
+
+    def scoring(self, variances: Vector) -> tuple[Vector, Vector]:
+        """Return each row's score in its log variance, and its Fisher information."""
+        totals = self.doubts + variances / self.counts
+        shares, freedoms = 1 - self.doubts / totals, self.counts - 1
+        scores = shares * (self.misses**2 / totals - 1) + self.squares / variances - freedoms
+        return scores / 2, (shares**2 + freedoms) / 2 + 1e-9
+
+    def scaled(self, variances: Vector) -> Vector:
+        """Return the likeliest multiple of these variances."""
+        for _ in range(SCORING_STEPS):
+            scores, information = self.scoring(variances)
+            variances = variances * np.exp(np.clip(scores.sum() / information.sum(), -2, 2))
+        return variances
+
+
+def learn_noise(
+    observations: Observations,
+    deviations: Vector,
+    rows: Indices,
+    basis: Matrix | None,
+    logarithmic: bool,
+    rng: Generator,
+    config: FitConfig,
+) -> tuple[Observations, Noise]:
+    """Return a scalar's observations with their known noise and expected values, and the noise.
+
+    Run i lies ``deviations[i]`` from the mean of its row, ``rows[i]``. ``basis`` is any ridge's.
+    """
+    settings, span = config.noise, float(np.ptp(observations.y) + np.ptp(deviations))
+    counts, gp = observations.counts, scouting(config.gp)
+    if basis is None:
+        features = input_features(observations, config.selection)
+    else:
+        features = ridge_features(basis, observations.points)
+    seen = np.argsort(-counts + rng.random(len(counts)))[: settings.rows]
+    unit, squares = observations.points, np.bincount(rows, (deviations / span) ** 2)
+    mapped = observations.at(features.of(unit))
+    # At first only part of the replicates' noise is taken as known: they may lie where it is loud.
+    pooled = squares.sum() / np.sum(counts - 1)
+    variances, raw = np.full(len(counts), settings.first_share * pooled), None
+    for _ in range(settings.passes):
+        mapped = replace(mapped, noise=(span**2 * variances / counts)[:, None])
+        standard, transform = mapped.only(seen).standardised(logarithmic)
+        likelihood = MarginalLikelihood(standard, gp)
+        if raw is None:
+            raw = tune(standard, rng, gp)
+        else:
+            tuned = MarginalLikelihood(standard.at_most(gp.tuning_rows, rng), gp)
+            raw = tuned.minimised(raw, config.online.evaluations)
+        pilot, factor, weights = likelihood.solve(raw)
+        latent = pilot.values(mapped.points)
+        means, precisions = transform.inverse(latent), inverse(factor).diagonal()
+        stretch = (transform.stretch(means) * (1 + pilot.output_warp * latent))[seen] / span
+        doubts = np.maximum(1 / precisions - pilot.run_noises, 0)
+        scatter = Scatter(
+            stretch * weights / precisions, stretch**2 * doubts, squares[seen], 1.0 * counts[seen]
+        )
+        noise = _fitted(scatter, mapped.only(seen), means[seen], pooled, features, settings)
+        variances = noise.stds(unit, means[:, None])[:, 0] ** 2
+        mapped = replace(mapped, expected=means)
+
+    stds = np.sqrt(variances)
+    # A row of one run has its miss. The runs of another have their own deviations.
+    clear = (scatter.counts == 1) & (scatter.doubts < variances[seen])
+    singles = (scatter.misses / np.sqrt(scatter.doubts + variances[seen]))[clear]
+    many = counts[rows] > 2
+    replicates = (deviations / span / stds[rows])[many] / np.sqrt(1 - 1 / counts[rows][many])
+    noise = _shaped(
+        replace(noise, level=span * noise.level), np.append(singles, replicates), settings
+    )
+    known = (span**2 * variances / counts)[:, None]
+    return replace(observations, noise=known, expected=means), noise
+
+
+def _fitted(
+    scatter: Scatter,
+    runs: Observations,
+    means: Vector,
+    start: float,
+    features: Features,
+    config: NoiseConfig,
+) -> Noise:
+    """Try Taylor's power law in the mean, and then a smooth factor in the inputs on top of it."""
+    noise, flat = Noise.constant(1.0), np.full(len(means), start)
+    if means.min() > 0:
+        noise = replace(noise, reference=float(np.median(means)), least=float(means.min()) / 2)
+    ratios = np.maximum(means, noise.least) / noise.reference
+    laws = {
+        power: scatter.scaled(flat * ratios ** (2 * power))
+        for power in (config.powers if means.min() > 0 else (0.0,))
+    }
+    power = min(laws, key=lambda each: scatter.cost(laws[each]) + config.evidence * bool(each))
+    variances, factor = laws[power], _log_factor(scatter, runs, laws[power], config)
+    shape = ratios ** (2 * power)
+    if factor:
+        shape = shape * np.exp(2 * factor.values(runs.points))
+    variances = scatter.scaled(shape * np.exp(np.mean(np.log(variances / shape))))
+
+    # What the replicates rule out as noise is the simulator's own roughness.
+    if freedom := np.sum(scatter.counts - 1):
+        most = np.sum(scatter.squares / variances) / special.chdtri(freedom, config.roughness_level)
+        variances = variances * min(most, 1)
+    scores, information = scatter.scoring(variances)
+    # The sandwich estimate allows for long tails.
+    doubt = np.sqrt(max(scores @ scores, information.sum())) / information.sum() / 2
+    return replace(
+        noise,
+        level=np.sqrt(variances[:1] / shape[:1]),
+        power=power,
+        log_factor=factor and Projected(features, factor),
+        doubt=float(min(doubt, 1)),
+    )
+
+
+def _log_factor(
+    scatter: Scatter, runs: Observations, base: Vector, config: NoiseConfig
+) -> Surrogate | None:
+    """Fit half the log of the variances over their ``base``, if that predicts left-out rows better.
+
+    Each step of Fisher scoring is a Gaussian process fitted to working values.
+    """
+    logs, raw = np.zeros(len(base)), None
+    for _ in range(config.steps):
+        scores, information = scatter.scoring(base * np.exp(2 * logs))
+        dispersion = max(scores @ scores / information.sum(), 1) if raw is not None else 1
+        values = logs + np.clip(scores / information, -LARGEST_STEP, LARGEST_STEP) / 2
+        working = runs.with_values(values, (dispersion / information / 4)[:, None])
+        likelihood = MarginalLikelihood(working, config.gp)
+        start = likelihood.prior.start() if raw is None else raw
+        first, raw = raw is None, likelihood.minimised(start, config.gp.evaluations)
+        gp, factor, weights = likelihood.solve(raw)
+        left_out = values - weights / inverse(factor).diagonal()
+        gain = scatter.cost(base) - scatter.cost(scatter.scaled(base * np.exp(2 * left_out)))
+        if first and gain < config.evidence:
+            return None
+        logs = gp.values(runs.points)
+    return replace(gp, nugget=0.0) if gain >= config.evidence else None
+
+
+def _shaped(noise: Noise, residuals: Vector, config: NoiseConfig) -> Noise:
+    """Expand the residuals' quantiles in Hermite polynomials, and keep the terms that stand out.
+
+    Among n normal residuals, the coefficient of the orthonormal Hₖ has variance 1 / ((k + 1)·n).
+    """
+    if (count := len(residuals)) < config.fewest_shaped:
+        return noise
+    degrees = np.arange(config.shape_degree + 1)
+
+    def basis(scores: Vector) -> Vector:
+        return hermite_e.hermevander(scores, degrees[-1]) / np.sqrt(special.factorial(degrees))
+
+    scores = special.ndtri((np.arange(count) + 0.5) / count)
+    terms = np.linalg.lstsq(basis(scores), np.sort(residuals) / residuals.std())[0]
+    excess = (terms**2 * (degrees + 1) * count)[2:] / config.shape_deviations**2
+    if excess.max() < 1:
+        return noise
+    terms[0], terms[2:] = 0, terms[2:] * np.maximum(1 - 0.25 / excess, 0)
+    # The last few residuals would decide the tails' slopes, so the table stops short of them.
+    knots = np.linspace(scores[2], scores[-3], KNOTS)
+    quantiles = basis(knots) @ terms / np.linalg.norm(terms)
+    quantiles = (
+        np.maximum.accumulate(quantiles) + np.minimum.accumulate(quantiles[::-1])[::-1]
+    ) / 2
+    doubt = np.hypot(noise.doubt, count**-0.5)
+    return replace(noise, scores=knots, residuals=quantiles + 1e-3 * knots, doubt=float(doubt))

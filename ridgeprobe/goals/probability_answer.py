@@ -1,0 +1,146 @@
+"""What is said and shown of a failure probability."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgeprobe.base.arrays import Array, Matrix, Vector
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.fitting.prepare.censoring import Threshold
+from ridgeprobe.goals.goal import Evidence
+from ridgeprobe.posterior.gaussian import GaussianPosterior
+from ridgeprobe.problem.domain import NormalSpace
+from ridgeprobe.problem.questions.probability import ProbabilityAnswer, RuledOut
+from ridgeprobe.problem.questions.question import Step
+from ridgeprobe.subspace.rank import principal
+from ridgeprobe.uq.probability import FailureSample, WithNoise
+from ridgeprobe.uq.rare import design_points
+from ridgeprobe.uq.unexplored import Unexplored
+
+# Design points are sought from about this many of a sample's.
+DESIGN_STARTS = 2000
+# A region with under this share of the probability is not worth a word, or a design point.
+NEGLIGIBLE = 0.01
+# The plot of the limit state has so many draws and runs, and nodes along each side of its map.
+PLOTTED_DRAWS, PLOTTED_RUNS, NODES, FEW_NODES = 400, 1500, 61, 15
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    """The ``history`` has rows of runs, value, lower and upper. The value adds up the ``samples``.
+
+    It would be ``if_safe`` were a crash no failure.
+    """
+
+    output: str
+    threshold: Threshold
+    samples: Sequence[FailureSample]
+    history: Matrix
+    if_safe: float
+    search: Unexplored
+
+    @property
+    def value(self) -> float:
+        return float(self.history[-1, 1])
+
+    @property
+    def two_readings(self) -> bool:
+        return self.if_safe < (1 - NEGLIGIBLE) * self.value
+
+    @property
+    def shares(self) -> Vector:
+        """Each sample's share of the probability, or equal ones if there is none."""
+        medians = np.array([np.median(sample.by_path) for sample in self.samples]) + 1e-300
+        return np.asarray(medians / medians.sum())
+
+
+def answer_of(evidence: Evidence[GaussianPosterior], result: Probabilities) -> ProbabilityAnswer:
+    domain, distribution, search = evidence.domain, evidence.domain.distribution, result.search
+    scores, shares = _design_points(distribution, result)
+    squares = distribution.input_scores(scores) ** 2 * np.isin(np.arange(domain.dim), domain.free)
+    importance = shares @ (squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300))
+    value, lower, upper = result.history[-1, 1:4]
+    figure = f"{value:.3g}"
+    if result.two_readings:
+        figure += f" if a crash counts as that, and {result.if_safe:.3g} if it does not"
+    figure = (
+        f"{figure} (95% interval {lower:.3g} to {upper:.3g})" if value else f"under {upper:.1g}"
+    )
+    noisy = "in one run " if evidence.fits[0].posterior.predictor.noise else ""
+    side, level = "above" if result.threshold.side > 0 else "below", result.threshold.level
+    return ProbabilityAnswer(
+        text=f"The probability that {result.output} is {side} {level:g} {noisy}is {figure}",
+        runs=evidence.runs,
+        converged=False,
+        probability=value,
+        interval=(lower, upper),
+        design_points=distribution.from_normal(scores)[0].tolist(),
+        importance=(importance / (importance.sum() or 1)).tolist(),
+        history=[Step(runs=int(n), value=p, interval=(a, b)) for n, p, a, b, _ in result.history],
+        ruled_out=RuledOut(probability=search.probability, directions=search.ruled_out),
+    )
+
+
+def warnings_of(result: Probabilities) -> list[Notice]:
+    if not result.two_readings:
+        return []
+    message = (
+        f"The simulator crashes on about {result.value - result.if_safe:.2g} of the inputs' "
+        "distribution, so the interval spans both readings. Say what a crash counts as: set the "
+        "goal's `crashes` (`--crashes`) to fail or safe."
+    )
+    return [Notice(code="crash_region", message=message)]
+
+
+def _design_points(distribution: NormalSpace, result: Probabilities) -> tuple[Matrix, Vector]:
+    """Return their normal scores, nearest first, and their shares of the probability."""
+    found, shares = [np.empty((0, distribution.dim))], [np.empty(0)]
+    for sample, share in zip(result.samples, result.shares, strict=True):
+        region, some = sample.region, slice(None, None, 1 + len(sample.points) // DESIGN_STARTS)
+        if share < NEGLIGIBLE:
+            continue
+        scores, weights = design_points(
+            WithNoise(distribution) if region.scores.shape[1] > distribution.dim else distribution,
+            lambda points, limit=sample.limit: limit.margins(points)[0],  # type: ignore[misc]
+            region.scores[some],
+            (sample.weights * sample.chances)[some],
+            region.centres,
+        )
+        weights = share * weights / (weights.sum() or 1)
+        found.append(scores[weights >= NEGLIGIBLE, : distribution.dim])
+        shares.append(weights[weights >= NEGLIGIBLE])
+    order = np.argsort(np.sum(np.vstack(found) ** 2, axis=1), kind="stable")
+    return np.vstack(found)[order], np.concatenate(shares)[order]
+
+
+def plot_data_of(
+    evidence: Evidence[GaussianPosterior], result: Probabilities, rng: Generator
+) -> dict[str, Array]:
+    """Project the runs on the plane of the likely failures, and map the margin there."""
+    domain, observations, drawn = evidence.domain, evidence.observations, []
+    for sample, count in zip(
+        result.samples, rng.multinomial(PLOTTED_DRAWS, result.shares), strict=True
+    ):
+        terms = sample.weights * sample.chances + 1e-300
+        drawn.append(sample.limit.inputs(rng.choice(sample.points, count, p=terms / terms.sum())))
+    failing = domain.to_unit(np.vstack(drawn))
+    axes = np.vstack([principal(failing)[1], np.zeros(observations.dim)])[:2]
+    axes *= np.where(axes @ failing.mean(axis=0) < 0, -1, 1)[:, None]
+    usual, failing = domain.draw(rng, PLOTTED_DRAWS) @ axes.T, failing @ axes.T
+    every = np.vstack([usual, failing])
+    low, high = 1.25 * every.min(axis=0) - 1e-3, 1.25 * every.max(axis=0) + 1e-3
+    grid = np.linspace(low, high, NODES if observations.dim < 1000 else FEW_NODES)
+    plane = domain.from_unit(np.stack(np.meshgrid(*grid.T), axis=-1).reshape(-1, 2) @ axes)
+    with np.errstate(all="ignore"):
+        margins = np.max([sample.limit.margins(plane)[0] for sample in result.samples], axis=0)
+    return {
+        "usual": usual,
+        "failing": failing,
+        "runs": observations.points[-PLOTTED_RUNS:] @ axes.T,
+        "past": result.threshold.margins(observations.y[-PLOTTED_RUNS:]) > 0,
+        "grid": grid,
+        "margins": margins.reshape(len(grid), -1),
+        "axes": axes,
+    }

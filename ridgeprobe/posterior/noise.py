@@ -1,0 +1,60 @@
+"""How single runs scatter about an output's mean."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ridgeprobe.base.archive import stored
+from ridgeprobe.base.arrays import Array, Matrix, Vector
+from ridgeprobe.posterior.surrogate import Surrogate
+
+# Far from the runs, the noise is held within e to this power of its usual level.
+LARGEST_LOG_FACTOR = 5.0
+
+
+def _identity() -> Vector:
+    return np.array([-1.0, 1.0])
+
+
+@stored("noise")
+@dataclass(frozen=True)
+class Noise:
+    """A run at x is μ(x) + σ(x)·ε, where σ = level·(μ / reference)^power·exp(log_factor(x)).
+
+    ``level`` is one number, or one for each entry of a curve. A mean below ``least`` counts as
+    that. ε has mean 0 and variance 1, and its quantiles at the normal ``scores`` are the
+    ``residuals``. ``doubt`` is the standard error of log σ, beside the ``log_factor``'s own.
+    """
+
+    level: Vector
+    power: float = 0.0
+    reference: float = 1.0
+    least: float = 1.0
+    log_factor: Surrogate | None = None
+    scores: Vector = field(default_factory=_identity)
+    residuals: Vector = field(default_factory=_identity)
+    doubt: float = 0.0
+
+    @classmethod
+    def constant(cls, std: float) -> "Noise":
+        return cls(np.array([std]))
+
+    def stds(self, unit: Matrix, means: Matrix) -> Matrix:
+        """Return the (n, m) σ at these unit points, where the output has these (n, m) ``means``."""
+        stds = self.level * (np.maximum(means, self.least) / self.reference) ** self.power
+        if self.log_factor:
+            logs = self.log_factor.values(unit).clip(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR)
+            stds *= np.exp(logs)[:, None]
+        return np.asarray(stds)
+
+    def log_doubts(self, unit: Matrix) -> Vector:
+        """Return the (n,) standard errors of log σ."""
+        variances = self.log_factor.variances(unit) if self.log_factor else np.zeros(len(unit))
+        return np.asarray(np.minimum(np.sqrt(variances + self.doubt**2), LARGEST_LOG_FACTOR))
+
+    def residuals_at(self, scores: Array) -> Array:
+        """Return ε's quantiles. Beyond the table its tails go on as a normal's would."""
+        inside = np.clip(scores, self.scores[0], self.scores[-1])
+        slopes = np.diff(self.residuals) / np.diff(self.scores)
+        beyond = (scores - inside) * np.where(scores < 0, slopes[0], slopes[-1])
+        return np.asarray(np.interp(inside, self.scores, self.residuals) + beyond)
