@@ -37,12 +37,13 @@ def play(name, seed):
     )
     config = replace(Learner._config, without=UNUSED)
     learner = Learner(trial.domain, trial.budget, goal=trial.goal, seed=seed, **trial.options)
-    interim = []
+    interim, made = [], []
     with patch.object(Learner, "_config", config):
         while not learner.done:
             if learner._answer:
                 interim.append(verdicts(trial, learner.answer)[0])
             ids, points = learner.ask()
+            made += map(tuple, points)
             learner.tell(ids, trial.f(points, rng))
     held, wrong = verdicts(trial, answer := learner.answer)
     return {
@@ -51,6 +52,7 @@ def play(name, seed):
         "wrong": wrong,
         "interim": interim,
         "runs": answer.runs,
+        "repeats": len(made) - len(set(made)),
         "figures": [list(map(float, row)) for row in trial.judge(answer)],
         "seconds": round(time.process_time() - start, 1),
     }
@@ -70,7 +72,7 @@ def line(name, rows):
         _share([row["held"] for row in settled]),
         _share([row["held"] for row in rows if not row["settled"]]),
         _share([held for row in rows for held in row["interim"]]),
-        f"{np.median([row['runs'] for row in rows]):.0f}",
+        *(f"{np.median([row[key] for row in rows]):.0f}" for key in ("runs", "repeats")),
     ]
 
 
@@ -80,7 +82,7 @@ def table(rows, key):
         groups.setdefault(key(row["problem"]), []).append(row)
     header = ["", "jobs", "settled", "of those, wrong", "hold: settled", "unsettled", "interim"]
     lines = [line(*group) for group in (*groups.items(), ("all", rows))]
-    return markdown([*header, "median runs"], lines)
+    return markdown([*header, "median runs", "repeats"], lines)
 
 
 def main():

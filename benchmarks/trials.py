@@ -108,9 +108,13 @@ def crashing(x, _):
     return np.where(loads[:, 1] > 2, np.nan, 2.8 - loads[:, 0])
 
 
-def spoilt(share, value):
-    """A linear margin, but for a ``share`` of its runs, which give ``value(rng)``."""
-    return lambda x, rng: np.where(rng.random(len(x)) < share, value(rng), linear(x))
+def spoilt(share, wild):
+    """A linear margin, but for a ``share`` of its runs, which give a draw of ``wild``."""
+    return lambda x, rng: np.where(rng.random(len(x)) < share, wild.rvs(len(x), rng), linear(x))
+
+
+def crashing_at_random(x, rng):
+    return np.where(rng.random(len(x)) < 0.1, np.nan, linear(x))
 
 
 def noisy_margin(dim, std):
@@ -215,14 +219,14 @@ TRIALS = {
         "snap": lambda: failing(3, snapping, 130, either(2.8, 3.6)),
     },
     "crashes": {
-        "at_random": lambda: failing(3, spoilt(0.1, lambda _: np.nan), 100, LINEAR),
+        "at_random": lambda: failing(3, crashing_at_random, 100, LINEAR),
         "as_failure": lambda: failing(3, crashing, 100, either(2, 2.8), crashes="fail"),
         "as_safe": lambda: failing(3, crashing, 100, either(2, 2.8) - either(2), crashes="safe"),
         "unstated": lambda: failing(3, crashing, 100, either(2, 2.8), either(2, 2.8) - either(2)),
     },
     "outliers": {
-        "garbage": lambda: failing(4, spoilt(0.04, lambda rng: rng.normal(0, 100)), 100, LINEAR),
-        "zeros": lambda: failing(2, spoilt(0.04, lambda rng: -rng.random()), 100, LINEAR),
+        "garbage": lambda: failing(4, spoilt(0.04, stats.norm(0, 100)), 100, LINEAR),
+        "plausible": lambda: failing(2, spoilt(0.04, stats.uniform(-1, 1)), 100, LINEAR),
     },
     "noise": {
         "faint_noise": lambda: noisy_margin(5, 0.05),

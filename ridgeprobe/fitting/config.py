@@ -55,6 +55,12 @@ class GPConfig:
     # Two modes tie within this many nats, and one is wrong if it errs this many times more.
     tie: float = 3
     wrong_mode: float = 2.5
+    # With at most this many runs, and a median fold that errs by less than this, the final search is
+    # taken on without each part of a fold.
+    retuned_runs: int = 100
+    retuned_error: float = 0.4
+    # Those runs have still helped choose its mode, so its band is widened by this factor.
+    retuned_optimism: float = 1.25
     # The prior never quite silences an input, and many idle ones add up to noise. Where all but
     # this share of the inputs hold under `idle` of the squared gradient, a fit without them
     # competes.
@@ -305,6 +311,8 @@ class BandConfig:
     # as this many misses do. It moves their estimate by one standard error at most.
     usual_deviation: float = 1.5
     usual_runs: float = 30
+    # Over the domain, a published band's RMS is at most this many times the stated error.
+    widest: float = 2
 
 
 @dataclass(frozen=True)
@@ -382,8 +390,8 @@ class OnlineConfig:
     # A run within this many deviations of its forecast needs no outlier test.
     unsurprising: float = 3
     # One wrong value can decide an answer, and a false alarm only costs a run. So the test starts
-    # sooner and lasts longer than a published fit's, and asks for few repeats at a time.
-    outliers: OutlierConfig = OutlierConfig(fewest_runs=10, trusted_repeats=3)
+    # sooner, looks closer and lasts longer than a published fit's, and asks for few repeats at a time.
+    outliers: OutlierConfig = OutlierConfig(fewest_runs=10, harmless=0.02, trusted_repeats=3)
     most_repeats: int = 2
     modes: ModesConfig = ModesConfig()
     # Of measurements, modes that vary by less than this many deviations cannot move a posterior.
@@ -391,6 +399,8 @@ class OnlineConfig:
     most_modes: int = 40
     # The half of the runs that is nearest the data is also fitted alone, given this many an input.
     local_runs_per_input: int = 5
+    # It takes no others that are over this many times as far off as those.
+    local_factor: float = 2
 
 
 @dataclass(frozen=True)
@@ -405,6 +415,7 @@ class FitConfig:
         input_warp_spread=0,
         small_fit_factor=1,
         wavy_inputs=0,
+        retuned_runs=0,
         pruned_share=0,
     )
     bnn: BNNConfig = BNNConfig()
@@ -447,7 +458,8 @@ class FitConfig:
     def interim(self) -> "FitConfig":
         """The networks' posterior places the next round, so they are always sampled."""
         brief = self.with_effort(self.interim_effort)
-        return replace(brief, bnn=replace(brief.bnn, fewest_runs=0, finest=0))
+        gp, bnn = replace(brief.gp, retuned_runs=0), replace(brief.bnn, fewest_runs=0, finest=0)
+        return replace(brief, gp=gp, bnn=bnn)
 
     def with_chains(self, share: float) -> "FitConfig":
         names = ("burn", "held_out_steps", "final_steps")
@@ -460,7 +472,7 @@ FULL = FitConfig()
 # says so: its error is validated in the same way.
 QUICK = replace(
     FULL.with_effort(0.1),
-    gp=replace(FULL.gp, evaluations=40, small_fit_factor=1),
+    gp=replace(FULL.gp, evaluations=40, small_fit_factor=1, retuned_runs=0),
     distil=replace(FULL.distil, fewest_inputs=10**6),
     without=frozenset({"matern_process"}),
 )

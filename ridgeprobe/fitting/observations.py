@@ -165,6 +165,8 @@ class Observations:
     def standardised(self, logarithmic: bool = False) -> tuple["Observations", OutputTransform]:
         """Return a scalar on the scale that it is fitted on, and the transform to that scale."""
         transform = OutputTransform.standardising(self.y, logarithmic, self.levels)
+        # The output's warp is relative to its range, so a subset must keep that to keep the warp.
+        levels = np.array([*self.levels, self.y.min(), self.y.max()])
         centres = self.centres[:, None]
         stretch, middles = transform.stretch(centres), transform.forward(centres)
         noise = np.minimum(np.sqrt(self.noise), LOUDEST * stretch) / stretch
@@ -174,7 +176,7 @@ class Observations:
             expected=None if self.expected is None else middles[:, 0],
             noise=noise**2,
             derivatives=self.derivatives.divided(stretch[:, 0]),
-            levels=tuple(transform.forward(np.array(self.levels)).clip(-LOUDEST, LOUDEST)),
+            levels=tuple(transform.forward(levels).clip(-LOUDEST, LOUDEST)),
         )
         return standard, transform
 

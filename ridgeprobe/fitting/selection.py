@@ -163,6 +163,7 @@ class Selection:
         predicted, variances = np.concatenate(moments, axis=1)
         if not (np.isfinite(predicted).all() and np.isfinite(variances).all()):
             return None
+        variances = variances / fits.optimism**2
         whole = cache(lambda: self._unless_astray(fits.finish(), fits.folds, self._rmse(predicted)))
         return Candidate(fits.folds, whole, predicted, variances, fits.state)
 

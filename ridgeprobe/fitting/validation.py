@@ -72,8 +72,10 @@ def validated(prepared: Prepared, transform: OutputTransform, selection: Selecti
     gain = band_gain(misses / np.sqrt(variances), usual, float(np.mean(untold / variances)))
     if flat:
         predictor = replace(predictor, variance_gain=0.0, variance_floor=gain)
-    else:
+    elif prepared.uneven:
         predictor = predictor.widened(gain)
+    else:
+        predictor, error = _reconciled(predictor, gain, error, selection)
     if prepared.uneven:
         extent = Extent.of(prepared.uneven.features, standard.points, predictor.surrogate)
         predictor = replace(predictor, extent=extent)
@@ -95,6 +97,28 @@ def validated(prepared: Prepared, transform: OutputTransform, selection: Selecti
         committee=[fold.column(0) for fold in networks.folds] if networks else (),
         trend=error_trend(scores, np.hstack([standard.points[held], blend.predicted])),
     )
+
+
+def _reconciled(
+    predictor: ScalarPredictor, gain: float, error: Error, selection: Selection
+) -> tuple[ScalarPredictor, Error]:
+    """Widen the band by up to ``gain``, and make it agree with the error, over the domain.
+
+    One wild run, missed by a fold that was sure of itself, can ask for any gain. And a close fit
+    may err most in corners that no held-out run lay in, but that its band knows of.
+    """
+    config = selection.config.band
+    raw = float(
+        np.hypot.reduce(predictor.stds(selection.probe)[:, 0]) / len(selection.probe) ** 0.5
+    )
+    if not (raw and error.rmse):
+        return predictor.widened(gain), error
+    widest = max(config.usual_deviation, config.widest * error.rmse / raw)
+    deviation = min(gain**0.5, widest)
+    factor = max(deviation * raw / error.rmse - (config.widest - 1), 1)
+    raised = {"nrmse": factor * error.nrmse, "rmse": factor * error.rmse}
+    raised["max"] = max(error.max, raised["rmse"])
+    return predictor.widened(deviation**2), error.model_copy(update=raised)
 
 
 def with_scatter(fit: Fit, prepared: Prepared, probe: Matrix) -> Fit:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from scipy import special
+from scipy.spatial.distance import cdist
 
 from ridgeprobe.acquisition.placement import farthest_first
 from ridgeprobe.base.archive import upgrade
@@ -56,6 +57,10 @@ class CalibrationConfig(GoalConfig):
     # error of under this. The log likelihood then errs by about its root.
     fresh_runs: int = 12
     settled_error: float = 0.1
+    # Samples over this many spreads from the median, and from any run that fits, are tested by a run
+    # if they hold this share of an input's variance.
+    stranded_spreads: float = 6
+    stranded_share: float = 0.15
     # The chance that data which some inputs explain are said to conflict.
     false_alarm: float = 1e-4
     # A conflict allows for this many of the surrogate's deviations, and names entries this far off.
@@ -114,6 +119,7 @@ class CalibrationGoal:
         plotted = samples[: min(PLOTTED_DRAWS, max(PLOTTED_RESIDUALS // runs.shape[1], 1))]
         return CalibrationEstimate(
             answer=_answer(evidence, prior, samples, best, bool(conflicts)),
+            probes=self._stranded(evidence, samples),
             warnings=conflicts,
             plot_data=self._plot_data(likelihood.residuals(plotted), prior),
             likelihood=likelihood,
@@ -156,6 +162,27 @@ class CalibrationGoal:
             if np.mean(logs[~seen] <= logs[seen].max() - margins) >= config.ruled_out_share:
                 return both
         return SurrogateLikelihood(all_runs.posterior)
+
+    def _stranded(self, evidence: Evidence[Posterior], samples: Matrix) -> Matrix:
+        """Return far-off samples that no run bears out, if they swell some input's variance.
+
+        They may be a second mode, or only a place where the fit is wrong. A run there decides.
+        """
+        config, runs = self.config, evidence.observations
+        unit = evidence.domain.to_unit(samples)
+        low, middle, high = np.quantile(unit, [0.16, 0.5, 0.84], axis=0)
+        spreads = np.where((high > low) & ~evidence.domain.discrete, (high - low) / 2, np.inf)
+        scores = (unit - middle) / spreads
+        far = np.flatnonzero(np.abs(scores).max(axis=1) > config.stranded_spreads)
+        squares = np.sum(runs.values**2, axis=1)
+        likely = squares <= squares.min() + 2 * config.ruled_out_by / config.run_precision
+        gaps = cdist(scores[far], (runs.points[likely] - middle) / spreads).min(axis=1)
+        lengths = np.linalg.norm(scores[far], axis=1)
+        far, lengths = far[alone := gaps > lengths / 2], lengths[alone]
+        shares = np.sum(scores[far] ** 2, axis=0) / np.maximum(np.sum(scores**2, axis=0), 1e-300)
+        if shares.max() < config.stranded_share:
+            return samples[:0]
+        return np.asarray(samples[far[[lengths.argmax()]]])
 
     def _by_output(self, residuals: Array) -> Iterator[tuple[str, Measured, Array]]:
         """Yield each output's name, its measurements, and its part of the last axis."""

@@ -12,6 +12,7 @@ from ridgeprobe.acquisition.limit_state import CANDIDATES, SLID, doubtful, most_
 from ridgeprobe.base.archive import upgrade
 from ridgeprobe.base.arrays import Mask, Matrix, Vector
 from ridgeprobe.fitting.band import Z95
+from ridgeprobe.fitting.online.failure_modes import HiddenMode
 from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
 from ridgeprobe.fitting.prepare.censoring import Threshold
 from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
@@ -58,6 +59,8 @@ class ProbabilityConfig(GoalConfig):
     probing_share: float = 0.6
     # A hidden mode's runs are put this many of its deviations past the threshold.
     lead: float = 0.5
+    # So many of its runs are repeated at a time, until one fails again.
+    confirmations: int = 2
     # The draws of importance sampling in a round, and for a last answer.
     draws: int = 20_000
     final_draws: int = 100_000
@@ -133,6 +136,11 @@ class ProbabilityGoal:
         crashes, samples = self._sampled(evidence, fit.posterior, draws, rng)
         least, most = self._readings(crashes, samples, earlier, rng)
         lower, upper = least.lower, most.upper
+        unconfirmed = [self._unconfirmed(evidence, mode) for mode in evidence.hidden_modes]
+        if any(unconfirmed):
+            # Until a repeat shows otherwise, a mode's runs may be wild values.
+            sure = [each for each, ids in zip(samples, [[], *unconfirmed], strict=True) if not ids]
+            lower = min(lower, self._readings(crashes, sure, earlier[:0], rng)[0].lower)
         if evidence.final and not self._borne_out(evidence, samples, least, most):
             # Nothing has borne this fit out, so any that forecasts about as well may be right.
             for rival in fit.rivals:
@@ -157,11 +165,10 @@ class ProbabilityGoal:
         history = np.vstack([earlier, [evidence.runs, most.value, lower, upper, most.log_variance]])
         counted = samples if self._crashes == "safe" else every
         result = Probabilities(self._name, self._threshold, counted, history, least.value, search)
-        lone = [mode.ids[0] for mode in evidence.hidden_modes if len(mode.ids) == 1]
         return ProbabilityEstimate(
             answer=answer_of(evidence, result),
             state=history,
-            to_confirm=lone,
+            to_confirm=[id_ for ids in unconfirmed for id_ in ids],
             probes=search.probes[:allowed] if due and not explored else None,
             warnings=warnings_of(result),
             plot_data=plot_data_of(evidence, result, rng) if evidence.final else {},
@@ -208,6 +215,14 @@ class ProbabilityGoal:
 
     def _past(self, evidence: Evidence[GaussianPosterior]) -> Mask:
         return np.asarray(self._threshold.margins(evidence.observations.y) > 0)
+
+    def _unconfirmed(self, evidence: Evidence[GaussianPosterior], mode: HiddenMode) -> list[int]:
+        """Return the runs of a mode that are to be repeated: none, once one has failed twice."""
+        runs = evidence.observations
+        own = np.isin(runs.ids, mode.ids) & self._past(evidence)
+        if (runs.counts[own] > 1).any():
+            return []
+        return [int(id_) for id_ in runs.ids[own][: self.config.confirmations]]
 
     def _sampled(
         self,

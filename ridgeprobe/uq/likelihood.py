@@ -14,8 +14,8 @@ from ridgeprobe.posterior.posterior import Posterior
 class SurrogateLikelihood:
     """Residuals, each over its measurement's deviation, come from the fit of ``all_runs``.
 
-    A ``local`` fit takes its place within ``local_range`` times the span of its own runs, since it
-    says nothing farther off.
+    A ``local`` fit takes its place where it is the surer, within ``local_range`` times the span of
+    its own runs: it says nothing farther off.
     """
 
     all_runs: Posterior
@@ -47,9 +47,17 @@ class SurrogateLikelihood:
     def _fits(self, points: Matrix) -> Iterator[tuple[Posterior, Mask]]:
         near = np.zeros(len(points), bool)
         if self.local and (near := self.local.covers(points, self.local_range)).any():
-            yield self.local.posterior, near
+            local, covered = self.local.posterior, points[near]
+            near[near] = _total_variances(local, covered) < _total_variances(self.all_runs, covered)
+            if near.any():
+                yield local, near
         if not near.all():
             yield self.all_runs, ~near
+
+
+def _total_variances(posterior: Posterior, points: Matrix) -> Vector:
+    variances = posterior.coefficient_variances(points).sum(axis=1)
+    return np.asarray(posterior.predictor.scale**2 * variances)
 
 
 def log_likelihoods(power: float, terms: Array) -> Vector:

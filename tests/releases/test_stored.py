@@ -168,9 +168,9 @@ def check_journal(client, name, stored, folder):
     simulator = name.partition("-")[2] or "ridge"
     f, made, run = getattr(simulators, simulator), [], Function.run
 
-    def counted(self, id_, *rest):
-        made.append(id_)
-        return run(self, id_, *rest)
+    def counted(self, task):
+        made.append(task.id)
+        return run(self, task)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Function, "run", counted)

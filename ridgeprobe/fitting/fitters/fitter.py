@@ -21,14 +21,16 @@ Other = TypeVar("Other", bound=Surrogate | Modes)
 class CrossFit(Generic[Function_co]):
     """``folds[i]`` is a fit that has not seen fold i; ``finish()`` fits every run.
 
-    The rest is optional. ``nearer(i, rows)`` has fold i's hyperparameters, and lacks only those
-    ``rows`` of it. ``state`` can be stored, and lets a later fit with the same folds start warm.
+    The rest is optional. ``nearer(i, rows)`` is more like the final fit, and lacks only those
+    ``rows`` of fold i. ``state`` can be stored, and lets a later fit with the same folds start warm.
+    If held-out runs had some say after all, the band is to be ``optimism`` times what they need.
     """
 
     folds: Sequence[Function_co]
     finish: Callable[[], Function_co]
     nearer: Callable[[int, Indices], Function_co] | None = None
     state: Any = None
+    optimism: float = 1.0
 
     def mapped(self, change: Callable[[Function_co], Other]) -> "CrossFit[Other]":
         nearer = self.nearer
@@ -37,6 +39,7 @@ class CrossFit(Generic[Function_co]):
             lambda: change(self.finish()),
             nearer and (lambda index, rows: change(nearer(index, rows))),
             self.state,
+            self.optimism,
         )
 
 

@@ -206,6 +206,7 @@ def _suspects(job: JobContext, table: _Table, expected: Mask, config: FitConfig)
     """Test an output for outliers only if it has a run that was not ``expected``."""
     suspects: set[int] = set()
     for part, first in zip(table.parts, np.cumsum([0, *table.widths]), strict=False):
+        suspects |= set(part.prepared.runs.disputed)
         if len(surprising := part.rows[~expected[:, first]]):
             ids = part.prepared.runs.ids[part.prepared.averaging[surprising].indices]
             found = suspects_of(job, part.prepared, config, config.online.outliers)

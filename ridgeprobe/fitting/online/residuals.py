@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.base.fields import Notice
-from ridgeprobe.fitting.config import FitConfig
+from ridgeprobe.fitting.config import FitConfig, OnlineConfig
 from ridgeprobe.fitting.features import input_features, ridge_features
 from ridgeprobe.fitting.fitters.gp.shared_likelihood import Components, SharedLikelihood
 from ridgeprobe.fitting.fitters.multifidelity import common_scale, low_fidelity_modes
@@ -100,7 +100,7 @@ class Residuals:
         ridge = joint_ridge(ridges) if all(ridges) else None
         dim = len(ridge.basis) if ridge else observations.dim
         order = np.argsort(self.distances(observations), kind="stable")
-        nearest = max(len(order) // 2, config.online.local_runs_per_input * (dim + 1))
+        nearest = _nearest(self.distances(observations)[order], dim, config.online)
         found, base = [], self._base(job, parts)
         for index, rows in enumerate([order, order[:nearest]][: 1 + (nearest < len(order))]):
             some = observations.only(rows)
@@ -130,6 +130,15 @@ class Residuals:
             return None
         total: Modes = reduce(add, found)
         return replace(total, parts=tuple(map(_Exact, total.parts)))
+
+
+def _nearest(distances: Vector, dim: int, config: OnlineConfig) -> int:
+    """Return how many runs a local fit takes, given their ``distances`` in rising order."""
+    fewest = config.local_runs_per_input * (dim + 1)
+    if len(distances) <= fewest:
+        return fewest
+    near = np.searchsorted(distances, config.local_factor * distances[fewest - 1], "right")
+    return max(min(int(near), len(distances) // 2), fewest)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Find the values that the other runs contradict. Nothing but a repeat can prove one wrong."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.random import Generator
 
@@ -34,7 +32,7 @@ def find_outliers(
         standard, transform = runs.only(rows).standardised()
         # A few far values would have the search call everything noise, and so hide in it.
         usual = standard.only(np.flatnonzero(distances[rows] <= config.far * (high - low)))
-        raw = tune(replace(usual, levels=(standard.y.min(), standard.y.max())), rng, gp)
+        raw = tune(usual, rng, gp)
         harmless = config.harmless * (high - low) / transform.scale
         found = [
             rows[part[_contradicted(standard.only(part), raw, harmless, gp, config)]]

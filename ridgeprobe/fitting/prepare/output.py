@@ -147,14 +147,14 @@ def suspects_of(
     runs = prepared.runs
     agreed = len(runs.confirmed) // 2
     if agreed >= outliers.trusted_repeats and not (runs.outliers or job.findings.outliers):
-        return []
+        return list(runs.disputed)
     unit = _unit(job, runs, prepared.domain)
     if prepared.ridge:
         unit = ridge_features(prepared.ridge.basis, unit).of(unit)
     unit = unit / np.maximum(np.abs(unit).max(axis=0), 1e-3)
     singly = Observations.of(unit, np.log(runs.values) if prepared.logarithmic else runs.values)
     rows = find_outliers(singly, job.view.rng("outliers"), config.gp, outliers)
-    return [id_ for id_ in runs.ids[rows].tolist() if id_ not in runs.confirmed]
+    return sorted({*runs.ids[rows].tolist(), *runs.disputed} - runs.confirmed)
 
 
 def gather(

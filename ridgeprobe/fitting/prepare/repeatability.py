@@ -8,19 +8,21 @@ from ridgeprobe.base.arrays import Indices, Vector
 
 # Values within this share of the output's range are the same, but for the order of a parallel sum.
 SAME_VALUE = 1e-7
-# One replicate that differs may be a wild value. So many show that runs scatter.
-DIFFERING = 2
+# One replicate may be a wild value, or agree by chance. So many show what runs do.
+TELLING = 2
 
 
 @dataclass(frozen=True)
 class Replication:
     """Of the ``count`` runs that repeat an earlier one, so many were ``differing``.
 
+    So many were ``exact``: the same, at a value that no other point has, which noise never gives.
     ``std`` is their pooled standard deviation, and ``scale`` the range of the usual values.
     """
 
     count: int
     differing: int
+    exact: int
     std: float
     scale: float
 
@@ -29,17 +31,26 @@ class Replication:
         """Runs at one point share a label in ``twins``. NaN is no value."""
         known = np.flatnonzero(~np.isnan(values))
         if not len(known):
-            return cls(0, 0, 0.0, 0.0)
+            return cls(0, 0, 0, 0.0, 0.0)
         order = known[np.lexsort([values[known], twins[known]])]
         values, twins = values[order], twins[order]
         scale = float(np.ptp(np.quantile(values, [0.1, 0.9])))
-        gaps = np.diff(values)[np.diff(twins) == 0]
-        std = float(np.hypot.reduce(about_means(values, twins)) / max(len(gaps), 1) ** 0.5)
-        return cls(len(gaps), int(np.sum(gaps > SAME_VALUE * scale)), abs(std), scale)
+        repeats = np.diff(twins, prepend=-1) == 0
+        same = repeats & (np.diff(values, prepend=0) <= SAME_VALUE * scale)
+        distinct, points = np.unique(values[~same], return_counts=True)
+        exact = same & ~np.isin(values, distinct[points > 1])
+        std = float(np.hypot.reduce(about_means(values, twins)) / max(repeats.sum(), 1) ** 0.5)
+        count = int(repeats.sum())
+        return cls(count, count - int(same.sum()), int(exact.sum()), abs(std), scale)
 
     @property
     def scatters(self) -> bool:
-        return self.differing >= DIFFERING
+        return self.differing >= max(TELLING, self.exact)
+
+    @property
+    def deterministic(self) -> bool:
+        """If so, any replicates that differ are wild values, and no noise."""
+        return self.exact >= TELLING and not self.scatters
 
 
 def about_means(values: Vector, labels: Indices) -> Vector:

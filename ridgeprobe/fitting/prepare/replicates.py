@@ -1,7 +1,7 @@
 """Runs at the same point: whether they agree, which of them stand, and the noise that they show."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,13 +9,15 @@ from ridgeprobe.base.arrays import Array, Indices, Mask, Vector
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.fitting.prepare.repeatability import Replication
 from ridgeprobe.problem.blocks import Dense
-from ridgeprobe.problem.runs import AGAIN, Ask
+from ridgeprobe.problem.runs import AGAIN, REPLICATE, Ask
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.rank import principal
 
 # Two readings agree within this share of the quantity's scale, or so many deviations of their
 # difference. Noise alone exceeds that once in 16,000.
 AGREEING_SHARE, AGREEING_DEVIATIONS = 0.1, 4.0
+# The repeat of a deterministic run must agree this many times as closely.
+DETERMINISTIC_FACTOR = 100
 # The runs and entries on which a curve's leading mode is first guessed.
 GLANCED = 256
 
@@ -46,7 +48,8 @@ class StandingRuns:
     """The runs that have a value for an output, each at the point of one of the pool's ``rows``.
 
     A repeat that agreed stands beside its run, and both are ``confirmed``. One that did not takes
-    the place of its run, which is then among the ``outliers``. For a curve, ``values`` are scores
+    the place of its run, which is then among the ``outliers``. A deterministic run that its
+    replicate contradicts is ``disputed`` until a repeat takes sides. For a curve, ``values`` are scores
     on its leading mode, which stand for it until it is fitted.
     """
 
@@ -55,6 +58,7 @@ class StandingRuns:
     values: Vector
     confirmed: frozenset[int]
     outliers: tuple[int, ...]
+    disputed: tuple[int, ...]
 
     @classmethod
     def of(cls, job: JobContext, output: int) -> "StandingRuns":
@@ -67,9 +71,10 @@ class StandingRuns:
         scale = float(np.ptp(np.quantile(values[list(rows)], [0.1, 0.9]))) if rows else 0.0
         noise = job.findings.outputs[output].noise or 0.0
         if (replication := Replication.of(values[pool.ids], pool.twins)).scatters:
-            # Noise may have long tails, and be far louder in some places than where it was
-            # measured.
+            # Noise may have long tails, and be far louder in some places than where it was seen.
             noise = max(noise, replication.std, scale / 2)
+        elif replication.deterministic:
+            scale /= DETERMINISTIC_FACTOR
         confirmed, outliers = set(), []
         for group in view.runs.groups:
             kind, _, original = group.label.partition("/")
@@ -82,17 +87,33 @@ class StandingRuns:
             else:
                 outliers.append(run)
                 del rows[run]
+        disputed = []
+        for first, other in _replicate_pairs(job, rows) if replication.deterministic else ():
+            if not agree(values[first], values[other], scale, noise):
+                if first in confirmed or other in confirmed:
+                    outliers += {first, other} - confirmed
+                else:
+                    disputed.append(first)
+        rows = {id_: row for id_, row in rows.items() if id_ not in outliers}
         ids = np.array(list(rows), np.intp)
         places = np.array(list(rows.values()), np.intp)
-        return cls(ids, places, values[ids], frozenset(confirmed), tuple(outliers))
+        return cls(ids, places, values[ids], frozenset(confirmed), tuple(outliers), tuple(disputed))
 
     def replication(self, twins: Indices) -> Replication:
         return Replication.of(self.values, twins[self.rows])
 
     def without(self, ids: Iterable[int]) -> "StandingRuns":
         kept = ~np.isin(self.ids, list(ids))
-        parts = self.ids[kept], self.rows[kept], self.values[kept]
-        return StandingRuns(*parts, self.confirmed, self.outliers)
+        return replace(self, ids=self.ids[kept], rows=self.rows[kept], values=self.values[kept])
+
+
+def _replicate_pairs(job: JobContext, rows: Mapping[int, int]) -> list[tuple[int, int]]:
+    """Pair each replicate with the first standing run at its point. ``rows`` are by id."""
+    firsts: dict[int, int] = {}
+    for id_ in sorted(rows):
+        firsts.setdefault(job.pool.twins[rows[id_]], id_)
+    replicates = (id_ for id_ in job.view.runs.ids(REPLICATE).tolist() if id_ in rows)
+    return [(firsts[job.pool.twins[rows[id_]]], id_) for id_ in replicates]
 
 
 def _leading_scores(view: JobView, output: int) -> Vector:

@@ -139,12 +139,18 @@ def inverse(factor: Matrix) -> Matrix:
     return whole
 
 
+def evaluations_for(rows: int, config: GPConfig) -> int:
+    """Return the length of a search, which is greater where few rows make it cheap."""
+    return round(
+        config.evaluations * np.clip(config.tuning_rows / rows, 1, config.small_fit_factor)
+    )
+
+
 def tune(observations: Observations, rng: Generator, config: GPConfig) -> Vector:
     """Return the raw hyperparameters at their posterior mode."""
     likelihood = MarginalLikelihood(observations.at_most(config.tuning_rows, rng), config)
     prior, rows = likelihood.prior, len(likelihood.stencil.points)
-    thrift = np.clip(config.tuning_rows / rows, 1, config.small_fit_factor)
-    search = partial(likelihood.minimised, evaluations=round(config.evaluations * thrift))
+    search = partial(likelihood.minimised, evaluations=evaluations_for(rows, config))
     # Ample noise at first keeps the search out of narrow, overfitted modes.
     found = search(prior.start(noise=1, slope_noise=0.6))
     # A cost above zero explains standardised runs little better than pure noise would.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from numpy.random import Generator
@@ -10,7 +11,7 @@ from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Indices, Vector
 from ridgeprobe.fitting.config import FitConfig, GPConfig
 from ridgeprobe.fitting.fitters.fitter import CrossFit
-from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood, tune
+from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood, evaluations_for, tune
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.posterior import Features, Projected, Surrogate
 from ridgeprobe.subspace.rank import rank_holding
@@ -62,6 +63,7 @@ def scouting(config: GPConfig) -> GPConfig:
         evaluations=config.evaluations // 2,
         small_fit_factor=1,
         wavy_inputs=0,
+        retuned_runs=0,
         pruned_share=0,
         tuning_rows=SCOUTED_ROWS,
         cubic_above_inputs=SCOUTED_CUBIC_ABOVE,
@@ -75,7 +77,12 @@ def cross_fit_gp(
     config: FitConfig,
     start: Sequence[Tuning] | None,
 ) -> CrossFit[Surrogate]:
-    """Hyperparameters flatter the runs that they were tuned on, so no fold helps tune its own."""
+    """Hyperparameters flatter the runs that they were tuned on, so no fold helps tune its own.
+
+    With few runs the error falls so steeply that a search on four fifths of them says little of the
+    final one. Then each held-out run is predicted by the final search, taken on without it. That
+    could bear out a mode that is mere chance, so the folds' own fits must first show structure.
+    """
     gp, never_held = config.gp, observations.without(np.concatenate(folds))
     # With enough runs that no fold holds, one search serves all the folds.
     once = len(never_held) >= 0.9 * gp.tuning_rows
@@ -92,14 +99,29 @@ def cross_fit_gp(
             for own, fold in zip(tunings, folds, strict=True)
         ]
 
-    def nearer(index: int, rows: Indices) -> Surrogate:
+    longer = replace(gp, evaluations=evaluations_for(len(observations), gp))
+    final = cache(lambda: best.polished(observations, rng, longer))
+
+    def conditioned(index: int, rows: Indices) -> Surrogate:
         return tunings[index % len(tunings)].conditioned(observations.without(rows), rng, gp)
 
-    def finish() -> Surrogate:
-        return best.polished(observations, rng, gp).conditioned(observations, rng, gp)
+    def retuned(index: int, rows: Indices) -> Surrogate:
+        others = observations.without(rows)
+        return final().polished(others, rng, gp).conditioned(others, rng, gp)
 
-    held_out = [nearer(index, fold) for index, fold in enumerate(folds)]
-    return CrossFit(held_out, finish, nearer, tuple(tunings))
+    held_out = [conditioned(index, fold) for index, fold in enumerate(folds)]
+    errors = [
+        np.mean((fit.values(observations.points[fold]) - observations.y[fold]) ** 2) ** 0.5
+        for fit, fold in zip(held_out, folds, strict=True)
+    ]
+    steep = len(observations) <= gp.retuned_runs and np.median(errors) < gp.retuned_error
+    return CrossFit(
+        held_out,
+        lambda: final().conditioned(observations, rng, gp),
+        retuned if steep else conditioned,
+        tuple(tunings),
+        gp.retuned_optimism if steep else 1.0,
+    )
 
 
 def cross_fit_matern(
