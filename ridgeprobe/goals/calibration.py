@@ -57,8 +57,8 @@ class CalibrationConfig(GoalConfig):
     # error of under this. The log likelihood then errs by about its root.
     fresh_runs: int = 12
     settled_error: float = 0.1
-    # Samples over this many spreads from the median, and from any run that fits, are tested by a run
-    # if they hold this share of an input's variance.
+    # Samples over this many spreads from the median, and from any run that fits, are tested by a
+    # run if they hold this share of an input's variance.
     stranded_spreads: float = 6
     stranded_share: float = 0.15
     # The chance that data which some inputs explain are said to conflict.

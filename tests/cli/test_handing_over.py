@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import numpy as np
 import pytest
@@ -25,3 +26,5 @@ def test_analyze_prints_or_writes(alone, model, tmp_path):
     assert found["extremes"]["maximum"]["value"] == pytest.approx(top, abs=0.03)
     rows = csv.reader((tmp_path / "drag.csv").read_text(encoding="utf-8-sig").splitlines())
     assert float({row[0]: row[2] for row in rows}["mean"]) == pytest.approx(3, abs=0.01)
+    printed = alone("analyze", "drag.npz", "--samples", "256", "--quantiles", "0.999")
+    assert re.search(r"99\.9%\s+[\d.]+ \([\d.]+ to [\d.]+\)", printed)

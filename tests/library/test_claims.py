@@ -200,3 +200,24 @@ def test_a_refit_after_a_few_runs_starts_warm(rng, monkeypatch):
     learner.observe(new, BUMPY(new))
     assert nrmse(learner.model.predict(TESTS), BUMPY(TESTS)) < 1.2 * error
     assert learner.model.summary.runs_used == 84 and len(calls) - cold < cold / 2
+
+
+@pytest.mark.full_fit
+@pytest.mark.parametrize("seed", range(2))
+def test_a_power_law_claims_its_error_whichever_run_is_held_out(seed):
+    powers = np.random.default_rng(2).normal(0, 0.35, 12)
+    points, tests = np.random.default_rng(seed).uniform(1, 8, (2, 500, 12))
+    runs = {"points": points[:48], "values": np.prod(points[:48] ** powers, axis=1)}
+    model = Learner(Box([1] * 12, [8] * 12), 0, observations=runs, seed=seed).model
+    true = nrmse(model.predict(tests), np.prod(tests**powers, axis=1))
+    assert 0.1 < model.error.nrmse / true < 10 and true < 0.01
+
+
+@pytest.mark.full_fit
+@pytest.mark.parametrize("seed", range(4))
+def test_one_wild_run_does_not_blow_the_band_up(seed):
+    points, tests = np.random.default_rng(seed).random((2, 1000, 3))
+    values = 0.5 + 0.2 * np.sum((points[:22] - 0.3) ** 2, axis=1) + 0.1 * (np.arange(22) == 3)
+    runs = {"points": points[:22], "values": values}
+    model = Learner(Box([0] * 3, [1] * 3), 0, observations=runs, seed=seed).model
+    assert np.sqrt(np.mean(model.std(tests) ** 2)) < max(4 * model.error.rmse, 0.01)

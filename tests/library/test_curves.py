@@ -204,15 +204,15 @@ def test_what_cannot_work_is_refused_before_any_run(fields, cause):
 
 def test_a_small_and_nearly_linear_entry_is_not_lost_among_the_large_ones():
     def f(x):
-        times = np.linspace(1e-3, 6, 40)
+        times = np.linspace(1e-3, 20, 40)
         return (1 + x[:, :1] / 3) * np.sin((2 + x[:, 1:2] + x[:, 2:3] / 2) * times) + x[
             :, 3:
         ] * times / 9
 
-    points, tests = np.random.default_rng(0).uniform(-1, 1, (2, 60, 4))
+    points, tests = np.random.default_rng(0).uniform(-1, 1, (2, 40, 4))
     model = fitted(Box([-1] * 4, [1] * 4), points, f(points), [Curve(name="y", size=40)]).model
-    design = np.column_stack([np.ones(60), points])
-    plane = np.column_stack([np.ones(60), tests]) @ np.linalg.lstsq(design, f(points)[:, 0])[0]
+    design = np.column_stack([np.ones(40), points])
+    plane = np.column_stack([np.ones(40), tests]) @ np.linalg.lstsq(design, f(points)[:, 0])[0]
     true, found = f(tests)[:, 0], model.predict(tests)[:, 0]
     assert nrmse(found, true) < 1.5 * nrmse(plane, true)
     assert np.mean(np.abs(found - true) < 1.96 * model.std(tests)[:, 0]) > 0.8

@@ -1,4 +1,4 @@
-"""Replicates and a stated noise reach the likelihoods."""
+"""Noise is noticed and learnt, reaches the likelihoods, and is told apart from the mean."""
 
 from dataclasses import replace
 
@@ -6,13 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
-from benchmarks.running import nrmse
-from ridgeprobe import Box, Curve, Learner
+from benchmarks.running import learn, nrmse
+from ridgeprobe import Box, Curve, InvalidInput, Learner, load
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood
 from ridgeprobe.fitting.observations import Observations
-from ridgeprobe.fitting.prepare.replicates import agree, replicate_variances
+from ridgeprobe.fitting.prepare.repeatability import Replication
+from ridgeprobe.fitting.prepare.replicates import agree
+from ridgeprobe.problem.runs import REPLICATE
+from ridgeprobe.report.verdict import verdict
 
 CUBE = Box([0] * 3, [1] * 3)
 
@@ -24,6 +28,13 @@ def f(x):
 def fitted(points, values, **options):
     runs = {"points": points, "values": values}
     return Learner(CUBE, 0, observations=runs, seed=0, **options).model
+
+
+@pytest.fixture(scope="module")
+def noisy_model():
+    rng = np.random.default_rng(0)
+    points = np.repeat(rng.random((40, 3)), 3, axis=0)
+    return fitted(points, f(points) + rng.exponential(0.3, 120))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -66,11 +77,77 @@ def test_a_mean_of_replicates_conditions_as_they_would_singly():
     assert first.variances(tests) == pytest.approx(second.variances(tests), rel=1e-4)
 
 
-def test_each_row_has_its_own_noise_as_far_as_its_replicates_show():
-    rows = np.repeat([0, 1, 2], [400, 400, 1])
-    values = np.random.default_rng(0).normal(5, np.array([1, 3, 9])[rows])
-    assert replicate_variances(values, rows, rows) == pytest.approx([1, 9, 5], rel=0.2)
-    assert replicate_variances(0.1 * rows, rows, rows) is None
+@pytest.mark.parametrize("seed", range(2))
+def test_noise_that_nobody_stated_is_learnt_with_how_it_varies(seed):
+    def scatter(x):
+        return 0.05 * 8 ** x[:, 0]
+
+    rng = np.random.default_rng(seed)
+    model = learn(lambda x: rng.normal(f(x), scatter(x)), CUBE, 220, seed=seed)[0].model
+    model, tests = load(model.to_bytes()), rng.random((2000, 3))
+    assert np.median(np.abs(np.log(model.noise(tests) / scatter(tests)))) < 0.25
+    under = stats.norm.cdf(model.quantiles(tests, [0.95])[:, 0], f(tests), scatter(tests))
+    for end in (tests[:, 0] < 0.3, tests[:, 0] > 0.7):
+        assert 0.87 < under[end].mean() < 0.995
+    assert 0.5 < model.error.of_mean / nrmse(model.predict(tests), f(tests)) < 2
+
+
+def test_the_verdict_is_on_the_mean_and_the_distribution_is_of_one_run():
+    rng = np.random.default_rng(0)
+    points = np.repeat(rng.random((100, 3)), 6, axis=0)
+    model = fitted(points, rng.normal(12**0.5 * points[:, 0], 1))
+    assert model.error.nrmse > 0.6 and verdict(model.summary).grade != "poor"
+    assert not {"rough_fit", "no_structure"} & {w.code for w in model.summary.warnings}
+    assert model.distribution().std == pytest.approx(2**0.5, rel=0.1)
+    sobol = model.sobol()
+    assert sobol.noise_share == pytest.approx(0.5, abs=0.08) and sobol.total[0] > 0.95
+
+
+def test_skewed_noise_has_skewed_quantiles():
+    rng = np.random.default_rng(0)
+    points = np.repeat(rng.random((100, 3)), 6, axis=0)
+    model = fitted(points, 5 * points[:, 0] - 3 + rng.exponential(1, 600))
+    found = model.quantiles([0.5] * 3, [0.5, 0.95]) + 0.5
+    assert found == pytest.approx(stats.expon.ppf([0.5, 0.95]), abs=0.3)
+    assert found[0] < model.predict([0.5] * 3) + 0.5 - 0.15
+
+
+@pytest.mark.parametrize(
+    "goal", [None, {"kind": "probability", "above": 1.7}, {"kind": "optimum", "minimize": "y"}]
+)
+@pytest.mark.parametrize(("noise", "repeats"), [(None, {2, 3}), (0, {0})])
+def test_what_a_deterministic_simulator_pays_for_the_check(goal, noise, repeats):
+    learner = learn(f, CUBE, 34, goal=goal, noise=noise, parallelism=4, seed=0)[0]
+    assert len(learner._runs().ids(REPLICATE)) in repeats
+    assert not learner.model.noise([0.5] * 3) and learner.model.error.of_mean is None
+
+
+@pytest.mark.parametrize(
+    ("values", "scatters", "deterministic"),
+    [
+        ([1, 1, 2, 2, 3, 3], False, True),
+        ([1, 1.1, 2, 2.1, 3, 3], True, False),
+        ([1, 1, 2, 2, 3, -40], False, True),
+        ([1, 1, 2, 2, 3, 3, 4, 9, 5, 0], False, True),
+        # A count that is mostly 0 agrees by chance.
+        ([0, 0, 0, 0, 0, 0, 4, 9, 5, 7], True, False),
+    ],
+)
+def test_pairs_of_replicates_tell_noise_from_wild_values(values, scatters, deterministic):
+    found = Replication.of(np.array(values, float), np.arange(len(values)) // 2)
+    assert (found.scatters, found.deterministic) == (scatters, deterministic)
+
+
+@given(st.lists(st.floats(0.001, 0.999), min_size=1, max_size=5))
+def test_quantiles_rise_with_their_levels(noisy_model, levels):
+    found = noisy_model.quantiles(np.eye(3), sorted(levels))
+    assert found.shape == (3, len(levels)) and (np.diff(found) >= -1e-9).all()
+
+
+@pytest.mark.parametrize("levels", [[], [0], [95], [np.nan], [[0.5]], ["half"], [0.5] * 101])
+def test_other_levels_are_refused(noisy_model, levels):
+    with pytest.raises(InvalidInput, match="quantiles"):
+        noisy_model.quantiles(np.eye(3), levels)
 
 
 @given(st.floats(1e-100, 1e100))

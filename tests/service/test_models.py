@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import umbridge
 
+from ridgeprobe import Box
 from tests.support import jobs
 
 POINTS = np.random.default_rng(0).uniform(-1, 1, (3000, jobs.DIM))
@@ -52,3 +53,22 @@ def test_a_plan_prices_each_strategy(client):
     assert (
         found["floor"] == 199 < costs["anchor"] < 300 < costs["low_rank"] < found["paper"]["runs"]
     )
+
+
+def test_a_noisy_models_runs_are_described_over_http(service, client):
+    rng = np.random.default_rng(0)
+    points = np.repeat(rng.random((40, 2)), 4, axis=0)
+    runs = {"points": points, "values": rng.normal(3 * points[:, 0], 0.5)}
+    model_id = client.create(Box([0, 0], [1, 1]), 0, observations=runs).wait()["models"]["y"]
+    path, model = f"/v1/models/{model_id}", client.model(model_id)
+    body = {"points": [[0.5, 0.5]], "noise": True, "quantiles": [0.05, 0.95]}
+    as_json = service.http.post(f"{path}/predict", json=body).json()
+    for reply in (as_json, client.predict(model_id, **body)):
+        assert reply["noise"] == pytest.approx([0.5], rel=0.25)
+        assert reply["quantiles"] == pytest.approx(model.quantiles(body["points"], [0.05, 0.95]))
+        assert reply["quantiles"][0] == pytest.approx([0.68, 2.32], abs=0.3)
+    found = service.http.get(f"{path}/distribution?quantiles=0.5,0.999").json()
+    assert list(found["quantiles"]) == ["0.5", "0.999"]
+    assert found["std"] == pytest.approx(1, rel=0.15)
+    refused = service.http.post(f"{path}/predict", json=body | {"quantiles": [95]})
+    assert refused.status_code == 422 and "quantiles" in refused.text

@@ -22,8 +22,9 @@ class CrossFit(Generic[Function_co]):
     """``folds[i]`` is a fit that has not seen fold i; ``finish()`` fits every run.
 
     The rest is optional. ``nearer(i, rows)`` is more like the final fit, and lacks only those
-    ``rows`` of fold i. ``state`` can be stored, and lets a later fit with the same folds start warm.
-    If held-out runs had some say after all, the band is to be ``optimism`` times what they need.
+    ``rows`` of fold i. ``state`` can be stored, and lets a later fit with the same folds start
+    warm. If held-out runs had some say after all, the band is to be ``optimism`` times what they
+    need.
     """
 
     folds: Sequence[Function_co]

@@ -115,7 +115,7 @@ class ModeFinder:
         return labels
 
     def _refined(self, labels: Indices) -> Indices:
-        """Move runs until none wants to. Any that no mode takes goes to the likeliest hidden one."""
+        """Move runs until none wants to. Any left over goes to the likeliest hidden mode."""
         for _ in range(self._settings.sweeps):
             if not labels.any() or np.sum(labels == MAIN) < FEWEST_MAIN:
                 return np.full(len(labels), MAIN)

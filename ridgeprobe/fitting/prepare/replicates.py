@@ -49,8 +49,8 @@ class StandingRuns:
 
     A repeat that agreed stands beside its run, and both are ``confirmed``. One that did not takes
     the place of its run, which is then among the ``outliers``. A deterministic run that its
-    replicate contradicts is ``disputed`` until a repeat takes sides. For a curve, ``values`` are scores
-    on its leading mode, which stand for it until it is fitted.
+    replicate contradicts is ``disputed`` until a repeat takes sides. For a curve, ``values`` are
+    scores on its leading mode, which stand for it until it is fitted.
     """
 
     ids: Indices

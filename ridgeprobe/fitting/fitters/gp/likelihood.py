@@ -141,9 +141,8 @@ def inverse(factor: Matrix) -> Matrix:
 
 def evaluations_for(rows: int, config: GPConfig) -> int:
     """Return the length of a search, which is greater where few rows make it cheap."""
-    return round(
-        config.evaluations * np.clip(config.tuning_rows / rows, 1, config.small_fit_factor)
-    )
+    factor = min(max(config.tuning_rows / rows, 1), config.small_fit_factor)
+    return round(config.evaluations * factor)
 
 
 def tune(observations: Observations, rng: Generator, config: GPConfig) -> Vector:

@@ -1,0 +1,75 @@
+"""Hidden modes of failure, crashes and wild values, and what an answer says that it ruled out."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+from benchmarks.running import learn
+from benchmarks.trials import either
+from ridgeprobe import Input, Learner, Space
+from ridgeprobe.uq.unexplored import SearchConfig, unexplored
+from tests.library.test_goal_loop import spoilt
+from tests.library.test_goals import NORMAL, codes
+
+FAILS = {"kind": "probability", "below": 0}
+PLANE = Space([NORMAL] * 2)
+
+
+def test_the_likelier_mode_is_found_under_one_of_another_scale():
+    space = Space([Input("normal", mean=200, std=20), Input("normal", mean=0.02, std=0.002)])
+    learner = learn(lambda x: np.min([270, 0.029] - x, axis=1), space, 120, goal=FAILS, seed=0)[0]
+    answer = learner.answer
+    assert answer.probability == pytest.approx(either(3.5, 4.5), rel=0.15)
+    assert answer.design_points[0] == pytest.approx([270, 0.02], rel=0.03)
+    assert answer.ruled_out.probability < answer.probability / 10
+    assert answer.ruled_out.directions > 0.9 and "the runs rule out" in learner.model.report()
+
+
+def test_an_observed_failure_outranks_a_fit_that_calls_it_safe():
+    points = np.vstack([np.random.default_rng(0).normal(size=(40, 2)), [0, 2.9]])
+    runs = {"points": points, "values": np.append(5 - points[:-1, 0], -30)}
+    answer = Learner(PLANE, 0, goal=FAILS, observations=runs, seed=0).answer
+    assert not answer.converged and answer.interval[1] > special.ndtr(-2.9)
+    # Nothing could confirm it, so it may also be a wild value.
+    assert answer.interval[0] < 2 * special.ndtr(-5)
+
+
+def test_wild_values_that_look_like_a_mode_are_repeated_and_dropped():
+    f = spoilt(spoilt(lambda x: 3 - x[:, 0], 4, -20), 12, -21)
+    learner = learn(f, PLANE, 80, goal=FAILS, seed=0)[0]
+    assert learner.answer.probability == pytest.approx(special.ndtr(-3), rel=0.1)
+    assert "wild_values" in codes(learner) and not learner.model.summary.noise
+
+
+def test_crashes_in_a_region_are_read_both_ways_until_the_user_chooses():
+    def f(x):
+        return np.where(x[:, 1] < -1.5, np.nan, 3 - x[:, 0])
+
+    learner = learn(f, PLANE, 80, goal=FAILS, seed=0)[0]
+    failing, safe = either(3, 1.5), either(3, 1.5) - either(1.5)
+    lower, upper = learner.answer.interval
+    assert 0.7 * safe < lower < 1.05 * safe and 0.9 * failing < upper < 1.6 * failing
+    assert "if a crash counts" in learner.answer.text and "crash_region" in codes(learner)
+    for crashes, true in (("safe", safe), ("fail", failing)):
+        learner.extend(goal=FAILS | {"crashes": crashes})
+        while not learner.done:
+            ids, points = learner.ask()
+            learner.tell(ids, f(points))
+        assert learner.answer.probability == pytest.approx(true, rel=0.25)
+        assert "crash_region" not in codes(learner)
+
+
+@pytest.mark.parametrize("dim", [2, 10, 100])
+def test_probes_would_meet_almost_any_likelier_mode(dim):
+    rng, distribution = np.random.default_rng(0), Space([NORMAL] * dim).distribution
+
+    def searched(safe):
+        return unexplored(distribution, safe, lambda x: x[:, 0] > 3, 1e-3, SearchConfig(), rng)
+
+    before = searched(safe := rng.standard_normal((20, dim)))
+    assert before.allowance > 1e-3 and before.ruled_out < 0.1 and len(before.probes) < 45
+    modes = rng.standard_normal((dim, 500)) * (np.arange(dim) > 0)[:, None]
+    met = (before.probes @ (modes / np.linalg.norm(modes, axis=0)) > 3.1).any(axis=0)
+    assert met.mean() > 0.95
+    after = searched(np.vstack([safe, before.probes]))
+    assert not len(after.probes) and after.ruled_out > 0.9
