@@ -16,7 +16,7 @@ from ridgeprobe.fitting.online.failure_modes import HiddenMode
 from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
 from ridgeprobe.fitting.prepare.censoring import Threshold
 from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
-from ridgeprobe.goals.probability_answer import Probabilities, answer_of, plot_data_of, warnings_of
+from ridgeprobe.goals.probability_answer import NEGLIGIBLE, Probabilities, answer_of, plot_data_of, warnings_of
 from ridgeprobe.goals.state import GoalState, from_tracks
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import NormalSpace
@@ -59,8 +59,6 @@ class ProbabilityConfig(GoalConfig):
     probing_share: float = 0.6
     # A hidden mode's runs are put this many of its deviations past the threshold.
     lead: float = 0.5
-    # So many of its runs are repeated at a time, until one fails again.
-    confirmations: int = 2
     # The draws of importance sampling in a round, and for a last answer.
     draws: int = 20_000
     final_draws: int = 100_000
@@ -73,6 +71,8 @@ class ProbabilityConfig(GoalConfig):
     sampling_factor: float = 1.25
     # A miss of under this share of the runs' usual margin could not move it.
     harmless: float = 1e-3
+    # Where only hidden modes matter, they need so many runs.
+    vouching: int = 12
     # A fit contradicts a run that it puts this many deviations on the wrong side.
     contradiction: float = 3
 
@@ -198,7 +198,7 @@ class ProbabilityGoal:
             doubts[-1] *= looser * estimate.least.value / (estimate.most.value or 1)
         shares = np.sqrt(doubts / (doubts.max() or 1))
         # The main fit must be borne out by fresh runs, however sure it is.
-        shares[0] = max(shares[0], 1 if not self._main_borne_out(evidence) else 1e-9)
+        shares[0] = max(shares[0], 1e-9 if self._main_borne_out(evidence, estimate.samples) else 1)
         ends = np.floor(count * np.cumsum(shares) / shares.sum() + rng.random() * (1 - 1e-9))
         leads = [None, *(config.lead * mode.valued for mode in evidence.hidden_modes), 0.0]
         return Proposal(
@@ -217,12 +217,10 @@ class ProbabilityGoal:
         return np.asarray(self._threshold.margins(evidence.observations.y) > 0)
 
     def _unconfirmed(self, evidence: Evidence[GaussianPosterior], mode: HiddenMode) -> list[int]:
-        """Return the runs of a mode that are to be repeated: none, once one has failed twice."""
+        """Return one of its failing runs, to be repeated, unless one has failed twice."""
         runs = evidence.observations
         own = np.isin(runs.ids, mode.ids) & self._past(evidence)
-        if (runs.counts[own] > 1).any():
-            return []
-        return [int(id_) for id_ in runs.ids[own][: self.config.confirmations]]
+        return [] if (runs.counts[own] > 1).any() else [int(runs.ids[own][0])]
 
     def _sampled(
         self,
@@ -231,11 +229,15 @@ class ProbabilityGoal:
         draws: int,
         rng: Generator,
     ) -> tuple[FailureSample | None, list[FailureSample]]:
-        """Crashes come first, so that the other modes count only where the simulator runs."""
+        """Return the samples of the crashes, and of the main and the hidden modes.
+
+        Each counts only where none before it fails. Crashes are taken first, and the main mode
+        last, since its runs show nothing of it where another has failed.
+        """
         domain, region = evidence.domain, evidence.crashes()
         limits = [LimitState(region, ABOVE_ZERO)] if region else []
-        limits.append(LimitState(main, self._threshold))
         limits += [LimitState(mode.posterior, ABOVE_ZERO) for mode in evidence.hidden_modes]
+        limits.append(LimitState(main, self._threshold))
         failed = evidence.points[self._past(evidence)]
         if region:
             failed = np.vstack([failed, domain.from_unit(evidence.tried)])
@@ -244,7 +246,8 @@ class ProbabilityGoal:
         if main.predictor.noise:
             space, scores = WithNoise(space), np.pad(scores, [(0, 0), (0, 1)])
         samples = sample_modes(limits, space, scores, draws, self.config.sampling, rng)
-        return (samples[0], samples[1:]) if region else (None, samples)
+        crashes = samples.pop(0) if region else None
+        return crashes, [samples[-1], *samples[:-1]]
 
     def _readings(
         self,
@@ -298,7 +301,9 @@ class ProbabilityGoal:
             return False
         if evidence.exhausted:
             return len(evidence.observations) >= len(np.unique(evidence.tried, axis=0))
-        if not self._main_borne_out(evidence) or self._contradicts(samples, evidence.points[past]):
+        if not self._main_borne_out(evidence, samples):
+            return False
+        if self._contradicts(samples, evidence.points[past]):
             return False
         if not most.value:
             return most.upper <= LEAST_PROBABILITY and not past.any()
@@ -307,8 +312,14 @@ class ProbabilityGoal:
             seen and least.factor <= config.settled_factor and most.factor <= config.sampling_factor
         )
 
-    def _main_borne_out(self, evidence: Evidence[GaussianPosterior]) -> bool:
-        (fit,), runs = evidence.fits, evidence.observations
+    def _main_borne_out(
+        self, evidence: Evidence[GaussianPosterior], samples: Sequence[FailureSample]
+    ) -> bool:
+        (fit,), runs, (main, *hidden) = evidence.fits, evidence.observations, samples
+        others = sum(float(np.median(sample.by_path)) for sample in hidden)
+        if main.weights.sum() < NEGLIGIBLE * others:
+            # Nowhere that matters could it be failing, so the other modes' runs must vouch.
+            return sum(len(mode.ids) for mode in evidence.hidden_modes) >= self.config.vouching
         margins = np.abs(self._threshold.margins(runs.y[np.isin(runs.ids, fit.ids)]))
         if evidence.hidden_modes and not np.ptp(margins):
             # Every safe run has the same value, so there is nothing to forecast.

@@ -41,6 +41,8 @@ class ModesConfig:
     # A search anew takes this share of the main mode's runs from it, so many times.
     peeled: float = 0.1
     peels: int = 3
+    # It also splits a hidden mode whose halves lie in directions with under this cosine.
+    apart: float = 0.6
     # A split, a region of crashes, or a boundary of another kind must explain the runs this much
     # better. A mode's values are trusted until it has this many.
     evidence: float = 2

@@ -5,7 +5,7 @@ that the safe runs show. Another may be far steeper, so that it shows only once 
 one smooth fit of them all would take its runs for outliers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,7 @@ from ridgeprobe.fitting.fitters.gp.censored import Censored, CensoredFit, fit_ce
 from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood, inverse, tune
 from ridgeprobe.fitting.fitters.gp.single import scouting
 from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.online.forecasts import norms
 from ridgeprobe.fitting.prepare.censoring import Threshold
 from ridgeprobe.fitting.prepare.output import Prepared
 from ridgeprobe.posterior.gaussian import GaussianPosterior
@@ -77,7 +78,8 @@ class ModeFinder:
     def modes(self, earlier: Sequence[Indices], new: Mask, anew: bool) -> list[HiddenMode]:
         """``earlier`` holds each hidden mode's ids. The ``new`` runs have not been judged yet.
 
-        If ``anew``, a second search starts from a main mode that has lost its highest runs.
+        If ``anew``, searches also start from a main mode that has lost its highest runs, and from
+        each hidden mode in two halves.
         """
         single = np.full(len(new), MAIN)
         labels = np.where(new & (self._past | bool(earlier)), UNDECIDED, single)
@@ -91,6 +93,8 @@ class ModeFinder:
         if not (splits := [labels for labels in found if labels.any()]):
             return []
         best = min([single, *splits], key=self._cost)
+        if anew:
+            best = min([best, *map(self._refined, self._halved(best))], key=self._cost)
         return [self._hidden_mode(own)[1] for own in self._members(best)]
 
     def _members(self, labels: Indices) -> list[Mask]:
@@ -113,6 +117,24 @@ class ModeFinder:
                 break
             labels[highest] = UNDECIDED
         return labels
+
+    def _halved(self, labels: Indices) -> Iterator[Indices]:
+        """Split each hidden mode whose runs lie in two directions that are far apart.
+
+        One flexible fit can pass through two modes, and then no single run gains by leaving it.
+        """
+        points, members = self._runs.points, self._members(labels)
+        for own in members if len(members) < self._settings.most else ():
+            rows = np.flatnonzero(own)
+            rays = points[rows] / np.maximum(norms(points[rows]), 1e-300)[:, None]
+            failing = rays[self._past[rows]]
+            ends = failing[list(np.unravel_index(np.argmin(failing @ failing.T), 2 * [len(failing)]))]
+            second = np.argmax(rays @ ends.T, axis=1) == 1
+            first, other = rays[~second].sum(axis=0), rays[second].sum(axis=0)
+            if first @ other < self._settings.apart * np.linalg.norm(first) * np.linalg.norm(other):
+                halves = labels.copy()
+                halves[rows[second]] = labels.max() + 1
+                yield halves
 
     def _refined(self, labels: Indices) -> Indices:
         """Move runs until none wants to. Any left over goes to the likeliest hidden mode."""
@@ -155,13 +177,13 @@ class ModeFinder:
         return moved
 
     def _cost(self, labels: Indices) -> float:
-        """Return minus the log density of all the margins. A split must also earn its keep."""
+        """Return minus the log density of all the margins. Each mode must earn its keep."""
         cost = self._main(labels == MAIN)[1]
         if not labels.any():
             return cost
         densities, alone = self._log_densities(labels)
         of_hidden = np.maximum(densities.max(axis=0), alone)[labels != MAIN]
-        return float(cost - of_hidden.sum() + self._settings.evidence)
+        return float(cost - of_hidden.sum() + self._settings.evidence * len(self._members(labels)))
 
     def _main(self, members: Mask) -> tuple[_Account, float]:
         """Fit these runs quickly. Also return minus the log density of their values together."""

@@ -24,10 +24,11 @@ DRAWS_PER_RUN, FEWEST_DRAWS = 20, 2000
 class JobContext:
     """``queued`` points have already been asked in this step.
 
-    Where no input can vary smoothly and runs do not scatter, ``untried`` holds points that have not
-    been asked yet: all of them if the space could be ``counted``, and otherwise those that draws
-    have found. ``bases`` maps an output's name to the model that it may build on. ``extended`` says
-    that the budget has grown since the last round.
+    Where no input can vary smoothly, ``untried`` holds points that have not been asked yet: all of
+    them if the space could be ``counted``, and otherwise those that draws have found. If runs
+    scatter, a point may be asked again, and it is None unless the budget covers them all. ``bases``
+    maps an output's name to the model that it may build on. ``extended`` says that the budget has
+    grown since the last round.
     """
 
     view: JobView
@@ -50,9 +51,10 @@ class JobContext:
             view = replace(view, sentinels={i: some for i, some in enumerate(found) if some})
         region = find_region(pool.unit, np.asarray(np.isnan(view.values[pool.ids]).all(axis=1)))
         job = cls(view, findings, pool, region, None, False, bases or {})
-        if any(map(job.scatters, range(len(view.spec.outputs)))):
-            return job
         untried, counted = _untried(view)
+        few = counted and untried is not None and 0 < len(untried) <= view.left
+        if not few and any(map(job.scatters, range(len(view.spec.outputs)))):
+            return job
         return replace(job, untried=untried, counted=counted)
 
     def replication(self, output: int) -> Replication:
