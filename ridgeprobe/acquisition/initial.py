@@ -24,7 +24,7 @@ from ridgeprobe.problem.runs import CHECK, OBSERVED, REPLICATE, SPREAD, Ask, cou
 FEWEST_RUNS = 3
 # An initial design takes at most this share of a job's runs.
 INITIAL_SHARE = 0.4
-# One of at least this many runs also checks for noise. Otherwise that waits for a later round.
+# One of at least this many runs in all also checks for noise. Otherwise a later round does.
 FEWEST_CHECKED = 6
 # Returns up to so many points of a domain, in the user's units, given the basis of any ridge.
 Placement: TypeAlias = Callable[[Domain, Matrix | None, int, Generator], Matrix]
@@ -89,7 +89,7 @@ class InitialDesign:
         affordable = max(math.ceil(INITIAL_SHARE * (have + job.left)), FEWEST_RUNS)
         lacking = max(min(wanted, affordable) - have, 0)
         first = unstated(job, outputs) and not len(view.runs.ids(REPLICATE))
-        checks = CHECKS if first and lacking >= FEWEST_CHECKED else 0
+        checks = CHECKS if first and lacking >= CHECKS and have + lacking >= FEWEST_CHECKED else 0
         count = in_full_slots(lacking + checks, view.spec.parallelism, job.left) - checks
         asks = sample_of_domain(job, count, self.sampled_share)
         if not count and self.label not in view.runs.by_label:

@@ -4,6 +4,7 @@ A pilot fit of the mean and a fit of the noise take turns, as in Kersting and ot
 likely heteroscedastic process. Replicates and left-out residuals both speak of the noise.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -129,17 +130,17 @@ def _fitted(
     config: NoiseConfig,
 ) -> Noise:
     """Try Taylor's power law in the mean, and then a smooth factor in the inputs on top of it."""
-    noise, flat = Noise.constant(1.0), np.full(len(means), start)
-    if means.min() > 0:
-        noise = replace(noise, reference=float(np.median(means)), least=float(means.min()) / 2)
-    ratios = np.maximum(means, noise.least) / noise.reference
-    laws = {
-        power: scatter.scaled(flat * ratios ** (2 * power))
-        for power in (config.powers if means.min() > 0 else (0.0,))
-    }
-    power = min(laws, key=lambda each: scatter.cost(laws[each]) + config.evidence * bool(each))
-    variances, factor = laws[power], _log_factor(scatter, runs, laws[power], config)
-    shape = ratios ** (2 * power)
+    laws = [
+        (scatter.scaled(start * law.growth(means) ** 2), law) for law in _power_laws(means, config)
+    ]
+    variances, noise = min(
+        laws,
+        key=lambda pair: (
+            scatter.cost(pair[0])
+            + config.evidence * (bool(pair[1].power) + bool(pair[1].origin) / 2)
+        ),
+    )
+    factor, shape = _log_factor(scatter, runs, variances, config), noise.growth(means) ** 2
     if factor:
         shape = shape * np.exp(2 * factor.values(runs.points))
     variances = scatter.scaled(shape * np.exp(np.mean(np.log(variances / shape))))
@@ -149,15 +150,31 @@ def _fitted(
         most = np.sum(scatter.squares / variances) / special.chdtri(freedom, config.roughness_level)
         variances = variances * min(most, 1)
     scores, information = scatter.scoring(variances)
-    # The sandwich estimate allows for long tails.
+    # The sandwich estimate allows for long tails. A power is a second thing to estimate.
     doubt = np.sqrt(max(scores @ scores, information.sum())) / information.sum() / 2
+    doubt *= np.sqrt(1 + bool(noise.power))
     return replace(
         noise,
         level=np.sqrt(variances[:1] / shape[:1]),
-        power=power,
         log_factor=factor and Projected(features, factor),
         doubt=float(min(doubt, 1)),
     )
+
+
+def _power_laws(means: Vector, config: NoiseConfig) -> Iterator[Noise]:
+    """Yield even noise, and noise that grows with the mean's distance from an origin beyond it.
+
+    A count's origin is 0. That of a margin, such as a limit less a noisy load, is the limit.
+    """
+    yield (even := Noise.constant(1.0))
+    gaps = np.multiply(config.origins, np.ptp(np.quantile(means, [0.1, 0.9])))
+    for origin in (0.0, *(means.min() - gaps), *(means.max() + gaps)):
+        distances = means - origin
+        if distances.min() > 0 or distances.max() < 0:
+            reference = float(np.median(distances))
+            least = float(np.min(distances / reference)) / 2
+            for power in config.powers:
+                yield replace(even, power=power, origin=origin, reference=reference, least=least)
 
 
 def _log_factor(
@@ -190,7 +207,10 @@ def _shaped(noise: Noise, residuals: Vector, config: NoiseConfig) -> Noise:
 
     Among n normal residuals, the coefficient of the orthonormal Hₖ has variance 1 / ((k + 1)·n).
     """
-    if (count := len(residuals)) < config.fewest_shaped:
+    # The shape is in doubt whether or not any term stands out.
+    doubt = np.hypot(noise.doubt, max(count := len(residuals), config.fewest_shaped) ** -0.5)
+    noise = replace(noise, doubt=float(doubt))
+    if count < config.fewest_shaped:
         return noise
     degrees = np.arange(config.shape_degree + 1)
 
@@ -209,5 +229,4 @@ def _shaped(noise: Noise, residuals: Vector, config: NoiseConfig) -> Noise:
     quantiles = (
         np.maximum.accumulate(quantiles) + np.minimum.accumulate(quantiles[::-1])[::-1]
     ) / 2
-    doubt = np.hypot(noise.doubt, count**-0.5)
-    return replace(noise, scores=knots, residuals=quantiles + 1e-3 * knots, doubt=float(doubt))
+    return replace(noise, scores=knots, residuals=quantiles + 1e-3 * knots)

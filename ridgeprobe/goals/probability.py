@@ -16,7 +16,13 @@ from ridgeprobe.fitting.online.failure_modes import HiddenMode
 from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
 from ridgeprobe.fitting.prepare.censoring import Threshold
 from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
-from ridgeprobe.goals.probability_answer import NEGLIGIBLE, Probabilities, answer_of, plot_data_of, warnings_of
+from ridgeprobe.goals.probability_answer import (
+    NEGLIGIBLE,
+    Probabilities,
+    answer_of,
+    plot_data_of,
+    warnings_of,
+)
 from ridgeprobe.goals.state import GoalState, from_tracks
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import NormalSpace
@@ -71,6 +77,8 @@ class ProbabilityConfig(GoalConfig):
     sampling_factor: float = 1.25
     # A miss of under this share of the runs' usual margin could not move it.
     harmless: float = 1e-3
+    # The interval's lower end leaves out a hidden mode with fewer runs than this.
+    young: int = 8
     # Where only hidden modes matter, they need so many runs.
     vouching: int = 12
     # A fit contradicts a run that it puts this many deviations on the wrong side.
@@ -137,10 +145,17 @@ class ProbabilityGoal:
         least, most = self._readings(crashes, samples, earlier, rng)
         lower, upper = least.lower, most.upper
         unconfirmed = [self._unconfirmed(evidence, mode) for mode in evidence.hidden_modes]
-        if any(unconfirmed):
-            # Until a repeat shows otherwise, a mode's runs may be wild values.
-            sure = [each for each, ids in zip(samples, [[], *unconfirmed], strict=True) if not ids]
-            lower = min(lower, self._readings(crashes, sure, earlier[:0], rng)[0].lower)
+        sure = [
+            sample
+            for sample, mode, ids in zip(
+                samples[1:], evidence.hidden_modes, unconfirmed, strict=True
+            )
+            if not ids and len(mode.ids) >= config.young
+        ]
+        if len(sure) < len(unconfirmed):
+            # A mode's first runs may be wild values, or lie much farther out than they seem to.
+            without = self._readings(crashes, [samples[0], *sure], earlier[:0], rng)[0]
+            lower = min(lower, without.lower)
         if evidence.final and not self._borne_out(evidence, samples, least, most):
             # Nothing has borne this fit out, so any that forecasts about as well may be right.
             for rival in fit.rivals:

@@ -19,15 +19,17 @@ def _identity() -> Vector:
 @stored("noise")
 @dataclass(frozen=True)
 class Noise:
-    """A run at x is μ(x) + σ(x)·ε, where σ = level·(μ / reference)^power·exp(log_factor(x)).
+    """A run at x is μ(x) + σ(x)·ε, where σ = level·ratio^power·exp(log_factor(x)).
 
-    ``level`` is one number, or one for each entry of a curve. A mean below ``least`` counts as
-    that. ε has mean 0 and variance 1, and its quantiles at the normal ``scores`` are the
-    ``residuals``. ``doubt`` is the standard error of log σ, beside the ``log_factor``'s own.
+    The ratio is (μ − origin) / reference, and at least ``least``.
+    ``level`` is one number, or one for each entry of a curve. ε has mean 0 and variance 1, and its
+    quantiles at the normal ``scores`` are the ``residuals``. ``doubt`` is the standard error of log
+    σ, beside the ``log_factor``'s own.
     """
 
     level: Vector
     power: float = 0.0
+    origin: float = 0.0
     reference: float = 1.0
     least: float = 1.0
     log_factor: Surrogate | None = None
@@ -39,9 +41,14 @@ class Noise:
     def constant(cls, std: float) -> "Noise":
         return cls(np.array([std]))
 
+    def growth(self, means: Array) -> Array:
+        """Return the factor by which σ follows the mean."""
+        ratios = np.maximum((means - self.origin) / self.reference, self.least)
+        return np.asarray(ratios**self.power)
+
     def stds(self, unit: Matrix, means: Matrix) -> Matrix:
         """Return the (n, m) σ at these unit points, where the output has these (n, m) ``means``."""
-        stds = self.level * (np.maximum(means, self.least) / self.reference) ** self.power
+        stds = self.level * self.growth(means)
         if self.log_factor:
             logs = self.log_factor.values(unit).clip(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR)
             stds *= np.exp(logs)[:, None]

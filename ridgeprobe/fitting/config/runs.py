@@ -49,9 +49,11 @@ class NoiseConfig:
     rows: int = 800
     # The first fit takes this share of the replicates' variance as known, and learns the rest.
     first_share: float = 0.1
-    # The deviation may be even, or grow as this power of a positive mean: ½ for a count, and 1 for
+    # The deviation may be even, or grow as this power of the mean: ½ for a count, and 1 for
     # a relative error.
-    powers: tuple[float, ...] = (0.0, 0.5, 0.75, 1.0, 1.25, 1.5)
+    powers: tuple[float, ...] = (0.5, 0.75, 1.0, 1.25, 1.5)
+    # The mean is taken from 0, or from so many of its ranges beyond either of its ends.
+    origins: tuple[float, ...] = (0.02, 0.1, 0.4)
     # Each way that it varies must explain the runs by this many nats.
     evidence: float = 3
     # The logarithm of its factor in the inputs, and the steps of Fisher scoring that fit that.

@@ -128,7 +128,9 @@ class ModeFinder:
             rows = np.flatnonzero(own)
             rays = points[rows] / np.maximum(norms(points[rows]), 1e-300)[:, None]
             failing = rays[self._past[rows]]
-            ends = failing[list(np.unravel_index(np.argmin(failing @ failing.T), 2 * [len(failing)]))]
+            ends = failing[
+                list(np.unravel_index(np.argmin(failing @ failing.T), 2 * [len(failing)]))
+            ]
             second = np.argmax(rays @ ends.T, axis=1) == 1
             first, other = rays[~second].sum(axis=0), rays[second].sum(axis=0)
             if first @ other < self._settings.apart * np.linalg.norm(first) * np.linalg.norm(other):

@@ -38,6 +38,7 @@ class MarginalLikelihood:
         self, observations: Observations, config: GPConfig, nuisance: Matrix | None = None
     ) -> None:
         self._nuisance = nuisance
+        self._noise_was_learnt = observations.expected is not None
         self.stencil = Stencil(observations, SLOPE_STEP, config.output_warp_spread)
         self.prior = Prior(config, observations.dim)
 
@@ -84,12 +85,15 @@ class MarginalLikelihood:
         while (factor := self._factorise(kernel.between(warped, warped), noises, readings)) is None:
             noises = 10 * noises
         weights = lapack.dpotrs(factor, readings.values, lower=True)[0]
+        # Where the noise has been learnt, a nugget below it is only that estimate's error.
+        of_one_run = readings.noise_std**2 * stencil.counts
+        only_noise = self._noise_was_learnt and noises[0] < np.median(of_one_run)
         gp = GaussianProcess(
             kernel,
             warped,
             stencil.spread(weights),
             stencil.runs,
-            nugget=noises[0],
+            nugget=0.0 if only_noise else noises[0],
             output_warp=float(output_warp[0]),
             noises=self._run_noises(noises, readings),
         )
