@@ -19,7 +19,7 @@ from ridgeprobe.fitting.fitters.ridge import REFINED
 
 KINDS = {name: kind for kind, trials in TRIALS.items() for name in trials}
 # No answer rests on the model that a job publishes at its end, so its slow fits are left out.
-UNUSED = frozenset({roster.MATERN, roster.NETWORKS, roster.PROJECTED, REFINED})
+UNUSED = frozenset({roster.GP, roster.MATERN, roster.NETWORKS, roster.PROJECTED, REFINED})
 
 
 def verdicts(trial, answer):

@@ -13,6 +13,8 @@ from ridgeprobe.problem.runs import AIMED, CHECK, PAD, REPLICATE, SPREAD, Ask
 CHECKS, CHECKS_WITH_TIES = 2, 3
 # Once any differs, there are this many, to tell the noise from the simulator's own roughness.
 MEASUREMENTS = 6
+# A replicate that crashes says nothing, and another is tried, up to this many in all.
+MOST_TRIES = 12
 # Noise below this share of an output's range is not worth the runs that would measure it.
 FAINT = 1e-3
 # The runs at these quantiles of an output are taken in turn. A count is likeliest to vary where it
@@ -45,11 +47,10 @@ def checks_for(job: JobContext, outputs: Sequence[int]) -> list[Ask]:
             continue
         found = job.replication(output)
         wanted = CHECKS_WITH_TIES if (np.diff(view.values[ids, output]) == 0).any() else CHECKS
-        most = CHECKS_WITH_TIES
         if found.differing and found.std > FAINT * found.scale:
-            wanted = most = MEASUREMENTS
+            wanted = MEASUREMENTS
         waiting = int(view.runs.open[view.runs.ids(REPLICATE)].sum())
-        if (count := min(wanted - found.count - waiting, most - asked)) > 0:
+        if (count := min(wanted - found.count - waiting, MOST_TRIES - asked)) > 0:
             ranks = np.roll(RANKS, -max(asked - CHECKS, 0))[:count]
             return [(REPLICATE, Dense(view.points(ids[(ranks * len(ids)).astype(int)])))]
     return []

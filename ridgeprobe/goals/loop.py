@@ -71,19 +71,19 @@ def advance(
     answer = estimate.answer.model_copy(update={"text": text, "converged": settled})
     warnings = [*model.warnings, *estimate.warnings]
     state = GoalState(model.state, estimate.state)
-    if settled or not job.left:
+    # Repeats and probes take some of the round's slots, and more if they need them.
+    tests = _tests_of(job, replace(estimate, to_confirm=()) if model.repeats else estimate)
+    asks = affordable([*model.repeats, *checks, *tests], job.left_for_repeats)
+    if settled or not (job.left or asks):
         if not settled:
             warnings = [NOT_SETTLED, *_unconfirmed(model.unconfirmed), *warnings]
         return Progress([], "ended", answer, warnings, state, estimate.plot_data)
 
-    # Repeats and probes take some of the round's slots, and more if they need them.
-    tests = _tests_of(job, replace(estimate, to_confirm=()) if model.repeats else estimate)
-    asks = affordable([*model.repeats, *checks, *tests], job.left)
     size = max(
         _round_size(job, goal.config),
         in_full_slots(count_of(asks), view.spec.parallelism, job.left),
     )
-    if count := size - count_of(asks):
+    if (count := size - count_of(asks)) > 0:
         points, own = goal.propose(evidence, estimate, count, rng)
         aimed, *asks = without_repeats([(AIMED, Dense(points)), *asks], job.untried)
         points, most = aimed[1].expand(np.arange(len(points))), config.online.forecasts

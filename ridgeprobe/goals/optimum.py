@@ -181,8 +181,8 @@ class OptimumGoal:
             warnings=warnings,
             plot_data={
                 "ids": observations.ids,
-                "values": as_run.values,
-                "feasible": as_run.violations == 0,
+                "values": ranking.values,
+                "feasible": ranking.violations == 0,
             },
             ranking=ranking,
             region=region,

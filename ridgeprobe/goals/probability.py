@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -105,7 +106,8 @@ class Reading:
 class ProbabilityEstimate(Estimate):
     """``crashes`` is the sample of their region. ``samples`` are of the main and the hidden modes.
 
-    ``least`` and ``most`` differ only where nothing says what a crash counts as.
+    ``least`` and ``most`` differ only where nothing says what a crash counts as. The samples at
+    the places ``young`` are of modes that matter, and have too few runs to be relied on.
     """
 
     crashes: FailureSample | None
@@ -113,6 +115,7 @@ class ProbabilityEstimate(Estimate):
     least: Reading
     most: Reading
     explored: bool
+    young: Sequence[int]
 
 
 class ProbabilityGoal:
@@ -145,17 +148,15 @@ class ProbabilityGoal:
         least, most = self._readings(crashes, samples, earlier, rng)
         lower, upper = least.lower, most.upper
         unconfirmed = [self._unconfirmed(evidence, mode) for mode in evidence.hidden_modes]
-        sure = [
-            sample
-            for sample, mode, ids in zip(
-                samples[1:], evidence.hidden_modes, unconfirmed, strict=True
-            )
-            if not ids and len(mode.ids) >= config.young
+        young = [
+            bool(ids) or len(mode.ids) < config.young
+            for mode, ids in zip(evidence.hidden_modes, unconfirmed, strict=True)
         ]
-        if len(sure) < len(unconfirmed):
+        if any(young):
             # A mode's first runs may be wild values, or lie much farther out than they seem to.
-            without = self._readings(crashes, [samples[0], *sure], earlier[:0], rng)[0]
-            lower = min(lower, without.lower)
+            older = [samples[0], *compress(samples[1:], np.logical_not(young))]
+            lower = min(lower, self._readings(crashes, older, earlier[:0], rng)[0].lower)
+            young = young if lower < least.lower / config.settled_factor else []
         if evidence.final and not self._borne_out(evidence, samples, least, most):
             # Nothing has borne this fit out, so any that forecasts about as well may be right.
             for rival in fit.rivals:
@@ -192,11 +193,12 @@ class ProbabilityGoal:
             least=least,
             most=most,
             explored=explored,
+            young=[place for place, is_young in enumerate(young, 1) if is_young],
         )
 
     def settled(self, evidence: Evidence[GaussianPosterior], estimate: ProbabilityEstimate) -> bool:
         borne_out = self._borne_out(evidence, estimate.samples, estimate.least, estimate.most)
-        return borne_out and estimate.explored
+        return borne_out and estimate.explored and not estimate.young
 
     def propose(
         self,
@@ -214,6 +216,7 @@ class ProbabilityGoal:
         shares = np.sqrt(doubts / (doubts.max() or 1))
         # The main fit must be borne out by fresh runs, however sure it is.
         shares[0] = max(shares[0], 1e-9 if self._main_borne_out(evidence, estimate.samples) else 1)
+        shares[list(estimate.young)] = 1
         ends = np.floor(count * np.cumsum(shares) / shares.sum() + rng.random() * (1 - 1e-9))
         leads = [None, *(config.lead * mode.valued for mode in evidence.hidden_modes), 0.0]
         return Proposal(
@@ -322,7 +325,7 @@ class ProbabilityGoal:
             return False
         if not most.value:
             return most.upper <= LEAST_PROBABILITY and not past.any()
-        seen = past.any() or evidence.crashes() is not None
+        seen = past.any() or (self._crashes != "safe" and evidence.crashes() is not None)
         return (
             seen and least.factor <= config.settled_factor and most.factor <= config.sampling_factor
         )

@@ -88,8 +88,8 @@ def warnings_of(result: Probabilities) -> list[Notice]:
         return []
     message = (
         f"The simulator crashes on about {result.value - result.if_safe:.2g} of the inputs' "
-        "distribution, so the interval spans both readings. Say what a crash counts as: set the "
-        "goal's `crashes` (`--crashes`) to fail or safe."
+        "distribution, so the interval spans both readings. To say what a crash counts as, extend "
+        "the job with the same threshold, and `crashes` (`--crashes`) set to fail or safe."
     )
     return [Notice(code="crash_region", message=message)]
 

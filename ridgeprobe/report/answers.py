@@ -216,7 +216,8 @@ def _(answer: OptimumAnswer, record: JobRecord) -> list[Offer]:
         (
             True,
             "The best value against runs",
-            "The line is the best feasible run so far.",
+            "The line is the best feasible run so far. Where runs scatter, each is shown at the "
+            "estimated mean there.",
             partial(_best, record.plot_data, goal, answer),
         )
     ]

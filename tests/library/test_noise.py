@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.running import learn, nrmse
-from ridgeprobe import Box, Curve, InvalidInput, Learner, load
+from ridgeprobe import Box, Curve, InvalidInput, Learner, Space, load
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood
 from ridgeprobe.fitting.observations import Observations
@@ -154,3 +154,40 @@ def test_other_levels_are_refused(noisy_model, levels):
 def test_a_repeat_is_judged_in_units_of_the_noise(unit):
     assert not agree(0, unit, scale=2 * unit, noise=0)
     assert agree(0, unit, scale=2 * unit, noise=unit / 2)
+
+
+def test_a_few_points_are_all_run_and_then_checked_for_noise():
+    space, rng = Space([range(10)]), np.random.default_rng(0)
+    least = {"kind": "optimum", "minimize": "y"}
+    learner, runs = learn(lambda k: 1.0 * k[:, 0] ** 2, space, 50, goal=least, seed=0)
+    assert learner.answer.converged and runs <= 13
+    learner, runs = learn(lambda k: rng.normal(0.1 * k[:, 0]), space, 80, seed=0)
+    assert runs == 80 and learner.model.noise([4]) == pytest.approx(1, rel=0.4)
+
+
+@pytest.mark.parametrize("parallelism", [1, 50])
+def test_a_job_of_one_round_checks_for_noise_too(parallelism):
+    rng = np.random.default_rng(0)
+    learner, runs = learn(
+        lambda x: rng.normal(f(x), 0.2), CUBE, 20, parallelism=parallelism, seed=0
+    )
+    assert runs == 20 and learner.model.summary.noise > 0.02
+
+
+def test_replicates_that_crash_do_not_end_the_check():
+    rng, seen, crashes = np.random.default_rng(0), set(), iter([np.nan] * 3)
+
+    def run(point):
+        again = tuple(point) in seen
+        seen.add(tuple(point))
+        return rng.normal(f(point[None])[0], 0.2) + (next(crashes, 0) if again else 0)
+
+    goal = {"kind": "optimum", "minimize": "y"}
+    learner = learn(lambda x: list(map(run, x)), CUBE, 32, goal=goal, parallelism=4, seed=0)[0]
+    assert np.ptp(learner.answer.estimates["y"].interval) > 0.05
+
+
+def test_three_values_at_one_point_are_noise_however_many_others_agree():
+    values, twins = np.array([1, 1, 2, 2, 3, 3, 4, 4.1, 4.3]), np.array([0, 0, 1, 1, 2, 2, 3, 3, 3])
+    assert Replication.of(values, twins).scatters
+    assert not Replication.of(values[:-1], twins[:-1]).scatters

@@ -54,7 +54,6 @@ def examples():
     ]
     return [
         Constant(1.5),
-        Linear(np.array([0.5, -2, 0])),
         gp,
         gp_of(replace(FULL.gp, matern=True, degrees=0)),
         gp_of(replace(FULL.gp, polynomial_limit=0.5)),
@@ -64,6 +63,7 @@ def examples():
         Projected(Features(RNG.random((2, 3)) / 3, np.array([1])), gp),
         Projected(Features(np.empty((0, 3)), np.arange(3), np.outer([-2, 3], [1, 2, 3])), gp),
         Exponential(gp, 0.2),
+        Linear(np.array([0.5, -2, 0])),
         Blend((gp, networks), np.array([0.3, 0.7])),
         Sum((gp, networks), np.array([-2, 0.7])),
         LowFidelity(Conversion.between(*mixed), gp),

@@ -70,7 +70,7 @@ class ModeFinder:
         self._past = self._margins > 0
         safe = np.abs(self._margins[~self._past])
         self._harmless = (
-            self._settings.harmless * float(np.quantile(safe, 0.75)) if len(safe) else 0.0
+            self._settings.harmless * float(np.quantile(safe, 0.75)) if len(safe) else 1e-300
         )
         self._mains: dict[bytes, tuple[_Account, float]] = {}
         self._hidden: dict[bytes, tuple[_Account, HiddenMode]] = {}
@@ -128,9 +128,7 @@ class ModeFinder:
             rows = np.flatnonzero(own)
             rays = points[rows] / np.maximum(norms(points[rows]), 1e-300)[:, None]
             failing = rays[self._past[rows]]
-            ends = failing[
-                list(np.unravel_index(np.argmin(failing @ failing.T), 2 * [len(failing)]))
-            ]
+            ends = failing[list(divmod(int(np.argmin(failing @ failing.T)), len(failing)))]
             second = np.argmax(rays @ ends.T, axis=1) == 1
             first, other = rays[~second].sum(axis=0), rays[second].sum(axis=0)
             if first @ other < self._settings.apart * np.linalg.norm(first) * np.linalg.norm(other):

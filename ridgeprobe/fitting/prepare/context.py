@@ -6,13 +6,23 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.random import Generator
 
-from ridgeprobe.base.arrays import Matrix
+from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.fitting.prepare.failures import FailureRegion, find_region, find_sentinels
 from ridgeprobe.fitting.prepare.pool import Pool, most_runs
 from ridgeprobe.fitting.prepare.repeatability import Replication
 from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.posterior.posterior import Posterior
-from ridgeprobe.problem.runs import AIMED, CENTRE, CHECK, GRID, OBSERVED, PAD, REPLICATE, SPREAD
+from ridgeprobe.problem.runs import (
+    AGAIN,
+    AIMED,
+    CENTRE,
+    CHECK,
+    GRID,
+    OBSERVED,
+    PAD,
+    REPLICATE,
+    SPREAD,
+)
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.subspace.findings import Findings
 
@@ -57,8 +67,20 @@ class JobContext:
             return job
         return replace(job, untried=untried, counted=counted)
 
-    def replication(self, output: int) -> Replication:
-        return Replication.of(self.view.values[self.pool.ids, output], self.pool.twins)
+    def replication(self, output: int, values: Vector | None = None) -> Replication:
+        """``values``, by id, stand in for the output's own.
+
+        Suspects' repeats count only if they show noise outright: they were picked for differing.
+        """
+        runs, pool = self.view.runs, self.pool
+        values = self.view.values[:, output] if values is None else values
+        twins = dict(zip(pool.ids.tolist(), pool.twins.tolist(), strict=True))
+        for group in runs.groups:
+            kind, _, original = group.label.partition("/")
+            if kind == AGAIN and int(original) in twins:
+                twins[group.first] = twins[int(original)]
+        every = Replication.of(values[list(twins)], np.array(list(twins.values()), np.intp))
+        return every if every.threefold else Replication.of(values[pool.ids], pool.twins)
 
     def scatters(self, output: int) -> bool:
         """Whether runs at one point are stated, or have been seen, to differ."""
@@ -89,12 +111,18 @@ class JobContext:
         )
 
     @property
-    def left(self) -> int:
+    def left_for_repeats(self) -> int:
         """What the budget allows, short of more runs than a fit would use."""
-        limits = [self.view.left - self.queued, most_runs(self.view.domain.dim) - self.have]
-        if self.untried is not None:
-            limits.append(len(self.untried) - self.queued)
-        return max(min(limits), 0)
+        return max(
+            min(self.view.left - self.queued, most_runs(self.view.domain.dim) - self.have), 0
+        )
+
+    @property
+    def left(self) -> int:
+        """The same, as far as there are new points."""
+        if self.untried is None:
+            return self.left_for_repeats
+        return max(min(self.left_for_repeats, len(self.untried) - self.queued), 0)
 
     def base(self, output: int) -> Posterior | None:
         model = self.bases.get(self.view.spec.names[output])

@@ -17,12 +17,14 @@ class Replication:
     """Of the ``count`` runs that repeat an earlier one, so many were ``differing``.
 
     So many were ``exact``: the same, at a value that no other point has, which noise never gives.
+    They are ``threefold`` if some point has three different values, as one wild run cannot make it.
     ``std`` is their pooled standard deviation, and ``scale`` the range of the usual values.
     """
 
     count: int
     differing: int
     exact: int
+    threefold: bool
     std: float
     scale: float
 
@@ -31,7 +33,7 @@ class Replication:
         """Runs at one point share a label in ``twins``. NaN is no value."""
         known = np.flatnonzero(~np.isnan(values))
         if not len(known):
-            return cls(0, 0, 0, 0.0, 0.0)
+            return cls(0, 0, 0, False, 0.0, 0.0)
         order = known[np.lexsort([values[known], twins[known]])]
         values, twins = values[order], twins[order]
         scale = float(np.ptp(np.quantile(values, [0.1, 0.9])))
@@ -41,11 +43,12 @@ class Replication:
         exact = same & ~np.isin(values, distinct[points > 1])
         std = float(np.hypot.reduce(about_means(values, twins)) / max(repeats.sum(), 1) ** 0.5)
         count = int(repeats.sum())
-        return cls(count, count - int(same.sum()), int(exact.sum()), abs(std), scale)
+        threefold = bool(np.bincount(twins[~same]).max() >= 3)
+        return cls(count, count - int(same.sum()), int(exact.sum()), threefold, abs(std), scale)
 
     @property
     def scatters(self) -> bool:
-        return self.differing >= max(TELLING, self.exact)
+        return self.threefold or self.differing >= max(TELLING, self.exact)
 
     @property
     def deterministic(self) -> bool:

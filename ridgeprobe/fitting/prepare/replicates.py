@@ -38,7 +38,7 @@ def repeats_for(job: JobContext, ids: Iterable[int]) -> list[Ask]:
     """Ask again for those of these runs that have not been, as far as domain and budget allow."""
     view = job.view
     fresh = np.array(sorted({id_ for id_ in ids if repeat_of(view, id_) is None}), np.intp)
-    fresh = fresh[~view.domain.outside(view.points(fresh))][: job.left]
+    fresh = fresh[~view.domain.outside(view.points(fresh))][: job.left_for_repeats]
     pairs = zip(fresh, view.points(fresh), strict=True)
     return [(f"{AGAIN}/{id_}", Dense(point[None])) for id_, point in pairs]
 
@@ -70,7 +70,7 @@ class StandingRuns:
         rows = dict(zip(pool.ids[usable].tolist(), np.flatnonzero(usable).tolist(), strict=True))
         scale = float(np.ptp(np.quantile(values[list(rows)], [0.1, 0.9]))) if rows else 0.0
         noise = job.findings.outputs[output].noise or 0.0
-        if (replication := Replication.of(values[pool.ids], pool.twins)).scatters:
+        if (replication := job.replication(output, values)).scatters:
             # Noise may have long tails, and be far louder in some places than where it was seen.
             noise = max(noise, replication.std, scale / 2)
         elif replication.deterministic:
