@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.problem.blocks import Dense
-from ridgeprobe.problem.runs import AIMED, CHECK, PAD, REPLICATE, SPREAD, Ask
+from ridgeprobe.problem.runs import AIMED, CHECK, PAD, REPLICATE, SPREAD, Ask, count_of
 
 # So many replicates that agree show that a simulator is deterministic. Counts can agree by chance,
 # so an output that has ties takes one more.
@@ -15,6 +15,8 @@ CHECKS, CHECKS_WITH_TIES = 2, 3
 MEASUREMENTS = 6
 # A replicate that crashes says nothing, and another is tried, up to this many in all.
 MOST_TRIES = 12
+# A smaller budget has no runs to spare for the check, unless an answer needs it to settle.
+LEAST_BUDGET = 20
 # Noise below this share of an output's range is not worth the runs that would measure it.
 FAINT = 1e-3
 # The runs at these quantiles of an output are taken in turn. A count is likeliest to vary where it
@@ -31,6 +33,18 @@ def with_checks(asks: list[Ask], count: int) -> list[Ask]:
     """Add replicates of ``count`` of the points that are asked, so that they take no more time."""
     points = np.vstack([block.expand(np.arange(len(block))) for _, block in asks])
     return [*asks, (REPLICATE, Dense(points[:count]))] if count else asks
+
+
+def with_checks_if_last(job: JobContext, asks: list[Ask]) -> list[Ask]:
+    """Make room for the check in a round that spends the whole budget before anything is fitted."""
+    view, count = job.view, count_of(asks)
+    unchecked = unstated(job, range(len(view.spec.outputs))) and REPLICATE not in {
+        *view.runs.by_label,
+        *(label for label, _ in asks),
+    }
+    if unchecked and view.spec.budget >= LEAST_BUDGET and count == view.left >= 2 * CHECKS:
+        return with_checks(affordable(asks, count - CHECKS), CHECKS)
+    return asks
 
 
 def checks_for(job: JobContext, outputs: Sequence[int]) -> list[Ask]:

@@ -8,7 +8,14 @@ import numpy as np
 from ridgeprobe.base.arrays import Indices
 from ridgeprobe.engine.channels import by_output, in_channels
 from ridgeprobe.engine.patch import NO_STEPS, in_patch, lifted
-from ridgeprobe.problem.runs import AGAIN, AIMED, CHECK, GRID, OBSERVED, PAD, SPREAD, Ask, count_of
+from ridgeprobe.problem.runs import (
+    GRID,
+    OBSERVED,
+    OF_GOALS,
+    PAD,
+    Ask,
+    count_of,
+)
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies import STRATEGIES
@@ -85,7 +92,7 @@ def _search(view: JobView, saved: Findings | None, grids: bool) -> Search:
 
 def _with_terms(view: JobView, findings: Findings) -> Findings:
     """Settle the budget that the search runs under, and how much of it was spent before."""
-    later, own = view.runs.ids(CHECK, SPREAD, AGAIN, AIMED), _searched(view)
+    later, own = view.runs.ids(*OF_GOALS), _searched(view)
     if (
         view.spec.budget > findings.budget
         and findings.strategy == "regression"
@@ -100,7 +107,7 @@ def _with_terms(view: JobView, findings: Findings) -> Findings:
 
 def _searched(view: JobView) -> Indices:
     """Return the ids of the points that the search asked for."""
-    others = view.runs.ids(CHECK, SPREAD, AGAIN, AIMED, PAD, GRID, OBSERVED)
+    others = view.runs.ids(*OF_GOALS, PAD, GRID, OBSERVED)
     return np.setdiff1d(np.arange(len(view.values)), others)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ridgeprobe.acquisition.initial import uniform_runs
+from ridgeprobe.acquisition.noise_check import with_checks_if_last
 from ridgeprobe.acquisition.placement import without_repeats
 from ridgeprobe.acquisition.rounds import in_full_slots
 from ridgeprobe.base import archive
@@ -205,6 +206,8 @@ def _pursue_goal(job: JobContext, memory: Memory, config: FitConfig) -> Decision
 
 def _asking(job: JobContext, memory: Memory, progress: Progress) -> Decision:
     view, asks = job.view, without_repeats(progress.asks, job.untried)
+    if not (memory.learning_curves or progress.answer):
+        asks = with_checks_if_last(job, asks)
     asked = count_of(asks)
     slack = max(int(STRAGGLERS * asked), int(asked > PILOT)) if view.left > asked else 0
     memory = replace(memory, budget=view.spec.budget, phase=progress.phase, slack=slack)

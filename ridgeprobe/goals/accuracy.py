@@ -14,12 +14,9 @@ from numpy.random import Generator
 from ridgeprobe.acquisition import levels, placement, rounds, variance_reduction
 from ridgeprobe.acquisition.initial import uniform_runs
 from ridgeprobe.acquisition.noise_check import (
-    CHECKS,
     FAINT,
     affordable,
     checks_for,
-    unstated,
-    with_checks,
 )
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.fitters.roster import GRID_SPLINE
@@ -56,8 +53,6 @@ class AccuracyConfig:
     repeat_share: float = 0.02
     # The paths that are taken from each member of the committee that places a round.
     paths: int = 24
-    # A budget below this has no runs to spare for the check for noise.
-    least_checked: int = 20
     # A replicate also measures the noise, so it is preferred to a new point that is a little
     # better.
     replicate_worth: float = 1.1
@@ -70,7 +65,7 @@ class AccuracyRounds:
     def advance(self, fits: Fits) -> Progress:
         job = self._job
         if job.left and len(job.view.runs.ids(CHECK, SPREAD)) + job.observed <= FEW_HELD_OUT:
-            return self._first_round()
+            return self._next_round([])
         outcomes = fits(not job.left)
         wanting = outcomes if job.extended else self._unsatisfied(outcomes)
         may_end = job.left and not wanting and not self._repeats(outcomes)
@@ -86,19 +81,6 @@ class AccuracyRounds:
             return replace(following, asks=repeats + following.asks)
         warnings = [] if job.left else self._missed_tolerances(outcomes)
         return Progress(repeats, "repeats", warnings=warnings)
-
-    def _first_round(self) -> Progress:
-        """If it is also the last, it must hold the check for noise."""
-        job, spec = self._job, self._job.view.spec
-        progress = self._next_round([])
-        unchecked = unstated(job, range(len(spec.outputs))) and not len(
-            job.view.runs.ids(REPLICATE)
-        )
-        last = count_of(progress.asks) == job.left_for_repeats > 2 * CHECKS
-        if not (unchecked and last and spec.budget >= self._config.least_checked):
-            return progress
-        progress = AccuracyRounds(replace(job, queued=CHECKS), self._config)._next_round([])
-        return replace(progress, asks=with_checks(progress.asks, CHECKS))
 
     def _repeats(self, outcomes: Sequence[Outcome]) -> list[Ask]:
         """Run suspect values again, and check for noise where it could be part of the error."""

@@ -21,6 +21,8 @@ CHECK, SPREAD, PAD, AGAIN, CENTRE, GRID = "check", "spread", "pad", "again", "ce
 AIMED = "goal"
 # Points that were run before, to measure the noise; and far-out ones that test a probability.
 REPLICATE, PROBE = "replicate", "probe"
+# All those that are asked once a strategy is done.
+OF_GOALS = CHECK, SPREAD, AGAIN, AIMED, REPLICATE, PROBE
 # Points to ask for, under a label.
 Ask: TypeAlias = tuple[str, Block]
 

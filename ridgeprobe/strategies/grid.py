@@ -11,7 +11,7 @@ from ridgeprobe.fitting.fitters.gp.single import fit_gp
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.prepare.outliers import find_outliers
 from ridgeprobe.posterior import GridSpline
-from ridgeprobe.problem.runs import AGAIN, CHECK, GRID, PAD, SPREAD
+from ridgeprobe.problem.runs import GRID, OF_GOALS, PAD
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies.costs import spare_slots
 from ridgeprobe.strategies.script import Script, ask_if_affordable, wait
@@ -28,7 +28,7 @@ def sample_grids(view: JobView, findings: Findings, grid_step: float | None) -> 
     """Give each ridge a grid where its rank and the budget allow one, and say where they do not."""
     ridges = {index: f.ridge for index, f in enumerate(findings.outputs) if f.ridge is not None}
     # Every replay must lay out the same grid, so nothing asked for after the search counts.
-    searched = view.runs.asked - len(view.runs.ids(GRID, PAD, CHECK, SPREAD, AGAIN))
+    searched = view.runs.asked - len(view.runs.ids(GRID, PAD, *OF_GOALS))
     room = findings.budget - searched - spare_slots(view.spec) - CHECK_RUNS
     room = min(room, limits.DENSE_NUMBERS // (2 * view.convex.dim))
     for output, ridge in ridges.items():

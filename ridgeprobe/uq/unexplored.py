@@ -18,6 +18,8 @@ from ridgeprobe.problem.domain import FAR_SCORE, InputDistribution
 
 # So many directions and candidates are tried, and fewer where they would hold over these numbers.
 DIRECTIONS, CANDIDATES, NUMBERS = 2000, 600, 1_000_000
+# Candidates are moved at random by up to this share of the cube's half-width.
+JITTER = 0.01
 # A mode may lie along one input, a few, or all of them.
 SPARSITIES = (1, 2, 4, None, None, None)
 
@@ -115,4 +117,6 @@ def _candidates(directions: Matrix, rng: Generator) -> Matrix:
         -1, 1
     )
     # Of equally good probes the first is picked, so the nearest come first.
-    return np.vstack([own, -own, faces, -faces, corners, -corners])
+    every = np.vstack([own, -own, faces, -faces, corners, -corners])
+    # A mode of one input would give many corners one value, as a simulator's code for failure does.
+    return np.asarray(every + rng.uniform(-JITTER, JITTER, every.shape))

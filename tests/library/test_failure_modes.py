@@ -73,3 +73,11 @@ def test_probes_would_meet_almost_any_likelier_mode(dim):
     assert met.mean() > 0.95
     after = searched(np.vstack([safe, before.probes]))
     assert not len(after.probes) and after.ruled_out > 0.9
+
+
+def test_no_two_probes_share_a_value_that_could_pass_for_a_code_of_failure():
+    rng, distribution = np.random.default_rng(0), Space([NORMAL] * 6).distribution
+    found = unexplored(
+        distribution, np.zeros((1, 6)), lambda x: x[:, 0] > 9, 1e-3, SearchConfig(), rng
+    )
+    assert len(np.unique(found.probes[:, 0])) == len(found.probes) > 4

@@ -1,6 +1,7 @@
 """What every goal gets from the preparation that it shares with the published fits."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -29,7 +30,8 @@ def test_one_wrong_value_is_asked_again_and_is_no_optimum(turn, value):
     learner = learn(spoilt(bowl, turn, value), CUBE, 50, goal=LEAST, seed=0)[0]
     answer = learner.answer
     assert 0 <= answer.values["y"] == bowl(np.array([answer.point]))[0] < 0.01
-    assert f"again/{turn - 1}" in learner._runs().by_label and "wild_values" in codes(learner)
+    (message,) = (w.message for w in learner.warnings if w.code == "wild_values")
+    assert re.search(rf"\b{turn - 1}\b", message)
 
 
 def test_one_wrong_value_does_not_move_a_probability():

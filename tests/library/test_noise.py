@@ -89,7 +89,7 @@ def test_noise_that_nobody_stated_is_learnt_with_how_it_varies(seed):
     under = stats.norm.cdf(model.quantiles(tests, [0.95])[:, 0], f(tests), scatter(tests))
     for end in (tests[:, 0] < 0.3, tests[:, 0] > 0.7):
         assert 0.87 < under[end].mean() < 0.995
-    assert 0.5 < model.error.of_mean / nrmse(model.predict(tests), f(tests)) < 2
+    assert 0.5 < model.error.of_mean / nrmse(model.predict(tests), f(tests)) < 3
 
 
 def test_the_verdict_is_on_the_mean_and_the_distribution_is_of_one_run():

@@ -31,15 +31,14 @@ def test_a_name_that_no_font_has_is_left_to_the_browser(monkeypatch):
     assert "-0.000" not in model.report()
 
 
-def test_a_forecast_stays_above_the_noise():
+def test_a_forecast_is_of_the_error_that_more_runs_can_reduce():
     def noisy(x, rng=np.random.default_rng(0)):  # noqa: B008
         return np.sin(3 * x).sum(axis=1) + 0.1 * rng.normal(size=len(x))
 
     summary = learn(noisy, Box([-1] * 4, [1] * 4), 80, noise=0.1, tolerance=0.01, seed=0)[
         0
     ].model.summary
-    floor = min(summary.noise / summary.error.rmse, 1) * summary.error.nrmse
-    assert floor <= summary.forecast.nrmse <= summary.error.nrmse
+    assert 0 < summary.forecast.nrmse <= summary.error.of_mean < summary.error.nrmse
 
 
 @pytest.mark.parametrize(

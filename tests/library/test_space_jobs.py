@@ -110,7 +110,8 @@ def test_a_rare_level_is_run_or_else_the_error_is_unknown():
 def test_a_finite_space_asks_each_point_once_and_then_ends():
     space = Space({"n": range(6), "m": range(6), "c": ["a", "b"]}, None, "n + m <= 5")
     model, asked = learnt(lambda x: x["n"] ** 2 + (x["c"] == "a"), space, 100, tolerance=1e-14)
-    assert len(asked) == len(np.unique(asked, axis=0)) == 42
+    # Three points are run again, to check for noise.
+    assert len(asked) - 3 == len(np.unique(asked, axis=0)) == 42
     assert model.predict({"n": 3, "m": 1, "c": "a"}) == pytest.approx(10, abs=0.01)
     with pytest.raises(InvalidInput, match="no input is continuous"):
         Learner(space, 100, strategy={"kind": "low_rank"})

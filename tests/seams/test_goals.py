@@ -14,7 +14,7 @@ from ridgeprobe.problem.blocks import Dense
 from ridgeprobe.problem.questions import Answer, Question
 from ridgeprobe.problem.questions.question import BaseAnswer
 from ridgeprobe.problem.results import Result
-from ridgeprobe.problem.runs import AGAIN, AIMED, CHECK, SPREAD, Group, Runs
+from ridgeprobe.problem.runs import CHECK, OF_GOALS, Group, Runs
 from ridgeprobe.problem.spec import Spec
 
 QUESTIONS = get_args(get_args(Question)[0])
@@ -62,7 +62,7 @@ def test_a_round_is_inside_affordable_and_repeatable(goal, domain, runs, budget)
     points, again = (np.vstack([block.points for _, block in d.asks]) for d in (first, second))
     assert 1 <= len(points) <= budget - runs and first.phase
     assert np.array_equal(points, again) and not domain.outside(points).any()
-    assert {label.split("/")[0] for label, _ in first.asks} <= {CHECK, SPREAD, AIMED, AGAIN}
+    assert {label.split("/")[0] for label, _ in first.asks} <= set(OF_GOALS)
 
 
 @each

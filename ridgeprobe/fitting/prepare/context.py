@@ -113,9 +113,8 @@ class JobContext:
     @property
     def left_for_repeats(self) -> int:
         """What the budget allows, short of more runs than a fit would use."""
-        return max(
-            min(self.view.left - self.queued, most_runs(self.view.domain.dim) - self.have), 0
-        )
+        room = most_runs(self.view.domain.dim) - self.have
+        return max(min(self.view.left - self.queued, room), 0)
 
     @property
     def left(self) -> int:
