@@ -63,7 +63,8 @@ class Flags:
         if not (threshold := self.above or self.below):
             return None
         (text,) = threshold
-        side_name, (name, _, number) = "above" if self.above else "below", text.rpartition("=")
+        side_name = "above" if self.above else "below"
+        (name, _, number) = text.rpartition("=")
         if not NUMBER.fullmatch(number.strip()) or not math.isfinite(to_float(number.strip())):
             raise InvalidInput(f"--{side_name}: write a number, or OUTPUT=NUMBER, not {text!r}")
         named = {"output": name.strip()} if name else {}

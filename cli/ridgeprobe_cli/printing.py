@@ -106,7 +106,8 @@ def check_writable(model: Path | None = None, report: Path | None = None) -> Non
 
 def _causes(job: "RemoteJob") -> str:
     failures, rows = job.failures(), []
-    shown, several = failures["causes"][:SHOWN_CAUSES], len(job._signature().outputs) > 1
+    shown = failures["causes"][:SHOWN_CAUSES]
+    several = len(job._signature().outputs) > 1
     for cause in shown:
         which = f"({', '.join(cause['outputs'])}) " if several else ""
         rows.append((f"{cause['count']} failed", which + " ".join(cause["message"].split())))

@@ -18,7 +18,8 @@ def lacking(view: JobView, planned: Matrix | None = None) -> dict[int, list[int]
     """Map each choice to the levels that still need a run, beyond the ``planned`` points."""
     if not (level_shares := view.domain.distribution.level_shares):
         return {}
-    points, found = view.points(view.runs.ids(CHECK, SPREAD, PAD, OBSERVED)), {}
+    points = view.points(view.runs.ids(CHECK, SPREAD, PAD, OBSERVED))
+    found = {}
     points = points if planned is None else np.vstack([points, planned])
     for place, shares in level_shares.items():
         wanted = np.where(shares < shares.mean() / 2, RARE_RUNS, 1)

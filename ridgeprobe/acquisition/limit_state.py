@@ -31,10 +31,8 @@ def most_informative(
     """Pick what takes most off the ``points``' variance: them or, with noise, a run ``made``."""
     firsts = np.sort(np.unique(points, axis=0, return_index=True)[1])
     made = made if posterior.predictor.noise else made[:0]
-    points, worths = (
-        np.vstack([made, points[firsts]]),
-        np.append(np.zeros(len(made)), worths[firsts]),
-    )
+    points = np.vstack([made, points[firsts]])
+    worths = np.append(np.zeros(len(made)), worths[firsts])
     noises = posterior.latent_noise(points) ** 2
     return points[by_covariance(posterior.latent_covariance(points), worths, count, noises)]
 

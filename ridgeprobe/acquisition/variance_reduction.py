@@ -55,7 +55,8 @@ def by_covariance(covariance: Matrix, weights: Vector, count: int, noises: Vecto
 
     A point whose run has a variance in ``noises`` may be picked again.
     """
-    scales, picks = np.sqrt(covariance.diagonal()), np.empty(min(count, len(weights)), np.intp)
+    scales = np.sqrt(covariance.diagonal())
+    picks = np.empty(min(count, len(weights)), np.intp)
     left, noises = covariance / np.outer(scales, scales), noises / scales**2
     for turn in range(len(picks)):
         # Where the variance is down to rounding, the matrix is no longer positive.

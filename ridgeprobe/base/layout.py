@@ -119,7 +119,9 @@ class Layout:
         return [numbers[own] for own in self.slices]
 
     def _fault(self, output: int, part: Array) -> str | None:
-        name, shape, found = self.names[output], self.shapes[output], part.squeeze().shape
+        name = self.names[output]
+        shape = self.shapes[output]
+        found = part.squeeze().shape
         if part.size != (size := self.size(output)):
             return f"{name!r} has {part.size} numbers, and the job wants {size}"
         if len(shape) > 1 and len(found) > 1 and found != tuple(n for n in shape if n > 1):

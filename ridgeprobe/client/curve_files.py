@@ -76,7 +76,8 @@ def _last_table(text: str, signature: Signature) -> Table:
     body = sheet.rows[-len(lines) :]
     header = header_above(sheet, body[0], len(body[0].cells), signature.outputs)
     if len(body) == 1 or len({len(row.cells) for row in body}) > 1:
-        header, body = None, [Row(row.line, [cell], "") for row in body for cell in row.cells]
+        header = None
+        body = [Row(row.line, [cell], "") for row in body for cell in row.cells]
     table = Table.of("the output's last table", sheet, header, body, Reading(printed=True))
     if table.width != len(body[0].cells):
         return Table.of(table.source, sheet, None, body, table.reading)
@@ -84,7 +85,9 @@ def _last_table(text: str, signature: Signature) -> Table:
 
 
 def _curves(table: Table, signature: Signature) -> list[Any]:
-    names, count, width = list(signature.curves), len(table.rows), table.width
+    names = list(signature.curves)
+    count = len(table.rows)
+    width = table.width
     sizes = [signature.layout.size(output) for output in signature.layout.curves]
     shape = signature.curves[names[0]].get("shape") if len(names) == 1 else None
     led = count > 2 and axes.is_monotonic(table.peek(0))

@@ -72,7 +72,8 @@ def _written(value: Level, format_: Format) -> str:
 
 
 def parameters(id_: int, point: Vector, signature: Signature, format_: Format) -> str:
-    inputs, outputs = list(map(_tag, signature.inputs)), _responses(signature)
+    inputs = list(map(_tag, signature.inputs))
+    outputs = _responses(signature)
     wanted = 3 if signature.gradients else 1
     derivatives = {place + 1: inputs[place] for place in _continuous(signature)}
     variables = list(zip(inputs, signature.coding.decode(point).tolist(), strict=True))
@@ -150,7 +151,8 @@ def _json_results(text: str) -> tuple[list[str], list[float], list[list[float]]]
         document = read_json(text)
         if document.get("fail") in (True, "true"):
             raise RunFailed("the driver reported a failure")
-        functions, slopes = document["functions"], document.get("gradients", {})
+        functions = document["functions"]
+        slopes = document.get("gradients", {})
         gradients = [list(map(float, slopes.get(label, ()))) for label in functions]
         return list(functions), list(map(float, functions.values())), gradients
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -167,7 +169,8 @@ def _order(labels: list[str], values: list[float], signature: Signature) -> list
     outputs = _responses(signature)
     for key in (str, str.casefold, _key):
         keys = list(map(key, labels))
-        counts, known = Counter(keys), {label: place for place, label in enumerate(keys)}
+        counts = Counter(keys)
+        known = {label: place for place, label in enumerate(keys)}
         places = [known[key(name)] if counts[key(name)] == 1 else -1 for name in outputs]
         if -1 not in places and len(set(places)) == len(places):
             return places
@@ -191,7 +194,8 @@ def _order(labels: list[str], values: list[float], signature: Signature) -> list
 
 def _first_contradiction(labels: list[str], signature: Signature) -> int | None:
     """Find a label that stands in the place of another output, or of another entry of a field."""
-    layout, outputs = signature.layout, list(map(_key, _responses(signature)))
+    layout = signature.layout
+    outputs = list(map(_key, _responses(signature)))
     names, responses = [_key(name) for name in layout.names], set(outputs)
     for own, span in zip(names, layout.slices, strict=True):
         others = set(names) - {own}

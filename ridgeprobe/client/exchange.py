@@ -28,7 +28,8 @@ def fill(template: str, values: Mapping[str, object]) -> str:
 
 def check_formats(template: str, signature: Signature) -> None:
     """Refuse a format that an input's values cannot take."""
-    coding, places = signature.coding, {name: place for place, name in enumerate(signature.inputs)}
+    coding = signature.coding
+    places = {name: place for place, name in enumerate(signature.inputs)}
     texts = coding.levels.keys() - coding.numeric.levels
     for match in PLACEHOLDER.finditer(template):
         if match[2] and (place := places.get(match[1].strip())) is not None:
@@ -54,7 +55,8 @@ def unfilled(template: str, names: Collection[str]) -> list[str]:
 def plain_results(text: str, signature: Signature) -> list[float]:
     """Return the last ``name = value`` of each output, or else the numbers that end the text."""
     wanted = len(signature.outputs) * (1 + len(signature.inputs) * signature.gradients)
-    lines, words = [line for line in text.splitlines() if line.strip()], list[str]()
+    lines = [line for line in text.splitlines() if line.strip()]
+    words = list[str]()
     for line in reversed(lines):
         cells = re.findall(r"[^\s,;\[\]]+", line)
         if len(words) >= wanted or not all(map(NUMBER.fullmatch, cells)):

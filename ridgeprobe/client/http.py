@@ -251,7 +251,8 @@ class Client:
             1 + std + noise + len(quantiles) + gradient * rows.shape[1]
         )
         levels: Json = {"quantiles": ",".join(map(str, quantiles))} if len(quantiles) else {}
-        step, parts = max(PREDICT_BYTES // (8 * max(rows.shape[1], answered)), 1), []
+        step = max(PREDICT_BYTES // (8 * max(rows.shape[1], answered)), 1)
+        parts = []
         for start in range(0, max(len(rows), 1), step):
             reply = self._transport.send(
                 "POST",

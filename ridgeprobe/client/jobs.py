@@ -84,7 +84,8 @@ class RemoteJob:
         key: str | None = None,
     ) -> Batch:
         """Lease points, waiting up to ``wait`` seconds for some. ``key`` makes a repeat safe."""
-        coding, batch = self._signature().coding, self._lease(max_points, lease_seconds, wait, key)
+        coding = self._signature().coding
+        batch = self._lease(max_points, lease_seconds, wait, key)
         return replace(batch, points=coding.decode(batch.points)) if batch.id else batch
 
     def _lease(

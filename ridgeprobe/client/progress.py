@@ -17,7 +17,9 @@ POLL_SECONDS = 0.5
 @contextmanager
 def showing(job: RemoteJob) -> Iterator[None]:
     """Follow the job on standard error while the block runs, if someone is watching."""
-    console, stop, job = Console(stderr=True), threading.Event(), job.hurried(0)
+    console = Console(stderr=True)
+    stop = threading.Event()
+    job = job.hurried(0)
     if not (console.is_terminal or console.is_jupyter):
         yield
         return

@@ -24,7 +24,9 @@ def limit_of(given: Any) -> Any:
             raise InvalidInput(f"the limit {given} has a NaN: give a number")
         return given
     words = [word.strip() for word in re.split(r"([<>]=?|[≤≥])", given)]
-    terms, signs, limit = words[::2], [sign[0] in "<≤" for sign in words[1::2]], {}
+    terms = words[::2]
+    signs = [sign[0] in "<≤" for sign in words[1::2]]
+    limit = {}
     names = [place for place, term in enumerate(terms) if not NUMBER.fullmatch(term)]
     if (
         len(set(signs)) != 1

@@ -105,7 +105,8 @@ class Passing(ServiceError):
 
 class Transport:
     def __init__(self, url: str, key: str | None, patience: float) -> None:
-        self.http, self.patience = open_http(url, 300, key and key.strip()), patience
+        self.http = open_http(url, 300, key and key.strip())
+        self.patience = patience
         # The names of each job's and each model's inputs and outputs, which never change.
         self.signatures: dict[str, Signature] = {}
         self._answered, self._warned_at = False, -float("inf")
@@ -160,7 +161,8 @@ class Transport:
             detail = f"{self.http.base_url} answered {reply.status_code} {reply.reason_phrase}"
         if reply.status_code not in PASSING:
             raise ServiceError(detail, reply.status_code)
-        refusal, after = Passing(detail, reply.status_code), reply.headers.get("Retry-After", "")
+        refusal = Passing(detail, reply.status_code)
+        after = reply.headers.get("Retry-After", "")
         refusal.retry_after = float(after) if after.isdecimal() else 0
         raise refusal
 

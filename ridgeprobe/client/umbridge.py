@@ -31,10 +31,8 @@ class UMBridge(Simulator):
         config: Json | None = None,
         timeout: float | None = None,
     ) -> None:
-        self._http, self._queue = (
-            open_http(url, None),
-            Queue(timeout, PATIENCE) if timeout else None,
-        )
+        self._http = open_http(url, None)
+        self._queue = Queue(timeout, PATIENCE) if timeout else None
         try:
             offered = self._reach(FIRST_PATIENCE)["models"]
             if name is None:

@@ -33,7 +33,8 @@ def in_channels(view: JobView) -> JobView:
 
 
 def _mixed(view: JobView, entries: Matrix) -> Matrix:
-    count, size = 1 if view.spec.strategy.kind == "low_rank" else CHANNELS, entries.shape[1]
+    count = 1 if view.spec.strategy.kind == "low_rank" else CHANNELS
+    size = entries.shape[1]
     if size <= count:
         return entries
     signs = np.where(random_bytes(view.spec.seed, "channels", size, count) > 127, 1, -1) / size**0.5

@@ -175,7 +175,8 @@ class Learner:
         return self._groups[-1].ids
 
     def _record(self, ids: Sequence[int], results: Results) -> Receipt:
-        verdicts, failed = [], [i for i in ids if i in self._results and self._results[i].failed]
+        verdicts = []
+        failed = [i for i in ids if i in self._results and self._results[i].failed]
         for row, id_ in enumerate(ids):
             told, old = results.at(row), self._set_aside.get(id_, ())
             if not (verdict := judge_stale(told, old, not self._waiting[id_], None)):

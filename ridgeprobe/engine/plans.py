@@ -61,10 +61,8 @@ def plan(request: PlanRequest) -> Plan:
         raise InvalidInput(f"rank: {rank} is above the {dim} inputs: lower it")
     link = 2 * rounds.LINK_RUNS_PER_DIRECTION * rank
     least = costs.anchor_runs(dim, rank)
-    advised, note = (
-        least + link,
-        "A sketch, a gradient at each of k anchors, and runs for the link.",
-    )
+    advised = least + link
+    note = "A sketch, a gradient at each of k anchors, and runs for the link."
     if request.noise > NOISY:
         least = max(least, (4 * rank + 4) * dim + costs.link_runs(rank))
         advised = max(costs.NOISY_RUNS_PER_INPUT, 8 * rank) * dim + link

@@ -231,10 +231,12 @@ def _failure(view: JobView, memory: Memory) -> Decision:
         which = (
             "" if np.isnan(view.values).all() or not view.spec.goal else " in the goal's outputs"
         )
-        code, message = "all_runs_failed", f"All {finished} runs failed{which}. {advice}{cause}"
+        code = "all_runs_failed"
+        message = f"All {finished} runs failed{which}. {advice}{cause}"
     else:
         advice = "Add observations, or extend the job."
-        code, message = "no_runs", f"There is no usable run in the domain. {advice}"
+        code = "no_runs"
+        message = f"There is no usable run in the domain. {advice}"
     return replace(memory.decision(), phase="ended", error=Notice(code=code, message=message))
 
 

@@ -59,7 +59,8 @@ class _Function:
         return dict.fromkeys(read for some in found for read in some)
 
     def _table(self, data: Array) -> str:
-        name, kind = f"c{len(self.tables)}", "double" if data.dtype.kind == "f" else "long"
+        name = f"c{len(self.tables)}"
+        kind = "double" if data.dtype.kind == "f" else "long"
         texts = list(map(repr, data.ravel().tolist()))
         rows = (texts[n : n + NUMBERS_A_LINE] for n in range(0, len(texts), NUMBERS_A_LINE))
         listed = ",\n    ".join(map(", ".join, rows))

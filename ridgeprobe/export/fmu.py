@@ -80,7 +80,8 @@ def _description(card: Card, guid: str) -> bytes:
         types = SubElement(root, "TypeDefinitions")
         for place in enumerated:
             named = SubElement(types, "SimpleType", name=_type_name(card, place))
-            items, levels = SubElement(named, "Enumeration"), domain.coding.levels[place]
+            items = SubElement(named, "Enumeration")
+            levels = domain.coding.levels[place]
             for index, level in enumerate(levels):
                 value = int(level) if place in domain.coding.numeric.levels else index
                 SubElement(items, "Item", name=level_text(level), value=str(value))
@@ -99,7 +100,8 @@ def _description(card: Card, guid: str) -> bytes:
 
     for place, (label, start) in enumerate(zip(domain.labels, _start(card), strict=True)):
         stepwise = place in domain.coding.whole or place in domain.coding.levels
-        variability, kind = "discrete" if stepwise else "continuous", kinds[place]
+        variability = "discrete" if stepwise else "continuous"
+        kind = kinds[place]
         typed = declare(
             label,
             place,

@@ -123,7 +123,9 @@ def _unwarped(latent: Value, warp: Array | float) -> Value:
 
 def _posterior_means(expansion: Expansion, x: Value) -> Value:
     weights = expansion.weights.reshape(len(expansion.centres), -1)
-    kernel, warps, near = expansion.kernel, expansion.kernel.input_warps, x.clip(-1, 1)
+    kernel = expansion.kernel
+    warps = expansion.kernel.input_warps
+    near = x.clip(-1, 1)
     shifted, scale = near * warps, 1 / np.arctanh(warps)
     curved = apply("log1p", shifted) - np.log1p(-(warps**2)) / 2
     warped = (curved + (x - near) * warps / (shifted + 1)) * scale
@@ -166,7 +168,8 @@ def _(part: kinds.Networks, x: Value) -> Value:
     def activated(sums: Value) -> Value:
         half = sums.size // draws // 2 * draws
         # One exponential is several times quicker than tanh.
-        grown, bowls = apply("exp", sums[:half].clip(-SATURATED, SATURATED) * 2), sums[half:]
+        grown = apply("exp", sums[:half].clip(-SATURATED, SATURATED) * 2)
+        bowls = sums[half:]
         return join([(grown - 1) / (grown + 1), apply("sqrt", bowls * bowls + 1) - HYPERBOLA_MEAN])
 
     reduced = x.linear(part.projections.T.reshape(dim, -1))

@@ -81,7 +81,8 @@ class _Graph:
                 offset = np.asarray(step.operands[1].data)
                 return add("Sum", operands[0], offset if step.operation == "add" else -offset)
             case "multiply" | "divide", _ if _passes_for(step, 1):
-                operator, factor = OPERATORS[step.operation], np.asarray(step.operands[1].data)
+                operator = OPERATORS[step.operation]
+                factor = np.asarray(step.operands[1].data)
                 return add(operator, add(operator, operands[0], 2 * factor), 0.5)
             case "at_least", _:
                 return add("Cast", add("GreaterOrEqual", *operands), to=TensorProto.DOUBLE)

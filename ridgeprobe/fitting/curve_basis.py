@@ -48,7 +48,8 @@ class CurveBasis:
         """Map (k, r) rows of the table to (k, size) entries."""
         if self._axes is not None:
             return np.asarray(rows @ self._axes)
-        lifted, weights = np.empty((len(rows), self.size)), rows @ self._combinations
+        lifted = np.empty((len(rows), self.size))
+        weights = rows @ self._combinations
         for own, block in self._blocks():
             lifted[:, own] = weights @ block
         return lifted

@@ -85,7 +85,9 @@ def fit_curve(
         with_base = _attempt(prepared, curves, _trend(base, prepared, curves), probe, seed, config)
         best = min(with_base, alone, key=lambda attempt: attempt.error)
     predictor = _predictor(best, most, prepared.observations.points)
-    held, scale, misses = best.held, best.basis.scale, best.basis.lift(best.misses)
+    held = best.held
+    scale = best.basis.scale
+    misses = best.basis.lift(best.misses)
     planes = better_planes(prepared, curves, held, _rms(misses) * scale) if len(held) else None
     if planes:
         misses[:, planes.entries] = planes.misses / scale
@@ -129,7 +131,8 @@ def _rms(misses: Matrix) -> Vector:
 
 
 def _trend(base: Posterior, prepared: Prepared, curves: Matrix) -> _Trend:
-    modes, basis = low_fidelity_modes(base, prepared.domain), base.predictor.basis
+    modes = low_fidelity_modes(base, prepared.domain)
+    basis = base.predictor.basis
     runs = prepared.averaging @ np.array([basis @ curves[id_] for id_ in prepared.runs.ids])
     rate = common_scale(modes.columns(prepared.observations.points), runs)
     return _Trend(modes @ (rate * np.eye(len(basis))), basis)
@@ -143,7 +146,9 @@ def _attempt(
     seed: int,
     config: FitConfig,
 ) -> _Attempt:
-    given, ridge, rng = prepared.observations, prepared.ridge, np.random.default_rng(seed)
+    given = prepared.observations
+    ridge = prepared.ridge
+    rng = np.random.default_rng(seed)
     less = (trend.modes.columns(given.points), trend.basis) if trend else None
     basis = CurveBasis(curves, prepared, less)
     noise = (min(prepared.stated_noise, LOUDEST * basis.scale) / basis.scale) ** 2 / given.counts
@@ -169,7 +174,8 @@ def _with_leading_mode(attempt: _Attempt, selection: Selection, prepared: Prepar
     """Where the leading mode holds much of the error, let every scalar fitter try it too."""
     column = selection.column(0)
     # The prepared score is this one but for its scale and level, which a logarithm needs.
-    scores, level = column.observations.values, prepared.observations.values.mean()
+    scores = column.observations.values
+    level = prepared.observations.values.mean()
     rate = common_scale(scores, prepared.observations.values) or 1.0
     levelled = column.observations.with_values(
         rate * scores + level, rate**2 * column.observations.noise
@@ -204,8 +210,10 @@ def _in_table(fit: Candidate, transform: OutputTransform, level: float, rate: fl
 
 def _predictor(attempt: _Attempt, most: int, points: Matrix) -> CurvePredictor:
     """Return the fit of the ``most`` leading components, with any trend, and with no band yet."""
-    scale, axes = attempt.basis.scale, np.eye(attempt.basis.table.shape[1])[:most]
-    modes, basis = attempt.candidate.whole() @ axes.T, attempt.basis.lift(axes)
+    scale = attempt.basis.scale
+    axes = np.eye(attempt.basis.table.shape[1])[:most]
+    modes = attempt.candidate.whole() @ axes.T
+    basis = attempt.basis.lift(axes)
     predictor = CurvePredictor(
         modes, basis, attempt.basis.mean, scale, np.zeros(basis.shape[1]), 0.0
     )
@@ -213,7 +221,9 @@ def _predictor(attempt: _Attempt, most: int, points: Matrix) -> CurvePredictor:
 
 
 def _with_planes(predictor: CurvePredictor, planes: Planes, points: Matrix) -> CurvePredictor:
-    basis, offset, entries = predictor.basis.copy(), predictor.offset.copy(), planes.entries
+    basis = predictor.basis.copy()
+    offset = predictor.offset.copy()
+    entries = planes.entries
     offset[entries] = planes.means
     basis[:, entries] = 0
     return _plus(
@@ -238,7 +248,8 @@ def _with_band(
     misses: Matrix,
     config: FitConfig,
 ) -> CurvePredictor:
-    variances, scale = attempt.candidate.variances.sum(axis=1), predictor.scale
+    variances = attempt.candidate.variances.sum(axis=1)
+    scale = predictor.scale
     # Most of what the posterior leaves out, the cut-off modes included, is alike everywhere.
     floor = config.shared.even_share * float(variances.mean()) + 1e-100
     profile = scale * band_profile(

@@ -32,7 +32,8 @@ def make_folds(
     size = -(-runs // count)
     if runs >= config.selection.many_runs:
         # A few hundred held-out runs measure an error well enough.
-        count, size = count - 1, min(-(-runs // 8), max(40, runs // 16), 250)
+        count = count - 1
+        size = min(-(-runs // 8), max(40, runs // 16), 250)
     most = min(count * size, runs // 2 if reserve else runs)
     chosen = rng.permutation(np.unique(groups[eligible]))[:most]
     if len(chosen) < FEWEST_HELD_OUT:

@@ -41,7 +41,9 @@ def fit_together(
     columns, transforms = zip(
         *(each.observations.standardised(each.logarithmic) for each in outputs), strict=True
     )
-    eligible, rng, quick = outputs[0].eligible, np.random.default_rng(seed), _quick(config)
+    eligible = outputs[0].eligible
+    rng = np.random.default_rng(seed)
+    quick = _quick(config)
     # A shared kernel has no warp of its output, so each column is given its own beforehand.
     warps = [_warp(own, each.ridge, rng, quick) for own, each in zip(columns, outputs, strict=True)]
     warped = [_warped(own, warp) for own, warp in zip(columns, warps, strict=True)]

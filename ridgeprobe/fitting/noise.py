@@ -75,18 +75,21 @@ def learn_noise(
 
     Run i lies ``deviations[i]`` from the mean of its row, ``rows[i]``. ``basis`` is any ridge's.
     """
-    settings, span = config.noise, float(np.ptp(observations.y) + np.ptp(deviations))
+    settings = config.noise
+    span = float(np.ptp(observations.y) + np.ptp(deviations))
     counts, gp = observations.counts, scouting(config.gp)
     if basis is None:
         features = input_features(observations, config.selection)
     else:
         features = ridge_features(basis, observations.points)
     seen = np.argsort(-counts + rng.random(len(counts)))[: settings.rows]
-    unit, squares = observations.points, np.bincount(rows, (deviations / span) ** 2)
+    unit = observations.points
+    squares = np.bincount(rows, (deviations / span) ** 2)
     mapped = observations.at(features.of(unit))
     # At first only part of the replicates' noise is taken as known: they may lie where it is loud.
     pooled = squares.sum() / np.sum(counts - 1)
-    variances, raw = np.full(len(counts), settings.first_share * pooled), None
+    variances = np.full(len(counts), settings.first_share * pooled)
+    raw = None
     for _ in range(settings.passes):
         mapped = replace(mapped, noise=(span**2 * variances / counts)[:, None])
         standard, transform = mapped.only(seen).standardised(logarithmic)
@@ -98,7 +101,8 @@ def learn_noise(
             raw = tuned.minimised(raw, config.online.evaluations)
         pilot, factor, weights = likelihood.solve(raw)
         latent = pilot.values(mapped.points)
-        means, precisions = transform.inverse(latent), inverse(factor).diagonal()
+        means = transform.inverse(latent)
+        precisions = inverse(factor).diagonal()
         stretch = (transform.stretch(means) * (1 + pilot.output_warp * latent))[seen] / span
         doubts = np.maximum(1 / precisions - pilot.run_noises, 0)
         scatter = Scatter(
@@ -140,7 +144,8 @@ def _fitted(
             + config.evidence * (bool(pair[1].power) + bool(pair[1].origin) / 2)
         ),
     )
-    factor, shape = _log_factor(scatter, runs, variances, config), noise.growth(means) ** 2
+    factor = _log_factor(scatter, runs, variances, config)
+    shape = noise.growth(means) ** 2
     if factor:
         shape = shape * np.exp(2 * factor.values(runs.points))
     variances = scatter.scaled(shape * np.exp(np.mean(np.log(variances / shape))))
@@ -192,7 +197,8 @@ def _log_factor(
         working = runs.with_values(values, (dispersion / information / 4)[:, None])
         likelihood = MarginalLikelihood(working, config.gp)
         start = likelihood.prior.start() if raw is None else raw
-        first, raw = raw is None, likelihood.minimised(start, config.gp.evaluations)
+        first = raw is None
+        raw = likelihood.minimised(start, config.gp.evaluations)
         gp, factor, weights = likelihood.solve(raw)
         left_out = values - weights / inverse(factor).diagonal()
         gain = scatter.cost(base) - scatter.cost(scatter.scaled(base * np.exp(2 * left_out)))

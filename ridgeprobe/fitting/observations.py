@@ -79,7 +79,8 @@ class Observations:
     @classmethod
     def of(cls, points: Matrix, values: Array) -> "Observations":
         """Take single runs of unknown noise, with (n,) or (n, m) values."""
-        table, rows = values.reshape(len(points), -1), np.arange(len(points))
+        table = values.reshape(len(points), -1)
+        rows = np.arange(len(points))
         none = Derivatives.none(points.shape[1])
         return cls(points, table, np.ones_like(rows), np.zeros(table.shape), rows, rows, none)
 
@@ -168,7 +169,8 @@ class Observations:
         # The output's warp is relative to its range, so a subset must keep that to keep the warp.
         levels = np.array([*self.levels, self.y.min(), self.y.max()])
         centres = self.centres[:, None]
-        stretch, middles = transform.stretch(centres), transform.forward(centres)
+        stretch = transform.stretch(centres)
+        middles = transform.forward(centres)
         noise = np.minimum(np.sqrt(self.noise), LOUDEST * stretch) / stretch
         standard = replace(
             self,

@@ -46,7 +46,8 @@ def fit_outputs(
         prepared = sharing[output] if output in shared_fits else prepare(job, output, config)
         if prepared is None:
             continue
-        ridge, learning_curve = prepared.ridge, learning_curves.get(name, [])
+        ridge = prepared.ridge
+        learning_curve = learning_curves.get(name, [])
         if ridge and not final and not learning_curve:
             # A link's first few runs say too little to hold against the subspace.
             prepared = replace(prepared, ridge=replace(ridge, binding=True))

@@ -36,7 +36,9 @@ def fit_scalar(
     base: Posterior | None,
 ) -> Fit:
     """``probe`` points sample the domain. ``warm`` is where the last fit left off."""
-    given, ridge, rng = prepared.observations, prepared.ridge, np.random.default_rng(seed)
+    given = prepared.observations
+    ridge = prepared.ridge
+    rng = np.random.default_rng(seed)
     if is_constant(given.values) and not np.any(given.derivatives.gradients):
         return _constant(given.y, prepared.noise)
     observations, transform = given.standardised(prepared.logarithmic)
@@ -51,7 +53,8 @@ def fit_scalar(
     empty = Selection(observations, folds, probe, seed, config)
     selection, kept = select(empty, _on_scale(ridge, transform), prepared.eligible, starts)
     if base and not (kept and kept.grid):
-        cheap, alone = low_fidelity(base, prepared.domain, prepared.logarithmic), selection
+        cheap = low_fidelity(base, prepared.domain, prepared.logarithmic)
+        alone = selection
         selection = alone.with_fitters(base_fitters(cheap, probe))
         kept = kept if selection.weights.keys() <= alone.candidates.keys() else None
     fit = validated(prepared, transform, selection)

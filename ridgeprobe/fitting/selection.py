@@ -95,7 +95,8 @@ class Selection:
         """Return the selection with these fitters' fits too, in place of any of the same name."""
         config, candidates = config or self.config, dict(self.candidates)
         for name in (name for name in fitters if name not in config.without):
-            rng, start = np.random.default_rng(self.seed), (starts or {}).get(name)
+            rng = np.random.default_rng(self.seed)
+            start = (starts or {}).get(name)
             fits = fitters[name](self.observations, self.folds, rng, config, start)
             if candidate := self._validated(fits.mapped(Modes.of)):
                 candidates[name] = candidate
@@ -103,7 +104,8 @@ class Selection:
 
     def column(self, index: int) -> "Selection":
         """Return the selection for one column, in which the candidates compete anew."""
-        given, pick = self.observations, np.eye(self.observations.width)[:, [index]]
+        given = self.observations
+        pick = np.eye(self.observations.width)[:, [index]]
         return replace(
             self,
             observations=given.with_values(given.values[:, index], given.noise[:, [index]]),
@@ -126,7 +128,8 @@ class Selection:
 
         Weights fitted to a few dozen runs are noisy, and unlike fits err in unlike places.
         """
-        config, errors = self.config.selection, np.array(list(self.errors.values()))
+        config = self.config.selection
+        errors = np.array(list(self.errors.values()))
         if not config.blend:
             return {min(self.errors, key=self.errors.__getitem__): 1.0}
         close = errors <= config.close * errors.min()
@@ -172,7 +175,9 @@ class Selection:
 
         A fit that lacks fewer runs is more like the final one, so its error is nearer that one's.
         """
-        observations, fold, config = self.observations, self.folds[index], self.config.selection
+        observations = self.observations
+        fold = self.folds[index]
+        config = self.config.selection
         nearer = fits.nearer if len(observations) < config.many_runs else None
         moments = np.empty((2, len(fold), observations.width))
         for part in parts_of(fold, observations.groups, config.parts if nearer else 1):

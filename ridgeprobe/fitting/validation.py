@@ -62,7 +62,8 @@ def validated(prepared: Prepared, transform: OutputTransform, selection: Selecti
     flat = not np.all(blend.variances > 0)
     known = np.zeros(len(held)) if flat else standard.noise[held, 0]
     variances = np.ones(len(held)) if flat else blend.variances[:, 0] + known
-    misses, stretch = blend.predicted[:, 0] - standard.y[held], transform.stretch(predicted)
+    misses = blend.predicted[:, 0] - standard.y[held]
+    stretch = transform.stretch(predicted)
     # Noise that the likelihood was not told of is in the nugget. A stated one may dwarf the misses.
     noise_std = np.minimum(noise or 0, np.abs(misses).max() * stretch) / stretch
     untold = np.maximum(noise_std**2 / standard.counts[held] - known, 0)
@@ -130,7 +131,8 @@ def with_scatter(fit: Fit, prepared: Prepared, probe: Matrix) -> Fit:
     predictor, error = fit.predictor, fit.error
     if not (noise := prepared.scatter or (fit.noise and Noise.constant(fit.noise))):
         return fit
-    coefficients, size = predictor.modes.columns(probe), predictor.basis.shape[1]
+    coefficients = predictor.modes.columns(probe)
+    size = predictor.basis.shape[1]
     stds = noise.level
     if size == 1:
         stds = noise.stds(

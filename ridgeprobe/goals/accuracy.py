@@ -104,7 +104,9 @@ class AccuracyRounds:
         return [outcome for outcome in outcomes if not self._is_satisfied(outcome)]
 
     def _is_satisfied(self, outcome: Outcome) -> bool:
-        config, summary, tolerance = self._config, outcome.model.summary, self._tolerance(outcome)
+        config = self._config
+        summary = outcome.model.summary
+        tolerance = self._tolerance(outcome)
         if (error := summary.error) is None or error.runs < FEW_HELD_OUT or error.over != "domain":
             return False
         # Squared errors have heavy tails, so the estimate must clear the bar by a margin.
@@ -169,7 +171,8 @@ class AccuracyRounds:
     def _for_link(self, ridge: Ridge, count: int, rng: Generator) -> list[Ask]:
         job, config, basis = self._job, self._config, ridge.basis
         checks = config.link_checks if len(basis) <= config.low_rank else config.high_rank_checks
-        designed, asks = 0 if ridge.grid else self._designed(count, checks), list[Ask]()
+        designed = 0 if ridge.grid else self._designed(count, checks)
+        asks = list[Ask]()
         if designed:
             domain, region = job.view.domain, job.failure_region
             points = placement.covering(domain, basis, job.pool.unit, designed, region, rng)
@@ -186,7 +189,8 @@ class AccuracyRounds:
         if outcome.fit.error and outcome.fit.error.of_mean is not None:
             made = job.view.points(rng.permutation(prepared.observations.ids)[: len(fresh) // 2])
             made = made[~domain.outside(made)]
-            posterior, every = outcome.model._posterior, np.vstack([fresh, made])
+            posterior = outcome.model._posterior
+            every = np.vstack([fresh, made])
             stretch = prepared.observations.standardised(prepared.logarithmic)[1].stretch
             noises = (posterior.noise(every) / stretch(posterior.mean(every)))[:, 0] ** 2
         points = np.vstack([fresh, made])

@@ -112,7 +112,8 @@ class CalibrationGoal:
 
         listed = rng.permutation(count)[:LISTED_DRAWS]
         samples, terms = particles.points[listed], particles.values[listed]
-        best, errors = int(log_likelihoods(1, terms).argmax()), terms[:, 1].sum(axis=1)
+        best = int(log_likelihoods(1, terms).argmax())
+        errors = terms[:, 1].sum(axis=1)
         runs = evidence.observations.values
         at_best = likelihood.residuals(samples[[best]])[0]
         conflicts = list(self._conflicts(at_best, errors[best], np.sum(runs**2, axis=1).min()))
@@ -258,5 +259,6 @@ def _stated(domain: Domain, place: int, draws: Vector) -> str:
 def _stretches(entries: Indices) -> str:
     runs = np.split(entries, np.flatnonzero(np.diff(entries) > 1) + 1)
     words = [f"{run[0]}" if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs]
-    text, more = ", ".join(words[:NAMED_STRETCHES]), len(runs) - NAMED_STRETCHES
+    text = ", ".join(words[:NAMED_STRETCHES])
+    more = len(runs) - NAMED_STRETCHES
     return f"{text} and {more} more stretches" if more > 0 else text

@@ -86,9 +86,11 @@ def advance(
     if (count := size - count_of(asks)) > 0:
         points, own = goal.propose(evidence, estimate, count, rng)
         aimed, *asks = without_repeats([(AIMED, Dense(points)), *asks], job.untried)
-        points, most = aimed[1].expand(np.arange(len(points))), config.online.forecasts
+        points = aimed[1].expand(np.arange(len(points)))
+        most = config.online.forecasts
         online = model.state.forecasting(model.contenders, view.runs.asked, points, most)
-        asks, state = [aimed, *asks], GoalState(online, estimate.state if own is None else own)
+        asks = [aimed, *asks]
+        state = GoalState(online, estimate.state if own is None else own)
     return Progress(asks, answer.kind, answer, warnings, state, estimate.plot_data)
 
 

@@ -141,7 +141,8 @@ class OptimumEstimate(Estimate):
 class OptimumGoal:
     def __init__(self, question: Optimum, names: Sequence[str], config: OptimumConfig) -> None:
         self.config, self._side = config, 1 if question.maximize else -1
-        self._names, self._limited = question.outputs(names), bool(question.ranges)
+        self._names = question.outputs(names)
+        self._limited = bool(question.ranges)
         ranges = [question.ranges.get(name, (-np.inf, np.inf)) for name in self._names]
         self._limits = np.transpose(ranges)
         self.target = SeparateOutputs(self._names, self._from_best, config.kernels, question.ranges)
@@ -154,11 +155,14 @@ class OptimumGoal:
     def estimate(
         self, evidence: Evidence[GaussianPosterior], state: SearchState | None, rng: Generator
     ) -> OptimumEstimate | None:
-        observations, inside = evidence.observations, ~evidence.domain.outside(evidence.points)
+        observations = evidence.observations
+        inside = ~evidence.domain.outside(evidence.points)
         if not inside.any():
             return None
         as_run = Ranking(observations.values, self._side, self._limits, inside)
-        config, values, stds = self.config, as_run.values.copy(), np.zeros(as_run.values.shape)
+        config = self.config
+        values = as_run.values.copy()
+        stds = np.zeros(as_run.values.shape)
         noises = np.sqrt(np.median(observations.noise * observations.counts[:, None], axis=0))
         noisy = noises > config.noisy_share * as_run.spreads
         for column in np.flatnonzero(noisy).tolist():
@@ -168,7 +172,8 @@ class OptimumGoal:
         ranking = replace(as_run, values=values, margins=special.ndtri(config.belief) * stds)
         negligible = max(config.negligible_gain, config.noisy_gain * noises[0] / ranking.spreads[0])
         region, state = self._adapted(evidence, ranking, state, negligible, bool(noisy.any()))
-        answer, warnings = self._answer(evidence, ranking, stds[ranking.best]), []
+        answer = self._answer(evidence, ranking, stds[ranking.best])
+        warnings = []
         alone = not noisy[0] and self._stands_alone(observations, ranking)
         if not ranking.feasible:
             broken = ", ".join(answer.active)
@@ -209,7 +214,8 @@ class OptimumGoal:
             if due and (move := self._recent_move(evidence, ranking, rng)).any():
                 unit[row] = evidence.domain.confine(unit[:1] + move)[0]
 
-        objective, best = evidence.fits[0].posterior, ranking.values[ranking.best, 0]
+        objective = evidence.fits[0].posterior
+        best = ranking.values[ranking.best, 0]
         hoped = objective.from_latent(
             objective.to_latent(best) + self._side * np.exp(min(log_gain, 50))
         )
@@ -236,7 +242,8 @@ class OptimumGoal:
         """
         config, observations = self.config, evidence.observations
         state = state or SearchState(config.region.first_radius)
-        centre, best = observations.points[ranking.best], int(observations.ids[ranking.best])
+        centre = observations.points[ranking.best]
+        best = int(observations.ids[ranking.best])
         region = TrustRegion(evidence.domain, centre, state.radius, config.region)
         last = np.flatnonzero(observations.ids == state.best)
         improved = best != state.best
@@ -283,7 +290,9 @@ class OptimumGoal:
     def _answer(
         self, evidence: Evidence[GaussianPosterior], ranking: Ranking, stds: Vector
     ) -> OptimumAnswer:
-        ids, best, name = evidence.observations.ids, ranking.best, self._names[0]
+        ids = evidence.observations.ids
+        best = ranking.best
+        name = self._names[0]
         results = evidence.results(int(ids[best]))
         estimates = {
             output: IntervalEstimate(value=mean, interval=(mean - Z95 * std, mean + Z95 * std))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -11,8 +12,7 @@ from numpy.random import Generator
 from ridgeprobe.acquisition.initial import InitialDesign, InTails
 from ridgeprobe.acquisition.limit_state import CANDIDATES, SLID, doubtful, most_informative, slid_to
 from ridgeprobe.base.archive import upgrade
-from ridgeprobe.base.arrays import Mask, Matrix, Vector
-from ridgeprobe.fitting.band import Z95
+from ridgeprobe.base.arrays import Mask, Matrix
 from ridgeprobe.fitting.online.failure_modes import HiddenMode
 from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
 from ridgeprobe.fitting.prepare.censoring import Threshold
@@ -32,8 +32,10 @@ from ridgeprobe.problem.runs import SPREAD
 from ridgeprobe.uq.probability import (
     FailureSample,
     LimitState,
+    Reading,
     SamplingConfig,
     WithNoise,
+    reading_of,
     sample_modes,
 )
 from ridgeprobe.uq.rare import LEAST_PROBABILITY
@@ -91,17 +93,6 @@ def _from_format_2(track: Mapping[str, Any], history: Matrix) -> GoalState:
     return from_tracks([track], history)
 
 
-@dataclass(frozen=True)
-class Reading:
-    """A probability, its 95 % interval, and the greater ``factor`` to its ends, sampling apart."""
-
-    value: float
-    lower: float
-    upper: float
-    factor: float = 1.0
-    log_variance: float = 0.0
-
-
 @dataclass(frozen=True, kw_only=True)
 class ProbabilityEstimate(Estimate):
     """``crashes`` is the sample of their region. ``samples`` are of the main and the hidden modes.
@@ -122,11 +113,9 @@ class ProbabilityGoal:
     def __init__(
         self, question: Probability, names: Sequence[str], config: ProbabilityConfig
     ) -> None:
-        self.config, self._crashes, (self._name,) = (
-            config,
-            question.crashes,
-            question.outputs(names),
-        )
+        self.config = config
+        self._crashes = question.crashes
+        (self._name,) = question.outputs(names)
         self._threshold = Threshold(question.threshold, 1 if question.above is not None else -1)
         self.target = SeparateOutputs(
             outputs=[self._name],
@@ -163,7 +152,8 @@ class ProbabilityGoal:
                 others = self._readings(
                     *self._sampled(evidence, rival, config.draws, rng), earlier[:0], rng
                 )
-                lower, upper = min(lower, others[0].lower), max(upper, others[1].upper)
+                lower = min(lower, others[0].lower)
+                upper = max(upper, others[1].upper)
 
         every = [*filter(None, [crashes]), *samples]
         search = unexplored(
@@ -208,7 +198,8 @@ class ProbabilityGoal:
         rng: Generator,
     ) -> Proposal:
         """Share the round among the modes, by the root of the doubt that each leaves."""
-        config, samples = self.config, [*estimate.samples, *filter(None, [estimate.crashes])]
+        config = self.config
+        samples = [*estimate.samples, *filter(None, [estimate.crashes])]
         doubts = np.array([np.ptp(np.quantile(each.by_path, [0.025, 0.975])) for each in samples])
         if estimate.crashes and not self._crashes:
             looser = np.log(config.settled_factor) / np.log(config.sampling_factor)
@@ -262,7 +253,8 @@ class ProbabilityGoal:
         scores = domain.distribution.to_normal(failed[~domain.outside(failed)])
         space: NormalSpace = domain.distribution
         if main.predictor.noise:
-            space, scores = WithNoise(space), np.pad(scores, [(0, 0), (0, 1)])
+            space = WithNoise(space)
+            scores = np.pad(scores, [(0, 0), (0, 1)])
         samples = sample_modes(limits, space, scores, draws, self.config.sampling, rng)
         crashes = samples.pop(0) if region else None
         return crashes, [samples[-1], *samples[:-1]]
@@ -275,37 +267,14 @@ class ProbabilityGoal:
         rng: Generator,
     ) -> tuple[Reading, Reading]:
         """Return the least and the most that a crash may count for."""
+        config = self.config
         counted = [*samples, crashes] if crashes and self._crashes != "safe" else samples
-        most = self._reading(counted, earlier, rng)
+        read = partial(reading_of, move_share=config.move_share, least_factor=config.settled_factor)
+        last = (earlier[-1, VALUE], earlier[-1, LOG_VARIANCE]) if len(earlier) else None
+        most = read(counted, last, rng)
         if crashes and not self._crashes:
-            return self._reading(samples, earlier[:0], rng), most
+            return read(samples, None, rng), most
         return most, most
-
-    def _reading(
-        self, samples: Sequence[FailureSample], earlier: Matrix, rng: Generator
-    ) -> Reading:
-        """Spread the paths' probabilities by what they cannot show, each a lognormal factor."""
-        config, by_path = (
-            self.config,
-            np.minimum(np.sum([each.by_path for each in samples], axis=0), 1),
-        )
-        if (value := float(np.median(by_path))) < LEAST_PROBABILITY:
-            upper = max(LEAST_PROBABILITY, sum(float(each.weights.sum()) for each in samples))
-            return Reading(0.0, 0.0, min(upper, 1), 1.0 if upper == LEAST_PROBABILITY else np.inf)
-
-        def spread(values: Vector, log_variance: float) -> Vector:
-            return np.asarray(values * np.exp(log_variance**0.5 * rng.standard_normal(len(values))))
-
-        sampling = sum(each.variance for each in samples) / value**2
-        if len(earlier) and (last := earlier[-1, VALUE]) > 0:
-            move = np.log(last / value) ** 2 - 4 * (sampling + earlier[-1, LOG_VARIANCE])
-            by_path = spread(by_path, np.clip(config.move_share * move, 0, 1))
-        low, high = np.quantile(by_path, [0.025, 0.975])
-        # A few fresh runs cannot vouch for a fit to better than the factor that settles it.
-        unseen = (np.log(config.settled_factor) / Z95) ** 2
-        lower, upper = np.quantile(spread(by_path, sampling + unseen), [0.025, 0.975])
-        factor = max(value / max(low, 1e-300), high / value)
-        return Reading(value, min(lower, value), np.clip(upper, value, 1), factor, sampling)
 
     def _borne_out(
         self,

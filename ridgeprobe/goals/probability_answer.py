@@ -69,7 +69,8 @@ def answer_of(evidence: Evidence[GaussianPosterior], result: Probabilities) -> P
         f"{figure} (95% interval {lower:.3g} to {upper:.3g})" if value else f"under {upper:.1g}"
     )
     noisy = "in one run " if evidence.fits[0].posterior.predictor.noise else ""
-    side, level = "above" if result.threshold.side > 0 else "below", result.threshold.level
+    side = "above" if result.threshold.side > 0 else "below"
+    level = result.threshold.level
     return ProbabilityAnswer(
         text=f"The probability that {result.output} is {side} {level:g} {noisy}is {figure}",
         runs=evidence.runs,
@@ -98,7 +99,8 @@ def _design_points(distribution: NormalSpace, result: Probabilities) -> tuple[Ma
     """Return their normal scores, nearest first, and their shares of the probability."""
     found, shares = [np.empty((0, distribution.dim))], [np.empty(0)]
     for sample, share in zip(result.samples, result.shares, strict=True):
-        region, some = sample.region, slice(None, None, 1 + len(sample.points) // DESIGN_STARTS)
+        region = sample.region
+        some = slice(None, None, 1 + len(sample.points) // DESIGN_STARTS)
         if share < NEGLIGIBLE:
             continue
         scores, weights = design_points(

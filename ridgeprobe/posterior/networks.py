@@ -25,7 +25,8 @@ def centred_squares(points: Matrix) -> Matrix:
 def activate(sums: Array, bias: Array, with_slopes: bool) -> tuple[Array, Array]:
     """Overwrite (draws, units, n) sums: half the units saturate, and half grow like |a|."""
     sums += bias
-    half, slopes = sums.shape[1] // 2, sums.copy() if with_slopes else sums[:0]
+    half = sums.shape[1] // 2
+    slopes = sums.copy() if with_slopes else sums[:0]
     steps, bowls = sums[:, :half], sums[:, half:]
     np.tanh(steps, out=steps)
     bowls *= bowls

@@ -208,7 +208,8 @@ class CurvePredictor:
 
     def entry(self, index: int) -> ScalarPredictor:
         """Return one entry's predictor, whose band has the entry's own width on average."""
-        mix, share = self.basis[:, index], (self.profile[index] / self.scale) ** 2
+        mix = self.basis[:, index]
+        share = (self.profile[index] / self.scale) ** 2
         own = sum(np.sum((loadings @ mix) ** 2) for loadings in self.modes.loadings)
         gain = (
             share * sum(np.sum(loadings**2) for loadings in self.modes.loadings) / (own or np.inf)

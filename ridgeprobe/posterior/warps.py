@@ -35,7 +35,8 @@ def unwarp_output(warped: Array, output_warp: Array | float) -> tuple[Array, Arr
 
 def warp_sensitivity(points: Matrix, warps: Vector, warped: Matrix, slopes: Matrix) -> Matrix:
     """Return the derivative of what :func:`warp_inputs` gave, in its warp."""
-    inside, rate = np.clip(points, -1, 1), 1 / (1 - warps**2) / np.arctanh(warps)
+    inside = np.clip(points, -1, 1)
+    rate = 1 / (1 - warps**2) / np.arctanh(warps)
     beyond = slopes * (points - inside)
     return np.asarray(
         inside * slopes / warps + (warps - warped) * rate + beyond / (warps * (1 + warps * inside))

@@ -149,7 +149,8 @@ class Box(Continuous):
 
     @property
     def frame(self) -> Frame:
-        levels, logs = np.full(len(self.free), -1), self.logarithmic[self.free]
+        levels = np.full(len(self.free), -1)
+        logs = self.logarithmic[self.free]
         return Frame(self.free, logs, levels, self.middles, self.half_widths)
 
     @property

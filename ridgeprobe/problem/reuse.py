@@ -28,7 +28,9 @@ class Reused:
 
 def reuse(spec: Spec, source: Spec, runs: Runs, name: str) -> Reused:
     """Return the finished ``runs`` of the job ``name``, as ``spec`` would have them."""
-    domain, view, ids = spec.domain, JobView(source, runs), np.flatnonzero(~runs.open)
+    domain = spec.domain
+    view = JobView(source, runs)
+    ids = np.flatnonzero(~runs.open)
     if not set(domain.labels) & set(source.domain.labels):
         raise InvalidInput(f"runs_from: {name} has none of these inputs: give them the same names")
     if len(ids) * max(domain.dim, source.domain.dim) > limits.DENSE_NUMBERS:
@@ -52,7 +54,8 @@ def carried(domain: Domain, source: Domain, given: Matrix) -> Matrix:
     for own, label in enumerate(domain.labels):
         if (place := places.get(label)) is None:
             continue
-        ours, theirs = domain.coding.levels.get(own), source.coding.levels.get(place)
+        ours = domain.coding.levels.get(own)
+        theirs = source.coding.levels.get(place)
         if ours is None and theirs is None:
             points[:, own] = given[:, place]
             continue
@@ -141,7 +144,8 @@ def check_base(spec: Spec, name: str, domain: Domain, size: int | None) -> None:
     for place in np.unique(domain.free).tolist():
         if (own := places.get(label := domain.labels[place])) is None:
             raise InvalidInput(f"base: that model needs the input {label!r}, which this job lacks")
-        levels, theirs = ours.coding.levels.get(own), domain.coding.levels.get(place)
+        levels = ours.coding.levels.get(own)
+        theirs = domain.coding.levels.get(place)
         if bool(levels) != bool(theirs) or not set(levels or ()) <= set(theirs or ()):
             raise InvalidInput(f"base: that model does not know every level of {label!r}")
     ends = carried(domain, ours, ours.from_unit(ours.spans))

@@ -53,7 +53,9 @@ def as_steps(groups: Sequence[Group], ids: Indices) -> dict[str, Array]:
     blocks = [group.block for group in groups if isinstance(group.block, AxisSteps)]
     if not blocks or len(blocks) < len(groups):
         return {}
-    owners, axes, stepped = _owners(groups, ids), np.empty_like(ids), np.empty(len(ids))
+    owners = _owners(groups, ids)
+    axes = np.empty_like(ids)
+    stepped = np.empty(len(ids))
     for owner, (group, block) in enumerate(zip(groups, blocks, strict=True)):
         rows = ids[own := owners == owner] - group.first
         axes[own], stepped[own] = block.axes[rows], block.stepped[rows]
@@ -96,7 +98,8 @@ class Runs:
         """``results`` come in order of id."""
         count = sum(len(group.block) for group in groups)
         starts = np.array([own.start for own in layout.slices])
-        values, out = np.full((count, len(starts)), np.nan), np.ones(count, bool)
+        values = np.full((count, len(starts)), np.nan)
+        out = np.ones(count, bool)
         curves = {output: np.zeros((count, layout.size(output))) for output in layout.curves}
         gradients, errors = {}, {}
         for id_, result in results:

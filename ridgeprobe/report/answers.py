@@ -67,7 +67,8 @@ def _estimates(
     axes.errorbar(runs, values, np.abs(ends - values), fmt="o-", color=BLUE, elinewidth=0.8)
     axes.set(xlabel="runs", ylabel=name, yscale="log" if logarithmic else "linear")
     if logarithmic:
-        lowest, highest = max(ends[0].min(), values[-1] / 100), min(ends[1].max(), values[-1] * 100)
+        lowest = max(ends[0].min(), values[-1] / 100)
+        highest = min(ends[1].max(), values[-1] * 100)
         axes.set_ylim(lowest / 1.2, highest * 1.2)
 
 
@@ -86,7 +87,9 @@ def _importance(answer: ProbabilityAnswer, axes: Axes, model: Fitted, _: Diagnos
 def _by_run(
     plot_data: dict[str, Array], column: int, name: str, answer: OptimumAnswer, axes: Axes
 ) -> None:
-    runs, values, good = plot_data["ids"] + 1, plot_data["values"][:, column], plot_data["feasible"]
+    runs = plot_data["ids"] + 1
+    values = plot_data["values"][:, column]
+    good = plot_data["feasible"]
     axes.scatter(
         runs[~good], values[~good], s=14, color=GREY, marker="x", lw=0.8, label="beyond a limit"
     )
@@ -131,7 +134,8 @@ def _limit(
 
 
 def _narrowing(prior: Array, samples: Array, axes: Axes, model: Fitted, _: Diagnostics) -> None:
-    middles, spreads = prior.mean(axis=0), np.maximum(prior.std(axis=0), 1e-300)
+    middles = prior.mean(axis=0)
+    spreads = np.maximum(prior.std(axis=0), 1e-300)
     shown = leading(
         1 - np.minimum(samples.std(axis=0) / spreads, 1) * (spreads > 1e-300) - (spreads <= 1e-300)
     )
@@ -150,7 +154,8 @@ def _narrowing(prior: Array, samples: Array, axes: Axes, model: Fitted, _: Diagn
 
 
 def _marginal(samples: Array, index: int, axes: Axes, model: Fitted, _: Diagnostics) -> None:
-    values, levels = samples[:, index], model.domain.coding.levels.get(index)
+    values = samples[:, index]
+    levels = model.domain.coding.levels.get(index)
     bins = np.arange(len(levels) + 1) - 0.5 if levels else 30
     axes.hist(values, bins, color=BLUE, weights=np.full(len(values), 1 / len(values)))  # type: ignore[arg-type]
     axes.set(xlabel=label(model.domain.labels[index]), ylabel="share of the posterior")
@@ -230,7 +235,8 @@ def _(answer: OptimumAnswer, record: JobRecord) -> list[Offer]:
 
 @_plots.register
 def _(answer: CalibrationAnswer, record: JobRecord) -> list[Offer]:
-    samples, prior = np.array(answer.samples, float), record.plot_data["prior"]
+    samples = np.array(answer.samples, float)
+    prior = record.plot_data["prior"]
     found: list[Offer] = [
         (
             True,

@@ -43,7 +43,8 @@ def _images(axes: Axes, model: Fitted, rows: Matrix, titles: list[str], colours:
     shape = model.summary.curve and model.summary.curve.shape
     assert shape
     fields = rows.reshape(len(rows), -1, *shape[-2:])
-    fields, across = fields[:, fields.shape[1] // 2], 2 if len(rows) == 4 else min(len(rows), 3)
+    fields = fields[:, fields.shape[1] // 2]
+    across = 2 if len(rows) == 4 else min(len(rows), 3)
     low, high = fields.min(), fields.max()
     if colours == "RdBu_r":
         low, high = -max(-low, high), max(-low, high)
@@ -78,10 +79,8 @@ def _held_out(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
         titles = [*CASES, *["predicted"] * 3]
         _images(axes, model, np.vstack([found.held_out, found.predicted]), titles, "viridis")
         return
-    along, cases = (
-        abscissa(axes, model),
-        zip(found.held_out, found.predicted, found.std, strict=True),
-    )
+    along = abscissa(axes, model)
+    cases = zip(found.held_out, found.predicted, found.std, strict=True)
     for (actual, mean, std), name, colour in zip(cases, CASES, (BLUE, ORANGE, RED), strict=True):
         axes.fill_between(
             along, mean - BAND * std, mean + BAND * std, color=colour, alpha=0.2, lw=0

@@ -57,7 +57,8 @@ def _ridge(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
     # Discrete inputs and constraints can put some of the grid out of reach.
     path = path[np.argsort(path @ first[0])]
     grid = path @ first[0]
-    values, std = model.predict(points := domain.from_unit(path)), model.std(points)
+    values = model.predict(points := domain.from_unit(path))
+    std = model.std(points)
     axes.scatter(along, diagnostics.values, s=10, color=GREY, alpha=0.55, lw=0, label="runs")
     axes.fill_between(
         grid,
@@ -110,7 +111,8 @@ def _weights(axes: Axes, model: Fitted, _: Diagnostics) -> None:
 
 
 def _sensitivity(axes: Axes, model: Fitted, _: Diagnostics) -> None:
-    shown, spreads = leading(model.sensitivity), model.summary.sensitivity_std
+    shown = leading(model.sensitivity)
+    spreads = model.summary.sensitivity_std
     spread = BAND * np.array(spreads)[shown] if spreads else None
     shares = model.sensitivity[shown]
     axes.barh(range(len(shown)), shares, xerr=spread, color=BLUE, error_kw={"lw": 0.8})

@@ -33,8 +33,10 @@ def by_value(index: int, axes: Axes, model: Fitted, _: Diagnostics) -> None:
 
 
 def shapley_effects(axes: Axes, model: Fitted, _: Diagnostics) -> None:
-    varying, found = np.unique(model.domain.free), np.zeros((2, model.domain.dim))
-    samples, rng = SHAPLEY_POINTS // max(len(varying), 8), np.random.default_rng(0)
+    varying = np.unique(model.domain.free)
+    found = np.zeros((2, model.domain.dim))
+    samples = SHAPLEY_POINTS // max(len(varying), 8)
+    rng = np.random.default_rng(0)
     found[:, varying] = shapley(model, list(varying[:, None]), samples, rng)
     effects, errors = found[:, shown := leading(found[0])]
     axes.barh(range(len(shown)), effects, xerr=BAND * errors, color=BLUE, error_kw={"lw": 0.8})

@@ -37,7 +37,8 @@ HAS_GRADIENTS = "The simulator returns gradients, so there was nothing to sketch
 class Anchor(Strategy):
     def admit(self, spec: Spec) -> Spec:
         # One sweep may show all of a curve's directions.
-        dim, rank = spec.free_inputs, 1 if spec.layout.curves else spec.largest_rank or 1
+        dim = spec.free_inputs
+        rank = 1 if spec.layout.curves else spec.largest_rank or 1
         if not spec.gradients and spec.budget < (needed := costs.anchor_runs(dim, rank)):
             raise InvalidInput(
                 f"budget: `anchor` needs {needed} for {dim} inputs at rank {rank}, not "
@@ -141,7 +142,8 @@ def _through_noise(differences: Differences, centres: Centres, binding: bool) ->
 
 
 def _slopes(sketch: Sketch, column: int) -> Slopes:
-    ids, width = np.array([centre.id for centre in sketch.centres]), len(sketch.directions)
+    ids = np.array([centre.id for centre in sketch.centres])
+    width = len(sketch.directions)
     kept = max(KEPT_SLOPES // len(ids), 1)
     values = sketch.slopes[:, :kept, column].ravel()
     directions = np.tile(sketch.directions[:kept], (len(ids), 1))
@@ -153,7 +155,8 @@ def _ranks(differences: Differences, sketch: Sketch, binding: bool, runs: int) -
     view, notices, ranks = differences.view, differences.findings.notices, {}
     for column, shown in enumerate(sketch.ranks):
         output = differences.outputs[column]
-        given, name = view.spec.of(view.spec.rank, output), view.spec.names[output]
+        given = view.spec.of(view.spec.rank, output)
+        name = view.spec.names[output]
         if given and shown and given != shown:
             notices["rank_differs"] = (
                 f"The gradients of {name!r} show rank {shown}, not the {given} that was asked for "
@@ -182,7 +185,8 @@ def _gradients(
 ) -> Script[Array]:
     """Take the gradients at ``anchors``; add to them, and to ``ranks``, if the gap was slight."""
     view = differences.view
-    steps, reserve = len(gradients.stepped_axes(differences, sketch)), costs.link_runs(len(anchors))
+    steps = len(gradients.stepped_axes(differences, sketch))
+    reserve = costs.link_runs(len(anchors))
     runs = yield from room()
     slack = runs - reserve - len(anchors) * steps
     if slack < 0 and not binding:

@@ -123,7 +123,8 @@ class Differences:
             centre = request.centre
             outlying = self._is_outlier((values - centre.values) / self.step).any(axis=1)
             if outlying.size > 2 and outlying.mean() > 0.6:
-                label, block = f"{CENTRE}/{centre.number}/again", view.dense(centre.unit[None])
+                label = f"{CENTRE}/{centre.number}/again"
+                block = view.dense(centre.unit[None])
                 if answer := (yield from ask_if_affordable(label, lambda: block)):  # noqa: B023
                     repeats[label] = centre, answer
         yield from wait(phase)

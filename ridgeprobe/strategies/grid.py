@@ -79,7 +79,9 @@ def _sample(
         return None
     yield from wait("grid")
 
-    values, rng, scaled = np.full(len(nodes), np.nan), view.rng("grid"), nodes / extents
+    values = np.full(len(nodes), np.nan)
+    rng = view.rng("grid")
+    scaled = nodes / extents
     values[near[reached]] = answer.values[:, output]
     known = np.flatnonzero(~np.isnan(values))
     if len(known) < 3:

@@ -37,10 +37,8 @@ def additive_rows(
     output = differences.outputs[column]
     answers = []
     for centre in centres[:2]:
-        label, make = (
-            f"hessian/{output}/{rank}/{centre.number}",
-            partial(view.dense, centre.unit + moves),
-        )
+        label = f"hessian/{output}/{rank}/{centre.number}"
+        make = partial(view.dense, centre.unit + moves)
         if not (answer := (yield from ask_if_affordable(label, make))):
             return None
         answers.append(answer)

@@ -44,7 +44,8 @@ def shared_subspace(sketcher: Sketcher, widest: int, binding: bool) -> Script[bo
         sketch = yield from sketcher.measure(size, width)
         # Each output counts alike, whatever its units.
         sizes = np.array([np.linalg.norm(differences.slopes[owners == owner]) for owner in owners])
-        rows, error = _rows(sketch.slopes / sizes), float(np.max(differences.error / sizes))
+        rows = _rows(sketch.slopes / sizes)
+        error = float(np.max(differences.error / sizes))
         rank = clear_rank(view.convex, rows, error)[0]
         if not rank and binding and width == widest:
             rank = view.spec.largest_rank
@@ -99,7 +100,8 @@ def _conclude(
     differences: Differences, sketch: Sketch, shared: Ridge, groups: Sequence[Array]
 ) -> None:
     """Recover each output's gradients within the ``shared`` subspace, and so its own."""
-    view, recovery = differences.view, np.linalg.pinv(sketch.directions @ shared.basis.T)
+    view = differences.view
+    recovery = np.linalg.pinv(sketch.directions @ shared.basis.T)
     for group in groups:
         reduced = _rows(sketch.slopes[:, :, group]) @ recovery.T
         error = differences.error[group].max() * np.linalg.norm(recovery, 2)

@@ -62,7 +62,9 @@ def _central(
     view: JobView, outputs: Indices, step: float, number: int, heading: Vector | None
 ) -> Script[Array]:
     """Ask for one gradient; a component whose runs failed twice is taken as zero."""
-    domain, rng, axes = view.convex, view.rng(f"long {number}"), np.arange(view.dim)
+    domain = view.convex
+    rng = view.rng(f"long {number}")
+    axes = np.arange(view.dim)
     centre = domain.roomy_centre(rng, step, heading)
     moves, ends, lengths = AlongAxes(axes), [], []
     for side in (step, -step):

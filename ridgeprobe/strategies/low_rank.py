@@ -127,7 +127,8 @@ def _ask_entries(view: JobView, options: LowRank, centres: list[Centre]) -> Scri
     chosen[np.argsort(turns, axis=None)[: options.measurements]] = True
     answers, repeats = [], []
     for centre, column in zip(centres, chosen.reshape(dim, count).T, strict=True):
-        moves, rows = AlongAxes(np.flatnonzero(column)), np.arange(column.sum())
+        moves = AlongAxes(np.flatnonzero(column))
+        rows = np.arange(column.sum())
         make = partial(moves.block, view.convex, centre.unit, rows, options.step or 0)
         answers.append((yield from ask(f"measurement/{centre.number}", make)))
         if options.solver in scheme.ROBUST:

@@ -37,7 +37,8 @@ def measure_noise(
             yield from wait("noise")
             told = answer.values[:, outputs]
             good = ~np.isnan(told).any(axis=1)
-            taken, values = np.append(taken, wanted[good]), np.vstack([values, told[good]])
+            taken = np.append(taken, wanted[good])
+            values = np.vstack([values, told[good]])
         if len(taken) < DEGREE + 3:
             yield from give_up("successes")
         if all(len(set(column)) > 2 for column in values.T):
@@ -49,7 +50,8 @@ def scatter(places: Vector, values: Vector) -> float:
     """Return the spread about a cubic, leaving out one value if it alone is far off."""
 
     def about_cubic(kept: Vector) -> float:
-        design, level = np.vander(places[kept], DEGREE + 1), values[kept] - np.median(values)
+        design = np.vander(places[kept], DEGREE + 1)
+        level = values[kept] - np.median(values)
         misses = level - design @ np.linalg.lstsq(design, level)[0]
         return float(np.linalg.norm(misses) / np.sqrt(kept.sum() - DEGREE - 1))
 

@@ -98,7 +98,9 @@ def _fits_memory(options: LowRank, dim: int) -> bool:
 
 
 def _check(options: LowRank, domain: Convex, rank: int) -> None:
-    dim, centres, measurements = len(domain.free), options.centres or 0, options.measurements or 0
+    dim = len(domain.free)
+    centres = options.centres or 0
+    measurements = options.measurements or 0
     freedom = rank * (dim + centres - rank)
     if centres < rank:
         raise InvalidInput(f"strategy.centres: rank {rank} needs at least {rank}, not {centres}")

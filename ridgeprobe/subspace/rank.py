@@ -41,7 +41,8 @@ def clear_rank(domain: Domain, rows: Matrix, error: float) -> tuple[int | None, 
     best: tuple[int | None, float] = None, 0.0
     negligible = negligible_tail(domain)
     for rank in range(1, len(values)):
-        tail, spare = max(values[rank], 1e-15 * values[0]), len(values) - rank
+        tail = max(values[rank], 1e-15 * values[0])
+        spare = len(values) - rank
         gap = float(values[rank - 1] / tail)
         floor = 1.5 * error * sum(np.sqrt(np.array(rows.shape) - rank))
         at_floor = tail <= min(floor, NOISY_TAIL * values[0]) and values[rank - 1] > floor

@@ -129,7 +129,8 @@ def _has_all(cells: Sequence[Cell], names: Sequence[Collection[str]]) -> bool:
 
 def _text_rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
     spaced = (line.replace("\t", " ") for line in lines) if separator == " " else lines
-    reader, start = csv.reader(spaced, delimiter=separator, skipinitialspace=True), 0
+    reader = csv.reader(spaced, delimiter=separator, skipinitialspace=True)
+    start = 0
     for cells in reader:
         text = "".join(lines[start : reader.line_num])
         if reader.line_num > start + 1 and (

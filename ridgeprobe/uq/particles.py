@@ -34,12 +34,15 @@ class Particles:
     ) -> None:
         self._distribution, self._f, self._rng = distribution, f, rng
         self._step = FIRST_STEP
-        scores, logs, drawn = np.empty((0, distribution.dim)), np.empty(0), 0
+        scores = np.empty((0, distribution.dim))
+        logs = np.empty(0)
+        drawn = 0
         while not len(logs) or effective_count(logs) < count / 2:
             fresh = rng.standard_normal((count, distribution.dim))
             weights = distribution.from_normal(fresh)[1]
             valid = np.isfinite(weights)
-            scores, logs = np.vstack([scores, fresh[valid]]), np.append(logs, weights[valid])
+            scores = np.vstack([scores, fresh[valid]])
+            logs = np.append(logs, weights[valid])
             drawn += count
         # The logarithm of the mean weight, which turns weights into probabilities.
         self.mass = float(np.logaddexp.reduce(logs) - np.log(drawn))
@@ -76,7 +79,8 @@ class Particles:
         if fitted and dim <= (distinct := len(np.unique(self.scores[:, 0]))) / 8:
             variances, turn = np.linalg.eigh(np.atleast_2d(np.cov(self.scores.T)))
             narrow = variances < 0.5 * (1 - np.sqrt(2 * dim / distinct)) ** 2
-            axes, widths = turn.T[narrow], np.sqrt(np.maximum(variances[narrow], 1e-20))
+            axes = turn.T[narrow]
+            widths = np.sqrt(np.maximum(variances[narrow], 1e-20))
             middle = axes @ self.scores.mean(axis=0)
 
         def excess(scores: Matrix) -> Vector:

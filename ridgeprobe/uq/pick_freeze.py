@@ -74,7 +74,8 @@ def _sums(
         first = products(base_weights * other_weights * at_other, shared)
         total = products(base_weights * pair[1].weights(inputs)[:, None] * change, change) / 2
         found.append([first, total])
-    both, weights = np.vstack([at_base, at_other]), np.vstack([base_weights, other_weights]) / 2
+    both = np.vstack([at_base, at_other])
+    weights = np.vstack([base_weights, other_weights]) / 2
     return _Sums(
         weights.sum(), weights.T @ both, products(weights * both, both), np.swapaxes(found, 0, 1)
     )
@@ -84,7 +85,8 @@ def indices_of(
     sampler: Sampler, sets: list[Indices], samples: int, rng: Generator, entries: Indices
 ) -> Estimates:
     posterior, distribution = sampler.model._posterior, sampler.model.domain.distribution
-    basis, (pilot,) = posterior.predictor.basis[:, entries], next(sampler.blocks(256, 1, rng))
+    basis = posterior.predictor.basis[:, entries]
+    (pilot,) = next(sampler.blocks(256, 1, rng))
     level = np.average(posterior.coefficients(pilot.points), 0, pilot.weights())
 
     def f(points: Matrix) -> Matrix:
@@ -115,7 +117,8 @@ def path_changes(sampler: Sampler, sets: list[Indices], totals: Vector, rng: Gen
 
     Of very many sets, those that are left out are taken to move as the least of the others does.
     """
-    model, leading = sampler.model, np.argsort(-totals, kind="stable")[:PATH_SETS]
+    model = sampler.model
+    leading = np.argsort(-totals, kind="stable")[:PATH_SETS]
     posteriors = scalars_of(model, PATH_ENTRIES)
     paths = [posterior.paths(PATHS, rng) for posterior in posteriors]
     (pilot,) = next(sampler.blocks(64, 1, rng))
@@ -132,7 +135,8 @@ def path_changes(sampler: Sampler, sets: list[Indices], totals: Vector, rng: Gen
     def products(first: Matrix, second: Matrix) -> Vector:
         return np.asarray(np.sum(first * second, axis=0).reshape(-1, 1 + PATHS).sum(axis=0))
 
-    some, distribution = [sets[n] for n in leading], model.domain.distribution
+    some = [sets[n] for n in leading]
+    distribution = model.domain.distribution
     pairs = sampler.blocks(PATH_POINTS // len(posteriors) // (len(some) + 2), 2, rng)
     indices = _Sums.of(_sums(f, products, distribution, some, pair, rng) for pair in pairs).indices(
         products

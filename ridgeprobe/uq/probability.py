@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy import special
 
 from ridgeprobe.base.arrays import Mask, Matrix, Vector
+from ridgeprobe.fitting.band import Z95
 from ridgeprobe.fitting.prepare.censoring import Threshold
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import NormalSpace
@@ -82,10 +83,13 @@ class LimitState:
 
     def _levels(self, points: Matrix, latent: Vector) -> tuple[Vector, Vector]:
         """Return the latent threshold at each point, and how far the noise's doubt may move it."""
-        posterior, inputs, level = self.posterior, self.inputs(points), self.threshold.level
+        posterior = self.posterior
+        inputs = self.inputs(points)
+        level = self.threshold.level
         if not (noise := posterior.predictor.noise) or inputs.shape == points.shape:
             return np.full(len(points), posterior.to_latent(level)), np.zeros(len(points))
-        unit, means = posterior.domain.to_unit(inputs), posterior.from_latent(latent)
+        unit = posterior.domain.to_unit(inputs)
+        means = posterior.from_latent(latent)
         shifts = noise.stds(unit, means[:, None])[:, 0] * noise.residuals_at(points[:, -1])
         doubts = shifts * noise.log_doubts(unit) / posterior.stretch(means)
         return posterior.to_latent(level - shifts), doubts
@@ -123,10 +127,8 @@ def sample_modes(
     share = min(CHAINED_INPUTS / distribution.dim, 1)
     particles = int(config.particles * min(share * (draws / USUAL_DRAWS) ** 0.5, 1.5))
     particles = max(particles, config.fewest_particles)
-    draws, samples = (
-        max(int(draws * min(DRAWN_INPUTS / distribution.dim, 1)), config.fewest_draws),
-        [],
-    )
+    draws = max(int(draws * min(DRAWN_INPUTS / distribution.dim, 1)), config.fewest_draws)
+    samples = []
     for place, limit in enumerate(limits):
 
         def hopeful(points: Matrix, limit: LimitState = limit) -> Vector:
@@ -134,7 +136,8 @@ def sample_modes(
             return margins + config.doubt * deviations
 
         region = sample_region(distribution, hopeful, particles, draws, rng, failed)
-        points, weights = distribution.from_normal(region.scores)[0], region.weights
+        points = distribution.from_normal(region.scores)[0]
+        weights = region.weights
         for earlier in limits[:place]:
             weights = weights * ~earlier.fails(points)
         samples.append(_measured(limit, region, points, weights, rng))
@@ -146,7 +149,8 @@ def _measured(
 ) -> FailureSample:
     """Weigh where the mean fails; then how far each path differs, at a draw of doubtful points."""
     chances = limit.chances(points)
-    terms, by_path = weights * chances, np.full(PATHS, weights @ (chances > 0.5))
+    terms = weights * chances
+    by_path = np.full(PATHS, weights @ (chances > 0.5))
     if terms.sum() < LEAST_PROBABILITY:
         return FailureSample(limit, region, points, weights, chances, np.zeros(PATHS), 0.0)
     spreads = np.sqrt(chances * (1 - chances))
@@ -160,3 +164,45 @@ def _measured(
     by_path = by_path.clip(0, 1)
     variance = log_variance * float(np.median(by_path)) ** 2
     return FailureSample(limit, region, points, weights, chances, by_path, variance)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A probability, its 95 % interval, and the greater ``factor`` to its ends, sampling apart."""
+
+    value: float
+    lower: float
+    upper: float
+    factor: float = 1.0
+    log_variance: float = 0.0
+
+
+def reading_of(
+    samples: Sequence[FailureSample],
+    last: tuple[float, float] | None,
+    rng: Generator,
+    move_share: float,
+    least_factor: float,
+) -> Reading:
+    """Add up the modes, and spread the paths' totals by what they cannot show.
+
+    Three lognormal factors do that: the ``move_share`` of the squared move since the ``last`` value
+    and log variance; sampling; and the ``least_factor`` that a few fresh runs cannot vouch beyond.
+    """
+    by_path = np.minimum(np.sum([each.by_path for each in samples], axis=0), 1)
+    if (value := float(np.median(by_path))) < LEAST_PROBABILITY:
+        upper = max(LEAST_PROBABILITY, sum(float(each.weights.sum()) for each in samples))
+        return Reading(0.0, 0.0, min(upper, 1), 1.0 if upper == LEAST_PROBABILITY else np.inf)
+
+    def spread(values: Vector, log_variance: float) -> Vector:
+        return np.asarray(values * np.exp(log_variance**0.5 * rng.standard_normal(len(values))))
+
+    sampling = sum(each.variance for each in samples) / value**2
+    if last and last[0] > 0:
+        move = np.log(last[0] / value) ** 2 - 4 * (sampling + last[1])
+        by_path = spread(by_path, np.clip(move_share * move, 0, 1))
+    low, high = np.quantile(by_path, [0.025, 0.975])
+    unseen = (np.log(least_factor) / Z95) ** 2
+    lower, upper = np.quantile(spread(by_path, sampling + unseen), [0.025, 0.975])
+    factor = max(value / max(low, 1e-300), high / value)
+    return Reading(value, min(lower, value), np.clip(upper, value, 1), factor, sampling)

@@ -119,7 +119,8 @@ def _with_lost_parts(
 
     A good mixture has about 1 / probability times the normal density, all over the region.
     """
-    hints, masses = hints[margins(hints) >= 0] if len(hints) else hints, shares * probability
+    hints = hints[margins(hints) >= 0] if len(hints) else hints
+    masses = shares * probability
     for _ in range(LOST_PARTS):
         if len(centres) and len(hints):
             reach = _log_ratios(hints, centres, masses / masses.sum()) + np.log(masses.sum())
@@ -127,13 +128,12 @@ def _with_lost_parts(
         if not len(hints):
             break
         nearest = np.sum(hints**2, axis=1).argmin()
-        centre, hints = _nearest(margins, hints[[nearest]]), np.delete(hints, nearest, axis=0)
+        centre = _nearest(margins, hints[[nearest]])
+        hints = np.delete(hints, nearest, axis=0)
         mass = special.ndtr(-np.linalg.norm(centre))
         if mass > max(masses.sum() / UNREACHED**2, LEAST_PROBABILITY):
-            centres, masses = (
-                np.vstack([centres, centre]),
-                np.append(masses, max(mass, masses.sum() / UNREACHED)),
-            )
+            centres = np.vstack([centres, centre])
+            masses = np.append(masses, max(mass, masses.sum() / UNREACHED))
     return centres, masses / (masses.sum() or 1)
 
 
@@ -171,7 +171,9 @@ def design_points(
 ) -> tuple[Matrix, Vector]:
     """Return the point nearest the origin in each part of f > 0, with its share of ``weights``."""
     margins = _margins(distribution, f)
-    labels, found, shares = half_squared_distances(scores, centres).argmin(axis=1), [], []
+    labels = half_squared_distances(scores, centres).argmin(axis=1)
+    found = []
+    shares = []
     failing = margins(scores) >= 0
     for label in np.unique(labels[failing]):
         own = scores[failing & (labels == label)]

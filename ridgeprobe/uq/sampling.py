@@ -72,7 +72,8 @@ class Sampler:
         peaked = np.isin(np.arange(distribution.dim), distribution.peaked)
         for _ in range(PILOTS):
             (draw,) = next(sampler.blocks(PILOT_POINTS, 1, rng))
-            values, weights = model._posterior.coefficients(draw.points), draw.weights()
+            values = model._posterior.coefficients(draw.points)
+            weights = draw.weights()
             squares = weights * np.sum((values - np.average(values, 0, weights)) ** 2, axis=1)
             if not squares.any():
                 break

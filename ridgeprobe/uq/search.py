@@ -30,7 +30,8 @@ class Extremes(Stated):
 
 def extremes(whole: Fitted, seed: int, entry: int | None) -> Extremes:
     model, domain = whole._entry(entry), whole.domain
-    basis, rng = model.directions[:, domain.columns], np.random.default_rng(seed)
+    basis = model.directions[:, domain.columns]
+    rng = np.random.default_rng(seed)
     candidates = domain.confine(domain.draw(rng, CANDIDATES, basis))
     order = np.argsort(model.predict(domain.from_unit(candidates)))
 
@@ -56,7 +57,8 @@ def _best(model: Fitted, starts: Matrix, sign: int, rng: Generator) -> Matrix:
 def _climb(model: Fitted, unit: Matrix, sign: int) -> Vector:
     """Run projected gradient ascent from every row at once, each with its own step length."""
     domain = model.domain
-    heights, lengths = sign * model.predict(domain.from_unit(unit)), np.full(len(unit), FIRST_STEP)
+    heights = sign * model.predict(domain.from_unit(unit))
+    lengths = np.full(len(unit), FIRST_STEP)
     for _ in range(ASCENT_STEPS):
         points = domain.from_unit(unit)
         stretch = np.nan_to_num(domain.stretch(points), posinf=0)

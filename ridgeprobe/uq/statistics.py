@@ -105,7 +105,8 @@ def distribution(model: Fitted, samples: int, seed: int, levels: Sequence[float]
         return _figures(rows[:, 2:], rows[:, 1:2], rows[:, 0], levels)[:, 0]
 
     parts = list(map(drawn, part_sizes(samples)))
-    every, by_part = np.vstack(parts), np.array([figures(part, levels) for part in parts])
+    every = np.vstack(parts)
+    by_part = np.array([figures(part, levels) for part in parts])
     *whole, low, high = figures(every, [*levels, TAIL, 1 - TAIL])
     unit = float(np.ptp(by_part)) or 1.0
     errors = unit * (by_part / unit).std(axis=0, ddof=1) / len(parts) ** 0.5
@@ -136,12 +137,11 @@ def curve_distribution(
     samples = min(samples, CURVE_NUMBERS // basis.shape[1], CURVE_SAMPLES)
     sizes = part_sizes(samples)
     draws = (draw for size in sizes for (draw,) in sampler.blocks(size, 1, rng))
-    scores, residuals = (
-        np.vstack([posterior.coefficients(d.points) for d in draws]),
-        rng.standard_normal(samples),
-    )
+    scores = np.vstack([posterior.coefficients(d.points) for d in draws])
+    residuals = rng.standard_normal(samples)
     middle = next(sampler.blocks(1, 1, rng))[0].points
-    noise, starts = posterior.noise(middle)[0] / scale, np.cumsum([0, *sizes[:-1]])
+    noise = posterior.noise(middle)[0] / scale
+    starts = np.cumsum([0, *sizes[:-1]])
 
     def figures(entries: slice) -> Array:
         """Return rows of the quantiles, the mean, the deviation, and those two's errors."""

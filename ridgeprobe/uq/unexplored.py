@@ -96,7 +96,8 @@ def unexplored(
 @lru_cache(2)
 def _directions(dim: int) -> Matrix:
     """Return unit rows. They are the same in every round, so that probes are not asked anew."""
-    rng, count = np.random.default_rng(0), min(DIRECTIONS, max(NUMBERS // dim, 200))
+    rng = np.random.default_rng(0)
+    count = min(DIRECTIONS, max(NUMBERS // dim, 200))
     sizes = np.resize([size or dim for size in SPARSITIES], count)
     ranks = rng.random((count, dim)).argsort(axis=1)
     rows = rng.standard_normal((count, dim)) * (ranks < sizes[:, None])

@@ -34,7 +34,8 @@ class Sweeper:
         if broker_url:
             from ridgeprobe_store import broker
 
-            self._broker, self._task = broker.connect(broker_url, patient=False), broker.ADVANCE
+            self._broker = broker.connect(broker_url, patient=False)
+            self._task = broker.ADVANCE
         self._hints: dict[str, _Hint] = {}
         self._nudged, self._stopped = threading.Event(), False
 

@@ -62,7 +62,8 @@ def lease(
         last = max(spec.max_attempts - 1, 1)
         taken = list(takewhile(lambda point: point.attempts < last, taken)) or taken[:1]
         row.batches += 1
-        name, seconds = f"{row.batches}-{secrets.token_hex(4)}", seconds or spec.lease_seconds
+        name = f"{row.batches}-{secrets.token_hex(4)}"
+        seconds = seconds or spec.lease_seconds
         batch = Batch("sampling", name, pack(job, taken), job.now + seconds)
         job.execute(
             update(points)

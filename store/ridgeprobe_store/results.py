@@ -71,7 +71,8 @@ def _record(
     """Also return whether a number has taken a failure's place."""
     rows = {row.id: row for row in by_id(job, ids)}
     stored = {id_: result_of(row) for id_, row in rows.items() if row.outputs is not None}
-    failed, verdicts = [id_ for id_, result in stored.items() if result.failed], []
+    failed = [id_ for id_, result in stored.items() if result.failed]
+    verdicts = []
     for index, (id_, error) in enumerate(zip(ids, errors, strict=True)):
         told = results.at(index, error and error[: limits.MESSAGE_LENGTH].replace("\0", "\ufffd"))
         verdict, row = None, rows[id_]

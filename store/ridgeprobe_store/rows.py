@@ -94,7 +94,10 @@ class JobRow:
 
     def void_claim(self) -> None:
         """Make sure that no step now under way can commit."""
-        self.fence, self.claimed_until, self.tries, self.cause = self.fence + 1, 0, 0, None
+        self.fence = self.fence + 1
+        self.claimed_until = 0
+        self.tries = 0
+        self.cause = None
 
     def steer(self, life: Life) -> None:
         """Take on a life that the user has chosen, which no step under way has allowed for."""

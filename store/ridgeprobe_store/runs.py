@@ -72,7 +72,8 @@ def failures(account: Account, job_id: str) -> FailedRuns:
         query = select(points.c.id, points.c.error, *heads).filter_by(job=job.row.number)
         statuses = [Status.FAILED, *[Status.DONE] * bool(heads[1:] or spec.failure_values)]
         rows = job.execute(query.where(points.c.status.in_(statuses)).order_by(points.c.id))
-        failed, scalar = [], np.array([not shape for shape in spec.layout.shapes])
+        failed = []
+        scalar = np.array([not shape for shape in spec.layout.shapes])
         for id_, error, *numbers in rows:
             values = from_bytes(b"".join(numbers))
             stated = scalar & np.isin(values, spec.failure_values) if spec.failure_values else False

@@ -46,7 +46,9 @@ def give_up_if_hopeless(account: Account, claim: Claim) -> Notice | None:
     error = Notice(code="worker_error", message=message)
     with account.locked(claim.job) as job:
         if job.row.fence == claim.fence:
-            job.row.state, job.row.phase, job.row.error = "failed", "ended", error.model_dump_json()
+            job.row.state = "failed"
+            job.row.phase = "ended"
+            job.row.error = error.model_dump_json()
             job.row.void_claim()
     return error
 

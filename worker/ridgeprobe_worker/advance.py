@@ -31,7 +31,8 @@ class Worker:
 
     def __init__(self, settings: Settings) -> None:
         self.database = Database(settings.url)
-        self._account, self._seconds = Account(self.database), settings.claim_seconds
+        self._account = Account(self.database)
+        self._seconds = settings.claim_seconds
         self._config = QUICK if settings.fit == "quick" else FULL
         self._heartbeat = Heartbeat(settings)
 
@@ -66,7 +67,8 @@ class Worker:
         if error := _PATIENTLY(steps.give_up_if_hopeless, self._account, claim):
             log.error("job_failed", job=claim.job, cause=error.message)
             return
-        started, turn = time.monotonic(), _PATIENTLY(steps.read, self._account, claim)
+        started = time.monotonic()
+        turn = _PATIENTLY(steps.read, self._account, claim)
         decision = step(
             turn.spec, turn.runs, turn.state, turn.row.finishing, self._config, turn.bases
         )

@@ -66,7 +66,9 @@ def _beat(pid: int, url: str, group: str, claim_seconds: float, step_seconds: fl
         lines.put("")
 
     threading.Thread(target=listen, daemon=True).start()
-    database, name, worker = Database(url), f"{group}/{secrets.token_hex(8)}", psutil.Process(pid)
+    database = Database(url)
+    name = f"{group}/{secrets.token_hex(8)}"
+    worker = psutil.Process(pid)
     claim, claimed_at, next_beat = None, 0.0, 0.0
     cause = "its worker died, perhaps for lack of memory"
     while True:

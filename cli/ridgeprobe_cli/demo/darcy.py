@@ -33,7 +33,9 @@ def flow(weights: Vector) -> float:
     diagonal[0] += 1 / resistance[0]
     diagonal[-1, :DRAIN] += 1 / resistance[-1, :DRAIN]
     bands = np.zeros((CELLS + 1, CELLS**2))
-    bands[0], bands[1], bands[CELLS] = diagonal.ravel(), -across.ravel(), -along.ravel()
+    bands[0] = diagonal.ravel()
+    bands[1] = -across.ravel()
+    bands[CELLS] = -along.ravel()
     inflow = np.zeros(CELLS**2)
     inflow[:CELLS] = 1 / resistance[0]
     pressure = solveh_banded(bands, inflow, lower=True)

@@ -153,10 +153,8 @@ def compare(told: Told, spec: Spec, asked: Mapping[int, Sequence[float]]) -> str
             table.rows[index],
             told.inputs[input_],
         )
-    shifts, everywhere = (
-        np.linalg.norm(moved, axis=1),
-        domain.to_unit(coding.encode([*asked.values()])),
-    )
+    shifts = np.linalg.norm(moved, axis=1)
+    everywhere = domain.to_unit(coding.encode([*asked.values()]))
     for index in np.argsort(-shifts)[:COMPARED_ROWS]:
         distances = np.linalg.norm(everywhere - domain.to_unit(exact[[index]]), axis=1)
         step = distances[distances > 0].min(initial=np.inf)

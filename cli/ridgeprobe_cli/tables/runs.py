@@ -163,7 +163,8 @@ def _names(table: Table, columns: Sequence[int], letter: str) -> list[str]:
 def _likely_inputs(table: Table, columns: Sequence[int]) -> list[int]:
     """Leave out text, row numbers, verdicts, and columns whose names mark them as gradients."""
     numeric = [column for column in columns if table.has_numbers(column)]
-    names, stems = {c: fold(table.name(c)) for c in numeric}, set(map(fold, table.header or ()))
+    names = {c: fold(table.name(c)) for c in numeric}
+    stems = set(map(fold, table.header or ()))
     # `dp` beside `p` may be an input; several such columns are a gradient.
     marked = [column for column, name in names.items() if _is_derivative(name, stems)]
     for column, name in names.items():

@@ -46,7 +46,8 @@ def low_fidelity(base: Posterior, domain: Parameterisation, logarithmic: bool) -
 
 def low_fidelity_modes(base: Posterior, domain: Parameterisation) -> Modes:
     """Return any base's coefficients in the unit coordinates of ``domain``."""
-    conversion, modes = Conversion.between(domain, base.domain), base.predictor.modes
+    conversion = Conversion.between(domain, base.domain)
+    modes = base.predictor.modes
     return replace(modes, parts=tuple(LowFidelityHeads(conversion, part) for part in modes.parts))
 
 

@@ -27,7 +27,8 @@ def regressions(
     observations: Observations, folds: Sequence[Indices], config: FitConfig
 ) -> dict[str, AnyFitter]:
     """The fitters that assume no subspace. Their features come from runs that no fold holds."""
-    never_held, dim = observations.without(np.concatenate(folds)), observations.dim
+    never_held = observations.without(np.concatenate(folds))
+    dim = observations.dim
     inputs = input_features(never_held, config.selection)
     if observations.width > 1:
         return _of_many_columns(inputs, config)

@@ -35,7 +35,8 @@ class Stencil:
     def __init__(self, observations: Observations, step: float, warp_spread: float) -> None:
         slopes, values = observations.derivatives.slopes, observations.centres
         self.runs, self.counts, self.step = len(observations), observations.counts, step
-        centres, moves = observations.points[slopes.runs], step * slopes.directions
+        centres = observations.points[slopes.runs]
+        moves = step * slopes.directions
         self.points = np.vstack([observations.points, centres + moves, centres - moves])
         self.owners = np.concatenate([np.arange(self.runs), slopes.runs])
         self._levels = values[self.owners]
@@ -73,7 +74,8 @@ class Stencil:
         """Return the readings under each of the (…, 1) ``warp``, in its precision."""
         levels, runs = self._levels.astype(warp.dtype), self.runs
         stretch = 1 + warp * levels
-        log_stretch, d_log_stretch = np.log1p(warp * levels), levels / stretch
+        log_stretch = np.log1p(warp * levels)
+        d_log_stretch = levels / stretch
         values = log_stretch / warp
         # Near w = 0 the exact derivative cancels, so it is taken from the series.
         d_values = np.where(

@@ -22,7 +22,9 @@ def fit_crashes(
     """
     if not crashed.any() or crashed.all():
         return None
-    sides, rate, settings = np.where(crashed, 1.0, -1.0), crashed.mean(), config.online.modes
+    sides = np.where(crashed, 1.0, -1.0)
+    rate = crashed.mean()
+    settings = config.online.modes
     features = input_features(Observations.of(unit, sides), config.selection, zoomed=True)
     least = np.sum(np.log(np.where(crashed, rate, 1 - rate))) + settings.evidence
     best = None

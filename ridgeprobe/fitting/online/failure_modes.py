@@ -130,7 +130,8 @@ class ModeFinder:
             failing = rays[self._past[rows]]
             ends = failing[list(divmod(int(np.argmin(failing @ failing.T)), len(failing)))]
             second = np.argmax(rays @ ends.T, axis=1) == 1
-            first, other = rays[~second].sum(axis=0), rays[second].sum(axis=0)
+            first = rays[~second].sum(axis=0)
+            other = rays[second].sum(axis=0)
             if first @ other < self._settings.apart * np.linalg.norm(first) * np.linalg.norm(other):
                 halves = labels.copy()
                 halves[rows[second]] = labels.max() + 1
@@ -166,7 +167,8 @@ class ModeFinder:
 
     def _relabelled(self, labels: Indices) -> Indices:
         """Of the runs that want a mode of their own, the farthest past gets it. The rest wait."""
-        (densities, alone), members = self._log_densities(labels), self._members(labels)
+        (densities, alone) = self._log_densities(labels)
+        members = self._members(labels)
         for row, own in enumerate(members, 1):
             if own.sum() == 1:
                 densities[row, own] = alone[own] + 1e-9
@@ -189,13 +191,16 @@ class ModeFinder:
         """Fit these runs quickly. Also return minus the log density of their values together."""
         if (key := members.tobytes()) in self._mains:
             return self._mains[key]
-        runs, ridge, rows = self._runs, self._prepared.ridge, np.flatnonzero(members)
+        runs = self._runs
+        ridge = self._prepared.ridge
+        rows = np.flatnonzero(members)
         features = input_features(runs.only(rows), self._config.selection, zoomed=True)
         features = ridge_features(ridge.basis, runs.points) if ridge else features
         mapped = replace(runs.at(features.of(runs.points)), levels=(self._threshold.level,))
         standard, transform = mapped.only(rows).standardised(self._prepared.logarithmic)
         config = replace(scouting(self._config.gp), degrees=3)
-        likelihood, raw = MarginalLikelihood(standard, config), tune(standard, self._rng, config)
+        likelihood = MarginalLikelihood(standard, config)
+        raw = tune(standard, self._rng, config)
         gp, factor, weights = likelihood.solve(raw)
         posterior = GaussianPosterior(self._prepared.domain, gp, features, transform)
 
@@ -236,7 +241,8 @@ class ModeFinder:
             scores = np.where(failing, 1, -1) * fit.means / fit.stds
             return float(special.log_ndtr(scores[known]).clip(-7).sum())
 
-        fit, valued = None, len(np.unique(margins[members])) > members.sum() / 2
+        fit = None
+        valued = len(np.unique(margins[members])) > members.sum() / 2
         if valued:
             values = np.where(members, margins, np.maximum(margins, 0)) / scale
             fit = fit_censored(Censored(points, values, np.where(members, 0, -1)), settings.gp)

@@ -114,7 +114,8 @@ class SeparateOutputs:
                 views = _views(job, prepared, standard, transform, rng, config)
                 for label, view in views.items():
                     for kernel in self.kernels:
-                        name, gp = f"{index}/{kernel}/{place}/{label}", kernels[kernel]
+                        name = f"{index}/{kernel}/{place}/{label}"
+                        gp = kernels[kernel]
                         found[index][name] = _contender(
                             prepared, view, transform, gp, starts.get(name), rng, config
                         )

@@ -96,7 +96,8 @@ class Residuals:
         rng: Generator,
         config: FitConfig,
     ) -> list[dict[str, Contender[Posterior]]]:
-        domain, ridges = parts[0].prepared.domain, [part.prepared.ridge for part in parts]
+        domain = parts[0].prepared.domain
+        ridges = [part.prepared.ridge for part in parts]
         ridge = joint_ridge(ridges) if all(ridges) else None
         dim = len(ridge.basis) if ridge else observations.dim
         order = np.argsort(self.distances(observations), kind="stable")
@@ -179,7 +180,8 @@ def _contender(
         scores = scores - base.columns(residuals.points)
     table = residuals.with_values(scores, residuals.noise @ axes.T**2)
     components = Components.of(scores, count, 0)
-    gp, directions = replace(config.gp, degrees=3), min(shared.directions, count)
+    gp = replace(config.gp, degrees=3)
+    directions = min(shared.directions, count)
     likelihood = SharedLikelihood(table, components, features, directions, gp, shared)
     modes = likelihood.solve(likelihood.minimised(likelihood.start(), gp.evaluations))
     # Each entry has the share of the doubt that it has of the variation.

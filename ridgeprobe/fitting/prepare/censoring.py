@@ -33,7 +33,8 @@ def with_sentinels_past(
     past = [value for value in view.sentinels.get(output, ()) if threshold.margins(value) > 0]
     if not past:
         return job, []
-    margins, values = threshold.margins(job.values[:, output]), view.runs.values.copy()
+    margins = threshold.margins(job.values[:, output])
+    values = view.runs.values.copy()
     nearer = threshold.level + threshold.side * max(np.nanmax(margins), threshold.scale(margins))
     values[np.isin(values[:, output], past), output] = nearer
     advice = "If that value only means a crash, state it in `failure_values`."

@@ -56,7 +56,8 @@ def ridge_from_gradients(spec: Spec, output: int, gradients: Matrix) -> Ridge | 
     usable = spec.gradients and not spec.domain.discrete.any()
     if not usable or len(gradients) < 2 or not gradients.any():
         return None
-    shown, given = clear_rank(spec.domain, gradients, 0.0)[0], spec.of(spec.rank, output)
+    shown = clear_rank(spec.domain, gradients, 0.0)[0]
+    given = spec.of(spec.rank, output)
     binding = spec.strategy.kind == "anchor"
     if not (shown or (binding and given)):
         return None

@@ -48,7 +48,8 @@ def find_unevenness(runs: Matrix, sample: Matrix, tied: Mask | bool = False) -> 
     """
     if len(runs) < 2:
         return None
-    lopsided, (dependent, thin) = _lopsided(runs, sample), _dependence(np.where(tied, 0, runs))
+    lopsided = _lopsided(runs, sample)
+    (dependent, thin) = _dependence(np.where(tied, 0, runs))
     if len(lopsided) or len(dependent) or _clustered(runs[:MOST_PAIRED], sample[:256]):
         return Unevenness(lopsided, dependent, thin)
     return None

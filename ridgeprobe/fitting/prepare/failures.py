@@ -72,7 +72,8 @@ def find_region(points: Matrix, failed: Mask) -> FailureRegion | None:
 def _logistic(features: Matrix, failed: Mask) -> tuple[Vector, Vector, float]:
     """Return the intercept and weights, each run's risk, and minus the log likelihood."""
     design = np.column_stack([np.ones(len(failed)), features])
-    weights, prior = np.zeros(design.shape[1]), PRIOR_PRECISION * np.eye(design.shape[1])
+    weights = np.zeros(design.shape[1])
+    prior = PRIOR_PRECISION * np.eye(design.shape[1])
     for _ in range(NEWTON_STEPS):
         risk = expit(design @ weights)
         curvature = (design.T * (risk * (1 - risk))) @ design + prior

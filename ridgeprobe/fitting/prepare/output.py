@@ -178,7 +178,8 @@ def gather(
     replication = runs.replication(pool.twins)
     noise = replication.std if replication.scatters else min(stated, LOUDEST * span)
     row_of = dict(zip(runs.ids.tolist(), rows.tolist(), strict=True))
-    derivatives, groups = derivatives_of(job, output, domain, row_of), pool.groups[runs.rows]
+    derivatives = derivatives_of(job, output, domain, row_of)
+    groups = pool.groups[runs.rows]
     observations = Observations(
         points=averaging @ unit,
         values=means[:, None],

@@ -87,7 +87,8 @@ class Pool:
 
 def _near_domain(domain: Domain, points: Matrix, unit: Matrix) -> Mask:
     """A run at another value of a pinned input is of another function."""
-    middles, halves = domain.spans.mean(axis=0), np.ptp(domain.spans, axis=0) / 2
+    middles = domain.spans.mean(axis=0)
+    halves = np.ptp(domain.spans, axis=0) / 2
     pins = np.delete(np.vstack([domain.from_unit(middles[None]), points]), domain.free, axis=1)
     same_pins = np.isclose(pins[1:], pins[0], rtol=SAME_PIN, atol=0).all(axis=1)
     return np.asarray(same_pins & (np.abs(unit - middles) <= FAR * halves).all(axis=1))

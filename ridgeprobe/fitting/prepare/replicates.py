@@ -118,7 +118,8 @@ def _replicate_pairs(job: JobContext, rows: Mapping[int, int]) -> list[tuple[int
 
 def _leading_scores(view: JobView, output: int) -> Vector:
     """Return each run's score on a curve's leading mode, guessed without its most unusual runs."""
-    scores, entries = view.values[:, output].copy(), view.runs.curves[output]
+    scores = view.values[:, output].copy()
+    entries = view.runs.curves[output]
     if len(good := np.flatnonzero(~np.isnan(scores))):
         glance = entries[:, :: 1 + entries.shape[1] // GLANCED][good]
         sizes = np.abs(glance - np.median(glance, axis=0)).max(axis=1)

@@ -74,7 +74,8 @@ def _distil(
 
 def _near(runs: Matrix, rng: Generator, count: int) -> Matrix:
     """Rotate pairs of runs into each other, which keeps their mean and their correlations."""
-    middle, angles = runs.mean(axis=0), rng.uniform(0, np.pi / 2, (count, 1))
+    middle = runs.mean(axis=0)
+    angles = rng.uniform(0, np.pi / 2, (count, 1))
     first, second = (rng.choice(runs, count) - middle for _ in range(2))
     mixed = middle + np.cos(angles) * first + np.sin(angles) * second
     return np.asarray(np.clip(mixed, runs.min(axis=0), runs.max(axis=0)))

@@ -46,7 +46,8 @@ def publish(
         earlier = [point for point in learning_curve if point.runs < used]
         learning_curve = [*earlier, CurvePoint(runs=used, nrmse=fit.error.of_model)]
     conditioning = _conditioning(view, fit, shape)
-    unit, failed = domain.to_unit(view.points(job.pool.ids)), np.isnan(job.values[:, output])
+    unit = domain.to_unit(view.points(job.pool.ids))
+    failed = np.isnan(job.values[:, output])
 
     def wide(array: Array | None) -> object:
         """Shares are by input, and directions by column."""

@@ -80,7 +80,8 @@ class Walk:
         return np.asarray(np.clip(state[:dim].T, *self.bounds))
 
     def _lattice(self, points: Matrix, movable: Mask) -> Lattice | None:
-        whole, integers = self.polytope.whole, self.polytope.of_integers(self.bounds)
+        whole = self.polytope.whole
+        integers = self.polytope.of_integers(self.bounds)
         return Lattice.of(integers, self.bounds[:, whole], points[:, whole], movable[whole])
 
     @cached_property
@@ -91,7 +92,8 @@ class Walk:
         """Propose the integers anew, evenly among the settings that could be valid."""
         lattice, rows = self._whole_lattice, np.zeros(len(points), np.intp)
         if lattice and not movable.all():
-            lattice, rows = self._lattice(points, movable), np.arange(len(points))
+            lattice = self._lattice(points, movable)
+            rows = np.arange(len(points))
         if not lattice:
             return points
         proposed = points.copy()
@@ -107,7 +109,8 @@ class Walk:
         self, rng: Generator, state: Matrix, edges: Matrix, rows: Indices, deviations: Vector
     ) -> None:
         """Move along each of the ``edges``, which changes the sum in that one of the ``rows``."""
-        polytope, (dim, count) = self.polytope, (len(self.laws), state.shape[1])
+        polytope = self.polytope
+        (dim, count) = (len(self.laws), state.shape[1])
         sums = edges @ polytope.weights.T
         sums[np.abs(sums) < 1e-9 * np.abs(edges) @ np.abs(polytope.weights.T)] = 0
         sums[:, polytope.equalities] = 0
@@ -125,7 +128,8 @@ class Walk:
                 proposed = self._log_densities(state[:dim] + np.outer(rates[:dim], steps))
                 with np.errstate(invalid="ignore"):
                     taken = proposed - density > -rng.exponential(size=count)
-                steps, density = steps * taken, np.where(taken, proposed, density)
+                steps = steps * taken
+                density = np.where(taken, proposed, density)
             state[moved] += np.outer(rates[moved], steps)
 
     def _log_densities(self, inputs: Matrix) -> Vector:
@@ -167,7 +171,9 @@ class Walk:
         rates: Vector,
         reflect: bool,
     ) -> None:
-        old, lead, whole = state[rows], self.laws[rows[0]], self.polytope.whole
+        old = state[rows]
+        lead = self.laws[rows[0]]
+        whole = self.polytope.whole
         low, high = old[0] + self._chord(old, rows, rates)
         if whole[rows[0]]:
             low, high = np.ceil(low - 1e-10), np.floor(high + 1e-10)
@@ -178,7 +184,8 @@ class Walk:
             drawn = np.clip(
                 lead.quantiles(first + (last - first) * rng.random(len(low))), low, high
             )
-        new, inputs = old + rates[:, None] * (drawn - old[0]), rows[rows < len(whole)]
+        new = old + rates[:, None] * (drawn - old[0])
+        inputs = rows[rows < len(whole)]
         odds = np.zeros(len(low))
         for place in np.flatnonzero(whole[inputs]):
             odds[np.abs(new[place] - np.round(new[place])) > 1e-9] = -np.inf
@@ -193,7 +200,8 @@ class Walk:
         tied = np.flatnonzero(self._correlated[inputs])
         if self.copula is not None and len(tied):
             moved = np.array([self.laws[rows[place]].scores(new[place]) for place in tied])
-            change, block = moved - scores[rows[tied]], self.copula[rows[tied]]
+            change = moved - scores[rows[tied]]
+            block = self.copula[rows[tied]]
             odds -= np.sum(change * (block @ scores + block[:, rows[tied]] @ change / 2), axis=0)
         taken = odds > -rng.exponential(size=len(low))
         state[rows] = np.where(taken, new, old)

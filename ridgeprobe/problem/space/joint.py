@@ -134,7 +134,8 @@ class Joint:
         return sparse.csr_array(upper + upper.T)
 
     def _ties(self, correlations: sparse.csr_array) -> Iterator[Correlated]:
-        dim, varying = len(self._labels), sparse.csr_array(self.weights * ~self.pinned)
+        dim = len(self._labels)
+        varying = sparse.csr_array(self.weights * ~self.pinned)
         varying.eliminate_zeros()
         blocks: Any = [[correlations, varying.T], [varying, None]]
         correlations.eliminate_zeros()
@@ -142,8 +143,10 @@ class Joint:
         labels = connected_components(graph, directed=False)[1]
         ranges = self.ranges - self.weights @ np.where(self.pinned, self.marginals.support[0], 0)
         for label in np.flatnonzero(np.bincount(labels) > 1):
-            inputs, rows = np.flatnonzero(labels[:dim] == label), labels[dim:] == label
-            block, names = correlations[inputs][:, inputs], self._some(inputs)
+            inputs = np.flatnonzero(labels[:dim] == label)
+            rows = labels[dim:] == label
+            block = correlations[inputs][:, inputs]
+            names = self._some(inputs)
             if block.count_nonzero() and len(inputs) > limits.CORRELATED:
                 raise ValueError(f"correlation: it ties over {limits.CORRELATED} inputs: {names}")
             if rows.sum() * len(inputs) > limits.CONSTRAINT_NUMBERS:
@@ -161,7 +164,8 @@ class Joint:
             if not rows.any():
                 yield Correlated(inputs, marginals, matrix)
                 continue
-            weights, scales = varying[rows][:, inputs].toarray(), marginals.moments()[1]
+            weights = varying[rows][:, inputs].toarray()
+            scales = marginals.moments()[1]
             polytope = Polytope(weights, ranges[:, rows], marginals.whole, scales)
             yield Constrained(inputs, marginals, matrix, polytope)
 
@@ -174,7 +178,8 @@ class Joint:
     @cached_property
     def valid_box(self) -> Matrix:
         """A valid point, and below it the half-widths of a box of valid steps about it."""
-        (low, high), whole = usual_bounds(self.marginals), self.marginals.whole
+        (low, high) = usual_bounds(self.marginals)
+        whole = self.marginals.whole
         middle = self.marginals.quantiles(np.array([[0.5]]))[0]
         box = np.where(whole | self.pinned, [middle, 0 * low], [(low + high) / 2, (high - low) / 2])
         for tie in self.constrained:
@@ -266,7 +271,8 @@ class Joint:
     def from_normal(self, scores: Matrix) -> tuple[Matrix, Vector]:
         """An invalid point is replaced by a valid one, so that any function can be called on it."""
         shares = np.minimum(special.ndtr(self.input_scores(scores)), 1 - 1e-16)
-        points, log_weights = self.marginals.quantiles(shares), np.zeros(len(scores))
+        points = self.marginals.quantiles(shares)
+        log_weights = np.zeros(len(scores))
         for tie in self.constrained:
             own, own_weights = tie.conditioned(points[:, tie.inputs])
             valid = np.isfinite(own_weights)[:, None]
@@ -318,7 +324,8 @@ class Joint:
     ) -> Iterator[Matrix]:
         owners, places = np.full((2, len(self._labels)), -1)
         for owner, tie in enumerate(self.ties):
-            owners[tie.inputs], places[tie.inputs] = owner, np.arange(len(tie.inputs))
+            owners[tie.inputs] = owner
+            places[tie.inputs] = np.arange(len(tie.inputs))
         parts: dict[int, list[Indices]] = {}
         touched = [sorted(set(owners[step].tolist()) - {-1}) for step in steps]
         for step, some in zip(steps, touched, strict=True):

@@ -65,7 +65,8 @@ class Lattice:
     @cached_property
     def _log_counts(self) -> list[Matrix]:
         """For each input, the logarithm of how many points each (state, value) leads to."""
-        following, layers = np.zeros(self.children[-1].max(initial=0) + 1), []
+        following = np.zeros(self.children[-1].max(initial=0) + 1)
+        layers = []
         for children in self.children[::-1]:
             layers.append(np.append(following, -np.inf)[children])
             following = np.logaddexp.reduce(layers[-1], axis=1)
@@ -94,7 +95,8 @@ class Lattice:
         for index, low, children, cumulative in layers:
             targets = np.minimum(states + rng.random(len(rows)), np.nextafter(states + 1, 0))
             values = np.searchsorted(cumulative, targets, side="right") % children.shape[1]
-            points[:, index], states = low + values, children[states, values]
+            points[:, index] = low + values
+            states = children[states, values]
         return points
 
     def listed(self) -> Matrix:

@@ -146,7 +146,8 @@ class Marginals:
     """The laws of some inputs, gathered by family so that many cost little more than one."""
 
     def __init__(self, inputs: Sequence[Input]) -> None:
-        self.inputs, self._families = inputs, [_family(given) for given in inputs]
+        self.inputs = inputs
+        self._families = [_family(given) for given in inputs]
         self.support = np.array([given.support for given in inputs], float).T
         self.whole = np.array([given.kind in ("integer", "choice") for given in inputs])
         members = defaultdict(list)

@@ -112,7 +112,8 @@ class Polytope:
         norms = np.r_[np.abs(self.weights * units).max(axis=1), units]
         rows = sparse.vstack([sparse.csr_array(self.weights), sparse.eye_array(len(sizes))])
         low, high = (np.hstack([self.ranges, bounds]) - rows @ origin) / norms
-        scaled, room = rows * units / norms[:, None], sparse.coo_array((margins / norms)[:, None])
+        scaled = rows * units / norms[:, None]
+        room = sparse.coo_array((margins / norms)[:, None])
         pulled = bool(np.any(pull))
         found = optimize.milp(
             np.r_[-pull * units / np.maximum(sizes, 1e-300), -1],

@@ -45,7 +45,8 @@ def confined(axes: Coordinates, joint: Joint, unit: Matrix, spans: Matrix) -> Ma
     """Round the discrete inputs, and project the others into ``spans`` and the constraints."""
     points = axes.from_unit(np.clip(unit, *spans))
     for tie in joint.constrained:
-        own, (rows, ranges) = np.searchsorted(axes.free, tie.inputs), _rows(axes, tie)
+        own = np.searchsorted(axes.free, tie.inputs)
+        (rows, ranges) = _rows(axes, tie)
         system = sparse.csr_array(
             sparse.vstack([sparse.csr_array(rows), sparse.eye_array(len(own))])
         )

@@ -194,7 +194,8 @@ class Space(Part):
 
     @property
     def support(self) -> Support:
-        bounds, whole = self._layout.support, np.flatnonzero(self._layout.whole).tolist()
+        bounds = self._layout.support
+        whole = np.flatnonzero(self._layout.whole).tolist()
         if not self.constraints:
             return Support(bounds, whole)
         return Support(bounds, whole, self.joint.weights, self.joint.ranges)
@@ -239,7 +240,8 @@ class Space(Part):
         return self.axes.stretch(points)
 
     def outside(self, points: Matrix) -> Mask:
-        (low, high), whole = self._layout.support, points[:, self._layout.whole]
+        (low, high) = self._layout.support
+        whole = points[:, self._layout.whole]
         inside = ((points >= low) & (points <= high) & np.isfinite(points)).all(axis=1)
         inside &= (whole == np.round(whole)).all(axis=1)
         return np.asarray(~(inside & self.joint.holds(points) if self.constraints else inside))
@@ -265,7 +267,8 @@ class Space(Part):
         moving = ~self.discrete | (not continuous)
         rows = rows * moving
         for tie in self.joint.constrained:
-            own, polytope = np.searchsorted(self.free, tie.inputs), tie.polytope
+            own = np.searchsorted(self.free, tie.inputs)
+            polytope = tie.polytope
             normals = polytope.weights[polytope.equalities] * (self.axes.scales * moving)[own]
             normals /= polytope.spreads[polytope.equalities, None]
             rows[:, own] -= rows[:, own] @ np.linalg.pinv(normals) @ normals

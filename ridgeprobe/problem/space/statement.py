@@ -84,7 +84,10 @@ class Input(Part):
         return f"{wanted}: remove `{extra[0]}`" if extra else None
 
     def _impossible(self) -> str | None:
-        kind, mean, std, levels = self.kind, self.mean or 0, self.std or 0, self.levels or []
+        kind = self.kind
+        mean = self.mean or 0
+        std = self.std or 0
+        levels = self.levels or []
         low, high = self.support
         if self.levels is not None:
             if not levels or (twice := first_repeat(list(map(level_text, levels)))):

@@ -63,10 +63,8 @@ class Correlated:
         assert self.matrix is not None
         released = np.concatenate(steps)
         order = np.r_[np.setdiff1d(np.arange(len(self.inputs)), released), released[::-1]]
-        factor, scores = (
-            np.linalg.cholesky(self.matrix[np.ix_(order, order)]),
-            self.marginals.scores(points),
-        )
+        factor = np.linalg.cholesky(self.matrix[np.ix_(order, order)])
+        scores = self.marginals.scores(points)
         noise = linalg.solve_triangular(factor, scores[:, order].T, lower=True).T
         change, start = rng.standard_normal(noise.shape) - noise, len(order)
         for step in steps:
@@ -115,7 +113,8 @@ class Constrained(Correlated):
         A weight is the density that the draw did not account for: the pivots' own, and then the
         copula's. It is 0 beyond the constraints.
         """
-        points, pivots = self.polytope.balanced(drawn), self.polytope.steps.pivots
+        points = self.polytope.balanced(drawn)
+        pivots = self.polytope.steps.pivots
         within = np.clip(points, *self.marginals.support)
         valid = self.polytope.holds(points) & (points == within).all(axis=1)
         log_weights = np.zeros(len(points))
@@ -181,7 +180,8 @@ class Constrained(Correlated):
         assert self.box is not None
         usual, whole = usual_bounds(self.marginals), self.marginals.whole
         bounds = np.sort([*self.marginals.ends(1e-3), self.box[0]], axis=0)[[0, -1]]
-        pulls, sizes = rng.standard_normal((STARTS - 1, len(whole))), (usual[1] - usual[0]) / 2
+        pulls = rng.standard_normal((STARTS - 1, len(whole)))
+        sizes = (usual[1] - usual[0]) / 2
         boxes = [self.box, *(self.polytope.inscribed(bounds, sizes, pull) for pull in pulls)]
         starts = np.array([box[0] for box in boxes if box])
         # A chain is slow to leave a corner, and only integers keep it from starting further in.
@@ -196,7 +196,8 @@ class Constrained(Correlated):
                     self, rng, rng.random((2 * len(wanting) + 32, shares.shape[1]))
                 )
                 more = more[self.polytope.holds(more, ROUNDING)][: len(wanting)]
-                points[wanting[: len(more)]], wanting = more, wanting[len(more) :]
+                points[wanting[: len(more)]] = more
+                wanting = wanting[len(more) :]
             return points
         if self.lattice:
             return self.lattice.draw(rng, np.zeros(len(shares), np.intp))

@@ -20,9 +20,11 @@ def admira(
     check_rank(operator, rank)
 
     def solve(data: Vector, _: float) -> tuple[Matrix, int, bool]:
-        matrix, everything = np.zeros(operator.shape), np.ones(operator.size, bool)
+        matrix = np.zeros(operator.shape)
+        everything = np.ones(operator.size, bool)
         for iteration in range(1, max_iterations + 1):
-            previous, matrix = matrix, pursue(operator, data, everything, matrix, rank)
+            previous = matrix
+            matrix = pursue(operator, data, everything, matrix, rank)
             if np.linalg.norm(matrix - previous) <= tolerance * np.linalg.norm(matrix):
                 return matrix, iteration, True
         return matrix, max_iterations, False

@@ -73,7 +73,8 @@ class SignOperator:
         return measured
 
     def apply(self, matrix: Matrix) -> Vector:
-        flat, measured = matrix.T.astype(np.float32).ravel(), np.empty(self.size)
+        flat = matrix.T.astype(np.float32).ravel()
+        measured = np.empty(self.size)
         for rows, signs in self._blocks():
             measured[rows] = signs.reshape(len(signs), -1) @ flat
         return self._finish(measured)

@@ -34,7 +34,8 @@ def sparcs(
         for iteration in range(1, max_iterations + 1):
             trusted = np.ones(operator.size, bool)
             trusted[np.argsort(-np.abs(data - operator.apply(matrix)))[:outliers]] = False
-            previous, matrix = matrix, pursue(operator, data, trusted, matrix, rank)
+            previous = matrix
+            matrix = pursue(operator, data, trusted, matrix, rank)
             if np.linalg.norm(matrix - previous) <= tolerance * np.linalg.norm(matrix):
                 return matrix, iteration, True
         return matrix, max_iterations, False

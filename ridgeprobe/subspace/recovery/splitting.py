@@ -29,7 +29,9 @@ def least_nuclear_norm(
     is the part of v outside that ball enlarged s times.
     """
     matrix = np.zeros_like(backward(target))
-    image, dual, pulled = np.zeros_like(target), np.zeros_like(target), matrix.copy()
+    image = np.zeros_like(target)
+    dual = np.zeros_like(target)
+    pulled = matrix.copy()
     size = float(np.linalg.norm(target))
     primal_step = 0.1 * size / norm
     dual_step = 1 / (primal_step * norm**2)

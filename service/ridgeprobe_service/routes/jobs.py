@@ -52,7 +52,8 @@ async def create_job(
     spec = await _checked(call, admit, spec)
 
     def create() -> Job:
-        retry, most = call.retry(idempotency_key, body), call.parts.settings.max_live_jobs
+        retry = call.retry(idempotency_key, body)
+        most = call.parts.settings.max_live_jobs
         return jobs.create(call.account, spec, body.observations, retry, most)
 
     job = await call.parts.side.to_its_end(call.request, create)

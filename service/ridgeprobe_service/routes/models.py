@@ -83,10 +83,8 @@ async def predict(request: Request) -> Response:
     The header `Ridgeprobe-Outside` counts the points beyond the domain.
     """
     call = Context(request)
-    cached, sent_as = (
-        await call.model(request.path_params["model"]),
-        bodies.media_type(request, JSON, NPY),
-    )
+    cached = await call.model(request.path_params["model"])
+    sent_as = bodies.media_type(request, JSON, NPY)
     answer_as = next((kind for kind in (NPZ, NPY) if bodies.accepts(request, kind)), JSON)
     wanted = predictions.Wanted(sent_as, answer_as)
     if request.scope["query_string"]:

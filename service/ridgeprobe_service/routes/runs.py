@@ -40,7 +40,8 @@ def observe(
     """Add runs made elsewhere. A job that is done or failed then fits again."""
     bodies.check_rows("points", len(body.points))
     points, told = read_observations(jobs.spec_of(call.account, job), body)
-    retry, most = call.retry(idempotency_key, body), call.parts.settings.max_live_jobs
+    retry = call.retry(idempotency_key, body)
+    most = call.parts.settings.max_live_jobs
     ids = results.observe(call.account, job, points, told, retry, most)
     call.parts.sweeper.nudge()
     return Observed(accepted=len(ids), ids=ids)

@@ -74,7 +74,8 @@ def fit_censored(runs: Censored, config: GPConfig) -> CensoredFit:
 
 def _as_runs(runs: Censored, sites: Matrix) -> tuple[Observations, Mask]:
     """Return the exact runs and the sites that say anything, and mark which runs those are."""
-    values, precisions = runs.values.copy(), np.full(len(runs.values), np.inf)
+    values = runs.values.copy()
+    precisions = np.full(len(runs.values), np.inf)
     precisions[~runs.exact] = sites[0]
     values[~runs.exact] = sites[1] / np.maximum(sites[0], 1e-300)
     used = precisions >= min(LEAST_PRECISION, precisions.max())
@@ -85,13 +86,16 @@ def _as_runs(runs: Censored, sites: Matrix) -> tuple[Observations, Mask]:
 def _propagated(runs: Censored, covariance: Matrix, sites: Matrix) -> Matrix:
     """Update the ``sites``: the precision of each, and below it the precision times its value."""
     exact, bounded = runs.exact, ~runs.exact
-    mean, prior = np.zeros(bounded.sum()), covariance[np.ix_(bounded, bounded)]
+    mean = np.zeros(bounded.sum())
+    prior = covariance[np.ix_(bounded, bounded)]
     if exact.any():
         factor = linalg.cholesky(covariance[np.ix_(exact, exact)], lower=True)
         whitened = linalg.solve_triangular(factor, covariance[np.ix_(exact, bounded)], lower=True)
         mean = whitened.T @ linalg.solve_triangular(factor, runs.values[exact], lower=True)
         prior = prior - whitened.T @ whitened
-    (precisions, shifts), bounds, sides = sites.copy(), runs.values[bounded], runs.sides[bounded]
+    (precisions, shifts) = sites.copy()
+    bounds = runs.values[bounded]
+    sides = runs.sides[bounded]
     roots = np.sqrt(precisions)
     gain = np.linalg.solve(
         np.eye(len(mean)) + roots[:, None] * prior * roots, roots[:, None] * prior
@@ -110,7 +114,8 @@ def _propagated(runs: Censored, covariance: Matrix, sites: Matrix) -> Matrix:
             site = _site(cavity, rest**-0.5, bounds[row], sides[row], stray)
             d_precision = DAMPING * (site[0] - precisions[row])
             d_shift = DAMPING * (site[1] - shifts[row])
-            column, scale = posterior[row].copy(), 1 + d_precision * variance
+            column = posterior[row].copy()
+            scale = 1 + d_precision * variance
             mean += column * (d_shift - d_precision * mean[row]) / scale
             posterior -= np.outer(column, column * (d_precision / scale))
             precisions[row] += d_precision

@@ -57,7 +57,8 @@ class _Search:
         rng: Generator,
         config: FitConfig,
     ) -> None:
-        self._observations, self._order = observations, rng.permutation(len(observations))
+        self._observations = observations
+        self._order = rng.permutation(len(observations))
         self._features, self._directions = features, directions
         self._gp, self._shared = config.gp, config.shared
         if len(features.columns) > config.shared.cubic_above_inputs:

@@ -143,7 +143,8 @@ class SharedLikelihood:
 
             dcost_dK = emphases.sum() * inverse(found.factor)
             dcost_dK -= (found.weights * (emphases / found.variances)) @ found.weights.T
-            by_radial, by_additive = pull_back_radial(dcost_dK), pull_back_additive(dcost_dK)
+            by_radial = pull_back_radial(dcost_dK)
+            by_additive = pull_back_additive(dcost_dK)
             by_point = by_radial["points"][:, rank:] + by_additive["points"]
             by = by_radial | by_additive
             by["relevances"] = by_radial["relevances"][rank:]
@@ -166,7 +167,8 @@ class SharedLikelihood:
         """Return the columns' posterior. Each component takes the likeliest tier's kernel."""
         given, components = self._split(raw), self._components
         features = self._with_directions(given.directions * self._direction_spreads(given.inputs))
-        inputs, every = features.of(self._points), np.arange(len(components.sizes))
+        inputs = features.of(self._points)
+        every = np.arange(len(components.sizes))
         fits = []
         for tier, own in zip(self._tiers, given.tiers, strict=True):
             if not len(tier):

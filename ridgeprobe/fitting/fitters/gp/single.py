@@ -136,7 +136,8 @@ def cross_fit_matern(
 
 def _tuned(observations: Observations, rng: Generator, config: GPConfig) -> Tuning:
     """Tune on every input, and then on those that hold the squared gradient, if they are few."""
-    seen, dim = observations.at_most(config.tuning_rows, rng), observations.dim
+    seen = observations.at_most(config.tuning_rows, rng)
+    dim = observations.dim
     whole = Tuning(tune(seen, rng, config))
     if dim < config.pruning_inputs or not config.pruned_share:
         return whole

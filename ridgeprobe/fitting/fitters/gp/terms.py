@@ -34,7 +34,8 @@ def radial(kernel: Kernel, warped: Matrix) -> Term:
 
 def additive(kernel: Kernel, warped: Matrix) -> Term:
     """A polynomial in each input on its own."""
-    features, deviations = kernel.polynomials(warped), np.sqrt(kernel.additive.ravel())
+    features = kernel.polynomials(warped)
+    deviations = np.sqrt(kernel.additive.ravel())
     features *= deviations
 
     def pull_back(dcost_dK: Matrix) -> Gradient:

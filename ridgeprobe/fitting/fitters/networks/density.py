@@ -55,10 +55,8 @@ class NetworkDensity:
     """The log posterior's gradient for several chains at once, in float32."""
 
     def __init__(self, observations: Observations, config: BNNConfig) -> None:
-        self.stencil, self.config = (
-            Stencil(observations, SLOPE_STEP, config.output_warp_spread),
-            config,
-        )
+        self.stencil = Stencil(observations, SLOPE_STEP, config.output_warp_spread)
+        self.config = config
         directions, units = config.directions, config.units
         # The prior's log size of each direction falls as 1/rank; the last row is the linear term.
         self._strengths = np.append(-np.log(np.arange(directions) + 1), -0.5).astype("f4")[:, None]
