@@ -89,8 +89,14 @@ class InitialDesign:
         affordable = max(math.ceil(INITIAL_SHARE * (have + job.left)), FEWEST_RUNS)
         lacking = max(min(wanted, affordable) - have, 0)
         first = unstated(job, outputs) and not len(view.runs.ids(REPLICATE))
-        checks = CHECKS if first and lacking >= CHECKS and have + lacking >= FEWEST_CHECKED else 0
-        count = in_full_slots(lacking + checks, view.spec.parallelism, job.left) - checks
+        checks = (
+            min(CHECKS, job.left // 2)
+            if first and lacking and have + lacking >= FEWEST_CHECKED
+            else 0
+        )
+        count = (
+            in_full_slots(max(lacking, checks) + checks, view.spec.parallelism, job.left) - checks
+        )
         asks = sample_of_domain(job, count, self.sampled_share)
         if not count and self.label not in view.runs.by_label:
             count = min(self.least_placed, job.left // 4)
