@@ -14,12 +14,19 @@ import numpy as np
 from benchmarks.running import Ledger, markdown, seeded_parser
 from benchmarks.trials import TRIALS
 from ridgeprobe import Learner
+from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.fitters import roster
 from ridgeprobe.fitting.fitters.ridge import REFINED
 
 KINDS = {name: kind for kind, trials in TRIALS.items() for name in trials}
-# No answer rests on the model that a job publishes at its end, so its slow fits are left out.
-UNUSED = frozenset({roster.GP, roster.MATERN, roster.NETWORKS, roster.PROJECTED, REFINED})
+# No answer rests on the model that a job publishes at its end, so that gets little effort.
+UNUSED = frozenset({roster.MATERN, roster.NETWORKS, roster.PROJECTED, REFINED})
+CONFIG = replace(
+    FULL,
+    without=UNUSED,
+    gp=replace(FULL.gp, retuned_runs=0),
+    selection=replace(FULL.selection, folds=2),
+)
 
 
 def verdicts(trial, answer):
@@ -35,10 +42,9 @@ def play(name, seed):
         np.random.default_rng(seed),
         time.process_time(),
     )
-    config = replace(Learner._config, without=UNUSED)
     learner = Learner(trial.domain, trial.budget, goal=trial.goal, seed=seed, **trial.options)
     interim, made = [], []
-    with patch.object(Learner, "_config", config):
+    with patch.object(Learner, "_config", CONFIG):
         while not learner.done:
             if learner._answer:
                 interim.append(verdicts(trial, learner.answer)[0])
@@ -98,8 +104,11 @@ def main():
     with ProcessPoolExecutor(arguments.processes) as pool:
         keys = [(name, seed) for seed in seeds for name in names if (name, seed) not in done]
         jobs = {pool.submit(play, *key): key for key in keys}
-        for job in as_completed(jobs):
-            ledger.measure(dict(zip(("problem", "seed"), jobs[job], strict=True)), job.result)
+        try:
+            for job in as_completed(jobs):
+                ledger.measure(dict(zip(("problem", "seed"), jobs[job], strict=True)), job.result)
+        finally:
+            pool.shutdown(cancel_futures=True)
     print(table(ledger.rows, str), table(ledger.rows, KINDS.get), sep="\n\n")
 
 

@@ -32,7 +32,7 @@ from ridgeprobe.problem.runs import SPREAD
 from ridgeprobe.uq.probability import (
     FailureSample,
     LimitState,
-    Reading,
+    ProbabilityReading,
     SamplingConfig,
     WithNoise,
     reading_of,
@@ -103,8 +103,8 @@ class ProbabilityEstimate(Estimate):
 
     crashes: FailureSample | None
     samples: Sequence[FailureSample]
-    least: Reading
-    most: Reading
+    least: ProbabilityReading
+    most: ProbabilityReading
     explored: bool
     young: Sequence[int]
 
@@ -265,7 +265,7 @@ class ProbabilityGoal:
         samples: Sequence[FailureSample],
         earlier: Matrix,
         rng: Generator,
-    ) -> tuple[Reading, Reading]:
+    ) -> tuple[ProbabilityReading, ProbabilityReading]:
         """Return the least and the most that a crash may count for."""
         config = self.config
         counted = [*samples, crashes] if crashes and self._crashes != "safe" else samples
@@ -280,8 +280,8 @@ class ProbabilityGoal:
         self,
         evidence: Evidence[GaussianPosterior],
         samples: Sequence[FailureSample],
-        least: Reading,
-        most: Reading,
+        least: ProbabilityReading,
+        most: ProbabilityReading,
     ) -> bool:
         config, past = self.config, self._past(evidence)
         if evidence.final and 2 * most.log_variance**0.5 >= np.log(config.sampling_factor):

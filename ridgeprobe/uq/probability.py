@@ -167,7 +167,7 @@ def _measured(
 
 
 @dataclass(frozen=True)
-class Reading:
+class ProbabilityReading:
     """A probability, its 95 % interval, and the greater ``factor`` to its ends, sampling apart."""
 
     value: float
@@ -183,7 +183,7 @@ def reading_of(
     rng: Generator,
     move_share: float,
     least_factor: float,
-) -> Reading:
+) -> ProbabilityReading:
     """Add up the modes, and spread the paths' totals by what they cannot show.
 
     Three lognormal factors do that: the ``move_share`` of the squared move since the ``last`` value
@@ -192,7 +192,9 @@ def reading_of(
     by_path = np.minimum(np.sum([each.by_path for each in samples], axis=0), 1)
     if (value := float(np.median(by_path))) < LEAST_PROBABILITY:
         upper = max(LEAST_PROBABILITY, sum(float(each.weights.sum()) for each in samples))
-        return Reading(0.0, 0.0, min(upper, 1), 1.0 if upper == LEAST_PROBABILITY else np.inf)
+        return ProbabilityReading(
+            0.0, 0.0, min(upper, 1), 1.0 if upper == LEAST_PROBABILITY else np.inf
+        )
 
     def spread(values: Vector, log_variance: float) -> Vector:
         return np.asarray(values * np.exp(log_variance**0.5 * rng.standard_normal(len(values))))
@@ -205,4 +207,4 @@ def reading_of(
     unseen = (np.log(least_factor) / Z95) ** 2
     lower, upper = np.quantile(spread(by_path, sampling + unseen), [0.025, 0.975])
     factor = max(value / max(low, 1e-300), high / value)
-    return Reading(value, min(lower, value), np.clip(upper, value, 1), factor, sampling)
+    return ProbabilityReading(value, min(lower, value), np.clip(upper, value, 1), factor, sampling)

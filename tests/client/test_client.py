@@ -53,10 +53,12 @@ def test_replies_are_typed_and_still_the_dicts_of_their_json(client, service):
     assert status == json.loads(json.dumps(status)) == service.http.get(f"/v1/jobs/{job.id}").json()
     assert pickle.loads(pickle.dumps(status)).runs.done == status["runs"]["done"]
     predicted, plan = (
-        client.predict(status.models["y"], [run.point], std=True, gradient=True),
+        client.predict(
+            status.models["y"], [run.point], std=True, gradient=True, noise=True, quantiles=[0.5]
+        ),
         client.plan(9),
     )
-    assert predicted.mean.tolist() == [1.5] and len(list(predicted.values())) == 4
+    assert predicted.mean.tolist() == [1.5] and len(list(predicted.values())) == 6
     for reply in (receipt, status, status.runs, run, predicted, plan, plan.strategies[0]):
         assert set(type(reply).__annotations__) - {"_parts"} == set(reply) - {"values"}
 

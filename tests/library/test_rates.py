@@ -17,7 +17,6 @@ KINDS = {
 
 
 @pytest.mark.thorough
-@pytest.mark.full_fit
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_settled_answer_is_true_and_intervals_hold(kind):
     names, settling = KINDS[kind]

@@ -119,7 +119,8 @@ def check_unchanged(client, stored):
 def check_ended(job, name, before, asked):
     fields, status = LIVE[name][0], job.status()
     assert (status["state"], status["runs"]["done"]) == ("done", len(before) + len(asked)), name
-    assert not [run["id"] for run in before if run["point"] in asked], name
+    # The check for noise makes up to three runs again. No other is.
+    assert sum(run["point"] in asked for run in before) <= 3, name
     if "goal" in fields:
         CHECK_ANSWER[name](job.answer())
         return
@@ -168,9 +169,9 @@ def check_journal(client, name, stored, folder):
     simulator = name.partition("-")[2] or "ridge"
     f, made, run = getattr(simulators, simulator), [], Function.run
 
-    def counted(self, task):
+    def counted(self, task, signature):
         made.append(task.id)
-        return run(self, task)
+        return run(self, task, signature)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Function, "run", counted)

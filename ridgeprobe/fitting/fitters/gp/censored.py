@@ -103,10 +103,13 @@ def _propagated(runs: Censored, covariance: Matrix, sites: Matrix) -> Matrix:
     posterior = prior - (prior * roots) @ gain
     mean = mean + posterior @ (shifts - precisions * mean)
 
+    rounding = JITTER * covariance.diagonal().max()
     for _ in range(SWEEPS):
         scores = sides * (mean - bounds) / np.sqrt(np.maximum(posterior.diagonal(), 1e-300))
         for row in np.flatnonzero((scores < SLACK) | (precisions > 0)).tolist():
-            variance = max(posterior[row, row], 1e-300)
+            # Where exact runs pin f down, what is left of its variance is only rounding.
+            if (variance := posterior[row, row]) < rounding:
+                continue
             if (rest := 1 / variance - precisions[row]) <= 0:
                 continue
             cavity = (mean[row] / variance - shifts[row]) / rest
