@@ -5,13 +5,13 @@ states. The other truths are closed forms. Failure is a margin below 0.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy import special, stats
 
-from benchmarks import questions
+from benchmarks import designs, questions, synthetic
 from benchmarks.questions import NORMAL
 from ridgeprobe import Box, Curve, Input, Space
 
@@ -185,6 +185,52 @@ def decay():
     return Trial(space, f, 80, goal, judge, {"outputs": [Curve(name="y", size=len(times))]})
 
 
+def either_limit():
+    """Two outputs of unlike scale, each with a limit of its own."""
+    axes, event = turned(4, 2), "stress > 3200 or sag > exp(0.72)"
+
+    def f(x, _):
+        stress, sag = (x @ axes).T
+        return np.column_stack([1000 * stress, np.exp(sag / 5)])
+
+    trial = failing(4, f, 90, either(3.2, 3.6))
+    goal = {"kind": "probability", "event": event}
+    return replace(trial, goal=goal, options={"outputs": ["stress", "sag"]})
+
+
+def true_statistics(problem):
+    shares = stats.qmc.Sobol(len(problem.lower), rng=0).random(2**18)
+    values = problem.f(problem.lower + shares * (problem.upper - problem.lower))
+    return {
+        "mean(y)": values.mean(),
+        "std(y)": values.std(),
+        "quantile(y, 0.95)": np.quantile(values, 0.95),
+    }
+
+
+def estimated(truths):
+    """Judge an answer's estimates by the ``truths(answer)`` of the same texts."""
+
+    def judge(answer):
+        found = [(answer.estimates[text], truth) for text, truth in truths(answer).items()]
+        return [(e.value, *e.interval, truth) for e, truth in found if np.ptp(e.interval)]
+
+    return judge
+
+
+def statistics(problem, budget):
+    truths = true_statistics(problem)
+    goal = {"kind": "statistics", "of": list(truths)}
+    box = Box(problem.lower, problem.upper)
+    return Trial(box, lambda x, _: problem.f(x), budget, goal, estimated(lambda _: truths))
+
+
+def design(case):
+    judge = estimated(lambda answer: case.truths(answer.design))
+    options = {"outputs": case.outputs}
+    return Trial(case.space, lambda x, _: case.f(x), case.budget, case.goal, judge, options)
+
+
 ROOT2, LINEAR = 2**0.5, special.ndtr(-3.2)
 TRIALS = {
     "smooth": {
@@ -236,4 +282,9 @@ TRIALS = {
         "noisy_yield": noisy_yield,
     },
     "calibration": {"decay": decay},
+    "expressions": {
+        "either_limit": either_limit,
+        "bumpy_statistics": lambda: statistics(synthetic.bumpy(), 32),
+        "short_column": lambda: design(designs.short_column()),
+    },
 }

@@ -28,7 +28,7 @@ Learner._config = QUICK
 QUICK_FILES = {
     *("test_anchors", "test_archive", "test_containers", "test_domain", "test_gradients"),
     *("test_tables", "test_accounts", "test_dakota", "test_fingerprint", "test_interface"),
-    *("test_life", "test_recovery"),
+    *("test_life", "test_recovery", "test_expressions"),
 }
 INSTALL = {
     "PostgreSQL": "postgresql",

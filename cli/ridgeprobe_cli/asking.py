@@ -8,19 +8,25 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from ridgeprobe.client.questions import limit_of
+from ridgeprobe.client.questions import limit_of, statistics_goal
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.tables.numbers import NUMBER, to_float
 from ridgeprobe.tables.table import Reading
 from ridgeprobe_cli.tables.measurements import read_measurements
 
+# Among a job's fields, the inputs that its table marks as chosen. They stand in for `--over`.
+CHOSEN = "chosen inputs"
+
 
 @dataclass(frozen=True)
 class Flags:
     above: Sequence[str] | None
     below: Sequence[str] | None
+    probability: Sequence[str] | None
     crashes: str | None
+    estimate: Sequence[str] | None
+    within: float | None
     minimize: Sequence[str] | None
     maximize: Sequence[str] | None
     subject_to: Sequence[str] | None
@@ -30,20 +36,34 @@ class Flags:
     stated: Sequence[str] | None
 
     def goal(self, signature: Signature, reading: Reading) -> dict[str, Any] | None:
-        chosen = [self.above, self.below, self.minimize, self.maximize, self.stated]
-        if sum(len(each or ()) for each in chosen) + bool(self.match) > 1:
+        chosen = [
+            self.above,
+            self.below,
+            self.probability,
+            self.minimize,
+            self.maximize,
+            self.stated,
+        ]
+        if sum(len(each or ()) for each in chosen) + bool(self.match) + bool(self.estimate) > 1:
             raise InvalidInput(
-                "give one of --above, --below, --minimize, --maximize, --match and --goal"
+                "give one of --above, --below, --probability, --estimate, --minimize, --maximize, "
+                "--match and --goal"
             )
         if (self.subject_to or self.over) and not (self.minimize or self.maximize):
             flag = "--subject-to" if self.subject_to else "--over"
             raise InvalidInput(f"{flag} needs --minimize or --maximize")
-        if self.crashes and not (self.above or self.below):
-            raise InvalidInput("--crashes needs --above or --below")
+        if self.crashes and not (self.above or self.below or self.probability or self.estimate):
+            raise InvalidInput("--crashes needs --above, --below, --probability or --estimate")
+        if self.within is not None and not self.estimate:
+            raise InvalidInput("--within needs --estimate")
         if self.match_std is not None and not self.match:
             raise InvalidInput("--match-std needs --match")
         if self.stated:
             return _from_json(self.stated[0])
+        if self.estimate:
+            return statistics_goal(self.estimate, self.within, self.crashes)
+        if self.probability:
+            return {"kind": "probability", "event": self.probability[0], "crashes": self.crashes}
         if self.match:
             data: dict[str, Any] = {}
             for path in self.match:
@@ -91,4 +111,7 @@ def with_goal(fields: dict[str, Any], flags: Flags, reading: Reading) -> dict[st
     ]
     domain = {"names": fields["domain"].labels, "dim": fields["domain"].dim}
     goal = flags.goal(Signature.of({"domain": domain, "outputs": outputs}), reading)
+    fields = dict(fields)
+    if (chosen := fields.pop(CHOSEN, None)) and goal and goal.get("kind") == "optimum":
+        goal = {"over": chosen} | goal
     return fields | {"goal": goal} if goal else fields

@@ -89,17 +89,31 @@ Above = Annotated[
 Below = Annotated[
     list[str] | None, Option(metavar="[OUTPUT=]X", help="The same, that it is below X.")
 ]
+Probability = Annotated[
+    list[str] | None,
+    Option(metavar="EVENT", help="The same, of such as 'stress > 270 or max(T) > 900'."),
+]
+Estimate = Annotated[
+    list[str] | None,
+    Option(metavar="STATISTIC", help="Such as 'mean(y)' or 'quantile(y, 0.99)'; repeatable."),
+]
+Within = Annotated[
+    float | None,
+    Option(help="How closely to estimate, as a share of the standard deviation; 0.01 by default."),
+]
 Minimize = Annotated[
-    list[str] | None, Option(metavar="OUTPUT", help="Find the run with its least value.")
+    list[str] | None,
+    Option(metavar="OBJECTIVE", help="Find the least of an output, 'w * t' or 'mean(y)'."),
 ]
 Maximize = Annotated[
-    list[str] | None, Option(metavar="OUTPUT", help="The same, with its greatest.")
+    list[str] | None, Option(metavar="OBJECTIVE", help="The same, with its greatest.")
 ]
 SubjectTo = Annotated[
     list[str] | None, Option(metavar="LIMIT", help="Such as 'lift >= 0.9'; repeatable.")
 ]
 Over = Annotated[
-    list[str] | None, Option(metavar="INPUTS", help="Those that may be chosen, such as w,t.")
+    list[str] | None,
+    Option(metavar="INPUTS", help="Those that may be chosen, such as w,t. The rest stay random."),
 ]
 Crashes = Annotated[
     Literal["fail", "safe"] | None, Option(help="What a crashed run counts as, in a probability.")

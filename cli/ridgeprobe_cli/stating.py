@@ -23,11 +23,12 @@ from ridgeprobe.tables.files import read_json, read_text
 from ridgeprobe.tables.names import fold
 from ridgeprobe.tables.numbers import NUMBER, to_float
 from ridgeprobe.tables.table import Reading
-from ridgeprobe_cli.tables.bounds import read_bounds
+from ridgeprobe_cli.asking import CHOSEN
+from ridgeprobe_cli.tables.bounds import read_inputs_table
 
 READERS: dict[str, Callable[[str], Any]] = {".toml": tomllib.loads, ".json": read_json}
 SPACE_FIELDS = ("inputs", "correlation", "correlation_measure", "constraints")
-QUESTION_FIELDS = ("above", "below", "minimize", "maximize", "subject_to", "crashes")
+QUESTION_FIELDS = ("above", "below", "minimize", "maximize", "subject_to", "crashes", "event")
 SHORT_NAME, ALIKE = 5, 0.85
 
 
@@ -60,7 +61,8 @@ class Ties:
 def read_job(path: Path, reading: Reading, ties: Ties) -> dict[str, Any]:
     """Return the fields of a job that the file gives: its ``domain``, and perhaps more."""
     if (read := READERS.get(path.suffix.lower())) is None:
-        return {"domain": ties.applied(read_bounds(path, reading, ties.groups))}
+        inputs, chosen = read_inputs_table(path, reading, ties.groups)
+        return {"domain": ties.applied(inputs)} | ({CHOSEN: chosen} if chosen else {})
     try:
         fields = read(read_text(path))
         if not isinstance(fields, dict) or ("domain" in fields) == ("inputs" in fields):

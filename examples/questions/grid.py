@@ -1,4 +1,4 @@
-"""Two questions of PYPOWER's AC power flow on the IEEE 9-bus case."""
+"""Three questions of PYPOWER's AC power flow on the IEEE 9-bus case."""
 
 import numpy as np
 from pypower.api import case9, ppoption, runpf
@@ -22,6 +22,12 @@ def _solve(loads=(90, 100, 125), outputs=(163, 85)):
 def dispatch(outputs):
     """Return the losses in MW, and what the first generator must then supply."""
     result = _solve(outputs=outputs)
+    return {"losses": result["branch"][:, [PF, PT]].sum(), "slack": result["gen"][0, PG]}
+
+
+def plan(inputs):
+    """The same, with the three loads as inputs too."""
+    result = _solve(loads=inputs[2:], outputs=inputs[:2])
     return {"losses": result["branch"][:, [PF, PT]].sum(), "slack": result["gen"][0, PG]}
 
 

@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
+from ridgeprobe.acquisition.quantities import Searchable
 from ridgeprobe.base.arrays import Matrix, Vector
-from ridgeprobe.posterior.gaussian import GaussianPosterior
 
 
 @dataclass(frozen=True)
 class LatentBound:
     """A latent ``level`` that a posterior should lie above, if ``side`` is 1, or else below."""
 
-    posterior: GaussianPosterior
+    posterior: Searchable
     level: float
     side: int
 
     @classmethod
-    def at(cls, posterior: GaussianPosterior, value: float, side: int) -> "LatentBound":
+    def at(cls, posterior: Searchable, value: float, side: int) -> "LatentBound":
         """Take the level in the user's units."""
         return cls(posterior, float(posterior.to_latent(value)), side)
 
@@ -57,7 +57,8 @@ class LogImprovement:
                 gradients += d_std / std[:, None]
             total += logs
             gradients += (d_logs_dz / std)[:, None] * (bound.side * d_mean - z[:, None] * d_std)
-        return total, gradients
+        # Where an expression is undefined, no run is of use.
+        return np.nan_to_num(total, nan=-1e12), np.nan_to_num(gradients)
 
     def with_pending(self, unit: Vector) -> "LogImprovement":
         """Believe that a run here will come out as predicted (Ginsbourger's kriging believer)."""

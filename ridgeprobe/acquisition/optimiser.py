@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import optimize
 
-from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.base.arrays import Mask, Matrix, Vector
 from ridgeprobe.problem.domain import FeasibleSet
 
 # Maps (n, d) unit points to (n,) logarithms of their worth, and those logarithms' gradients.
@@ -33,15 +33,7 @@ def ascend(f: Acquisition, domain: FeasibleSet, start: Vector, bounds: Matrix) -
         slopes = -gradient[moving] * width / np.hypot(FLATTENED_BEYOND, value)
         return float(np.arcsinh(-value / FLATTENED_BEYOND)), slopes
 
-    rows, ranges = domain.linear_constraints
-    live = rows[:, moving].any(axis=1)
-    rows, ranges = rows[live], ranges[:, live] - rows[live] @ placed(np.zeros(len(low)))
-    equal = ranges[0] == ranges[1]
-    constraints = [
-        optimize.LinearConstraint(rows[some][:, moving] * width, *ranges[:, some])
-        for some in (equal, ~equal)
-        if some.any()
-    ]
+    constraints = linear_constraints_on(domain, moving, placed(np.zeros(len(low))), width)
     options = {"maxiter": ITERATIONS, "ftol": 1e-7}
     found = optimize.minimize(  # type: ignore[call-overload]
         cost,
@@ -53,3 +45,18 @@ def ascend(f: Acquisition, domain: FeasibleSet, start: Vector, bounds: Matrix) -
         options=options if constraints else options | {"maxfun": 2 * ITERATIONS},
     )
     return np.asarray(domain.confine(placed(np.nan_to_num(found.x))[None])[0])
+
+
+def linear_constraints_on(
+    domain: FeasibleSet, moving: Mask, corner: Vector, width: Vector
+) -> list[optimize.LinearConstraint]:
+    """Return the domain's, for shares s that put the ``moving`` coordinates at corner + width·s."""
+    rows, ranges = domain.linear_constraints
+    live = rows[:, moving].any(axis=1)
+    rows, ranges = rows[live], ranges[:, live] - rows[live] @ corner
+    equal = ranges[0] == ranges[1]
+    return [
+        optimize.LinearConstraint(rows[some][:, moving] * width, *ranges[:, some])
+        for some in (equal, ~equal)
+        if some.any()
+    ]

@@ -75,6 +75,12 @@ Flag = Annotated[bool, Strict()]
 Name = Annotated[
     str, Strict(), Field(min_length=1, max_length=limits.NAME_LENGTH), AfterValidator(_printable)
 ]
+Expression = Annotated[
+    str,
+    Strict(),
+    Field(min_length=1, max_length=limits.EXPRESSION_LENGTH),
+    AfterValidator(_printable),
+]
 Points = Annotated[list[Annotated[list[Number], Field(fail_fast=True)]], Field(fail_fast=True)]
 Budget = Annotated[int, Strict(), Field(ge=0, le=limits.BUDGET), WHOLE]
 Count = Annotated[int, Strict(), Field(ge=1, le=limits.BUDGET), WHOLE]

@@ -30,6 +30,10 @@ EXPORTED_NUMBERS = 5_000_000
 ARCHIVE_BYTES = 1 << 29
 FAILURE_VALUES = 100
 QUANTILES = 100
+# An expression's characters and its levels of nesting; a goal's characters, comparisons and
+# statistics.
+EXPRESSION_LENGTH, EXPRESSION_DEPTH = 2_000, 32
+GOAL_LENGTH, COMPARISONS, STATISTICS = 6_000, 16, 32
 # A space's levels in all; its constraints, and their count times the inputs that they tie together;
 # its correlations, and the inputs that they tie together; and the size of an integer.
 LEVELS = 1_000

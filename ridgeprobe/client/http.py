@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from ridgeprobe.base.archive import read_reply, write_npy
 from ridgeprobe.base.layout import Layout
 from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download, model_id
-from ridgeprobe.client.questions import limit_of, measurements
+from ridgeprobe.client.questions import limit_of, measurements, statistics_goal
 from ridgeprobe.client.replies import PlanReply, Prediction, Status
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import Function, Simulator
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ridgeprobe.problem.questions.calibration import CalibrationAnswer
     from ridgeprobe.problem.questions.optimum import OptimumAnswer
     from ridgeprobe.problem.questions.probability import ProbabilityAnswer
+    from ridgeprobe.problem.questions.statistics import StatisticsAnswer
     from ridgeprobe.problem.spec import AnyDomain
 
 PREDICT_BYTES = 1 << 26
@@ -100,17 +101,33 @@ class Client:
         above: float | None = None,
         below: float | None = None,
         output: str | None = None,
+        event: str | None = None,
         crashes: Literal["fail", "safe"] | None = None,
         **options: Any,
     ) -> "ProbabilityAnswer":
-        """Find how likely the output is to lie ``above``, or ``below``, a threshold.
+        """Find how likely the output is to lie ``above`` or ``below`` a threshold; or an ``event``.
 
-        ``crashes`` says what a crashed run counts as. Here and in the next two, ``options`` are
+        ``crashes`` says what a crashed run counts as. Here and in the next three, ``options`` are
         those of :meth:`learn`.
         """
         goal = {"kind": "probability", "output": output, "above": above, "below": below}
-        goal |= {"crashes": crashes} if crashes else {}
+        goal |= {"event": event, "crashes": crashes}
         return cast("ProbabilityAnswer", self._answer(simulator, domain, budget, goal, options))
+
+    def statistics(
+        self,
+        simulator: Runnable,
+        domain: "AnyDomain | Json",
+        budget: int,
+        *,
+        of: str | Sequence[str],
+        within: float | None = None,
+        crashes: Literal["fail", "safe"] | None = None,
+        **options: Any,
+    ) -> "StatisticsAnswer":
+        """Estimate each ``of`` these, such as ``quantile(y, 0.99)``, with its interval."""
+        goal = statistics_goal([of] if isinstance(of, str) else of, within, crashes)
+        return cast("StatisticsAnswer", self._answer(simulator, domain, budget, goal, options))
 
     def optimum(
         self,

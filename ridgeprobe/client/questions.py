@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -16,6 +16,18 @@ def _is_nan(value: Any) -> bool:
     return isinstance(value, Real) and math.isnan(value)
 
 
+def _split_at_signs(text: str) -> list[str]:
+    """Return terms and signs in turn. Signs within parentheses or backquotes belong to a term."""
+    words, depth = [""], 0
+    for piece in re.findall(r"`[^`]*`|[<>]=?|.", text, re.DOTALL):
+        depth += {"(": 1, ")": -1}.get(piece, 0)
+        if depth <= 0 and piece[0] in "<>≤≥":
+            words += [piece, ""]
+        else:
+            words[-1] += piece
+    return words
+
+
 def limit_of(given: Any) -> Any:
     """Read ``lift >= 0.9``, ``0.9 <= lift`` or ``0.9 <= lift <= 1.2``."""
     if not isinstance(given, str):
@@ -23,7 +35,7 @@ def limit_of(given: Any) -> Any:
         if isinstance(given, Mapping) and any(map(_is_nan, given.values())):
             raise InvalidInput(f"the limit {given} has a NaN: give a number")
         return given
-    words = [word.strip() for word in re.split(r"([<>]=?|[≤≥])", given)]
+    words = [word.strip() for word in _split_at_signs(given)]
     terms = words[::2]
     signs = [sign[0] in "<≤" for sign in words[1::2]]
     limit = {}
@@ -34,11 +46,19 @@ def limit_of(given: Any) -> Any:
         or terms[names[0]].endswith("=")
         or (len(terms) > 2 and (len(terms), names) != (3, [1]))
     ):
-        raise InvalidInput(f"write the limit {given!r} as 'lift >= 0.9', or '0.9 <= lift <= 1.2'")
+        raise InvalidInput(
+            f"write the limit {given!r} with numbers for its ends, as 'lift >= 0.9', "
+            "'0.9 <= lift <= 1.2' or 'stress - strength <= 0'"
+        )
     for place, term in enumerate(terms):
         if place != names[0]:
             limit["lower" if (place < names[0]) == signs[0] else "upper"] = to_float(term)
     return limit_of({"output": terms[names[0]], **limit})
+
+
+def statistics_goal(of: Sequence[str], within: float | None, crashes: str | None) -> Json:
+    goal = {"kind": "statistics", "of": list(of), "crashes": crashes}
+    return goal if within is None else goal | {"within": within}
 
 
 def measurements(data: Any, std: Any, outputs: list[str]) -> Json:

@@ -103,7 +103,7 @@ def extended(spec: Spec, extension: Extension, observations: int) -> Spec:
     spec.check_room(observations)
     if extension.goal:
         try:
-            extension.goal.check(spec.layout)
+            extension.goal.check(spec.scope)
         except ValueError as error:
             raise InvalidInput(str(error)) from None
     return spec

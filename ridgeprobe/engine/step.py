@@ -28,10 +28,12 @@ from ridgeprobe.fitting.warm import Warm
 from ridgeprobe.goals import goal_of, loop
 from ridgeprobe.goals.accuracy import AccuracyConfig, AccuracyRounds
 from ridgeprobe.goals.progress import Progress
+from ridgeprobe.goals.reductions import with_reductions
 from ridgeprobe.model import Model
 from ridgeprobe.posterior.diagnostics import JobRecord
 from ridgeprobe.posterior.summary import CurvePoint
 from ridgeprobe.problem.causes import grouped
+from ridgeprobe.problem.expressions.terms import reductions_of
 from ridgeprobe.problem.questions import Answer, as_json
 from ridgeprobe.problem.results import outside_notice
 from ridgeprobe.problem.runs import OBSERVED, Ask, Runs, count_of
@@ -172,7 +174,9 @@ def _pursue_goal(job: JobContext, memory: Memory, config: FitConfig) -> Decision
         return _asking(job, memory, Progress(uniform_runs(job, count, job.round_rng()), "pilot"))
     fits = _Fits(job, memory, config)
     if goal := goal_of(view.spec, config):
-        progress = loop.advance(goal, job, memory.goal_state, config)
+        terms = view.spec.goal.terms(view.spec.scope) if view.spec.goal else []
+        seen = with_reductions(job, reductions_of(*terms))
+        progress = loop.advance(goal, seen, memory.goal_state, config)
     else:
         progress = AccuracyRounds(job, config.of_goal(AccuracyConfig)).advance(fits)
     if fits.outcomes is None and not progress.asks:

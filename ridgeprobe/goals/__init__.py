@@ -1,16 +1,22 @@
 """What a job's runs are for: an accurate model, or the answer to a question."""
 
+from dataclasses import replace
 from typing import Any, assert_never
 
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.goals.calibration import CalibrationConfig, CalibrationGoal
+from ridgeprobe.goals.design import DesignConfig, DesignGoal
+from ridgeprobe.goals.failure import failure_of
 from ridgeprobe.goals.goal import Goal
 from ridgeprobe.goals.optimum import OptimumConfig, OptimumGoal
 from ridgeprobe.goals.probability import ProbabilityConfig, ProbabilityGoal
+from ridgeprobe.goals.statistics import ProbabilityUse, StatisticsConfig, StatisticsGoal
+from ridgeprobe.problem.expressions.terms import statistics_of
 from ridgeprobe.problem.questions.calibration import Calibration
 from ridgeprobe.problem.questions.optimum import Optimum
 from ridgeprobe.problem.questions.probability import Probability
 from ridgeprobe.problem.questions.question import Accuracy
+from ridgeprobe.problem.questions.statistics import Statistics
 from ridgeprobe.problem.spec import Spec
 
 
@@ -20,9 +26,19 @@ def goal_of(spec: Spec, config: FitConfig) -> Goal[Any, Any] | None:
         case None | Accuracy():
             return None
         case Probability():
-            return ProbabilityGoal(question, spec.names, config.of_goal(ProbabilityConfig))
+            failure = failure_of(question, spec.scope)
+            return ProbabilityGoal(failure, question.crashes, config.of_goal(ProbabilityConfig))
+        case Statistics():
+            terms = dict(zip(question.of, question.terms(spec.scope), strict=True))
+            own = replace(config.of_goal(StatisticsConfig), within=question.within)
+            uses = {
+                s.text: ProbabilityUse(question.crashes) for s in statistics_of(*terms.values())
+            }
+            return StatisticsGoal(terms, spec.domain, own, uses)
+        case Optimum() if question.under_uncertainty(question.terms(spec.scope), spec.domain):
+            return DesignGoal(question, spec, config.of_goal(DesignConfig))
         case Optimum():
-            return OptimumGoal(question, spec.names, config.of_goal(OptimumConfig))
+            return OptimumGoal(question, spec.scope, config.of_goal(OptimumConfig))
         case Calibration():
             return CalibrationGoal(question, config.of_goal(CalibrationConfig))
     assert_never(question)

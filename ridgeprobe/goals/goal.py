@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.acquisition.initial import FEWEST_RUNS, InitialDesign
-from ridgeprobe.base.arrays import Array, Matrix
+from ridgeprobe.base.arrays import Array, Mask, Matrix
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.online.failure_modes import HiddenMode
@@ -62,6 +63,13 @@ class Evidence(Generic[Kind]):
     # Whether the budget has just grown, and whether every point of the domain has been run.
     extended: bool
     exhausted: bool
+    # Where runs near the domain count as runs in it, these are the ``points`` moved into it.
+    stand_ins: Matrix | None = None
+
+    def in_domain(self, which: Mask | slice = slice(None)) -> Matrix:
+        """Return the points of those of these observations that count as runs in the domain."""
+        points = (self.points if self.stand_ins is None else self.stand_ins)[which]
+        return np.asarray(points[~self.domain.outside(points)])
 
 
 @dataclass(frozen=True, kw_only=True)

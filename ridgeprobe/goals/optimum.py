@@ -1,8 +1,7 @@
 """The goal of an optimum: log expected improvement, within a trust region about the best run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,23 @@ from scipy import special
 
 from ridgeprobe.acquisition.improvement import LatentBound, LogImprovement
 from ridgeprobe.acquisition.initial import AboutMiddle, InitialDesign
+from ridgeprobe.acquisition.quantities import Searchable, deviations, searchable
 from ridgeprobe.acquisition.trust_region import TrustRegion, TrustRegionConfig
 from ridgeprobe.acquisition.variance_reduction import by_covariance
 from ridgeprobe.base.archive import stored, upgrade
-from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
+from ridgeprobe.base.arrays import Mask, Matrix, Vector
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.band import Z95
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
 from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
+from ridgeprobe.goals.ranking import Ranking
 from ridgeprobe.goals.state import GoalState, from_tracks
 from ridgeprobe.posterior.gaussian import GaussianPosterior
-from ridgeprobe.problem.questions.optimum import Optimum, OptimumAnswer
+from ridgeprobe.problem.expressions.evaluation import by_column, evaluate
+from ridgeprobe.problem.expressions.scope import Scope
+from ridgeprobe.problem.expressions.terms import Column, columns_of
+from ridgeprobe.problem.questions.optimum import Optimum, OptimumAnswer, design_of
 from ridgeprobe.problem.questions.question import IntervalEstimate, Step
 
 # The sentence gives the means of at most this many limited outputs.
@@ -85,49 +89,6 @@ def _from_format_2(tracks: Mapping[str, Any], **search: Any) -> GoalState:
     return from_tracks(list(tracks.values()), SearchState(**search))
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """Runs' (n, m) ``values``, of which the first column is to be made greatest on its ``side``.
-
-    ``limits`` is (2, m). A run that is not ``inside`` the domain informs the fits, but is no
-    answer. Where values are estimates, each must be inside its limits by its entry of ``margins``.
-    """
-
-    values: Matrix
-    side: int
-    limits: Matrix
-    inside: Mask
-    margins: Matrix | float = 0.0
-
-    @cached_property
-    def spreads(self) -> Vector:
-        low, high = np.quantile(self.values, [0.16, 0.84], axis=0)
-        return np.asarray(np.maximum((high - low) / 2, 1e-300))
-
-    @cached_property
-    def violations(self) -> Vector:
-        """How far each run is beyond the limits, in its outputs' spreads."""
-        lower, upper = self.limits
-        beyond = (np.maximum(lower - self.values, self.values - upper) + self.margins).clip(0)
-        return np.asarray(np.sum(beyond / self.spreads, axis=1))
-
-    @cached_property
-    def order(self) -> Indices:
-        return np.lexsort([-self.side * self.values[:, 0], self.violations, ~self.inside])
-
-    @property
-    def best(self) -> int:
-        return int(self.order[0])
-
-    @property
-    def feasible(self) -> bool:
-        return not self.violations[self.best]
-
-    def lead_over(self, row: int) -> float:
-        """Return how far the best run's objective is from this one's, in spreads."""
-        return float(abs(self.values[self.best, 0] - self.values[row, 0]) / self.spreads[0])
-
-
 @dataclass(frozen=True, kw_only=True)
 class OptimumEstimate(Estimate):
     """``noisy`` marks the outputs that scatter. A gain below ``negligible`` spreads is none."""
@@ -139,35 +100,67 @@ class OptimumEstimate(Estimate):
 
 
 class OptimumGoal:
-    def __init__(self, question: Optimum, names: Sequence[str], config: OptimumConfig) -> None:
+    def __init__(self, question: Optimum, scope: Scope, config: OptimumConfig) -> None:
         self.config, self._side = config, 1 if question.maximize else -1
-        self._names = question.outputs(names)
-        self._limited = bool(question.ranges)
+        self._domain, self._limited = scope.domain, bool(question.ranges)
+        self._names, self._terms = question.texts, question.terms(scope)
+        self._columns = columns_of(*self._terms)
         ranges = [question.ranges.get(name, (-np.inf, np.inf)) for name in self._names]
         self._limits = np.transpose(ranges)
-        self.target = SeparateOutputs(self._names, self._from_best, config.kernels, question.ranges)
+        levels = {
+            t.name: ends
+            for t, ends in zip(self._terms, ranges, strict=True)
+            if isinstance(t, Column)
+        }
+        self.target = SeparateOutputs(self._columns, self._from_best, config.kernels, levels)
 
     def _from_best(self, observations: Observations) -> Vector:
         inside = np.ones(len(observations), bool)
-        best = Ranking(observations.values, self._side, self._limits, inside).best
+        best = self._ranked(observations, self._domain.from_unit(observations.points), inside).best
         return np.asarray(np.linalg.norm(observations.points - observations.points[best], axis=1))
+
+    def _ranked(self, observations: Observations, points: Matrix, inside: Mask) -> Ranking:
+        """A run at which an expression is undefined is no answer."""
+        known = by_column(self._columns, observations.values)
+        values = np.hstack([evaluate(term, points, known) for term in self._terms])
+        defined = np.isfinite(values)
+        usual = [
+            np.median(v[ok]) if ok.any() else 0 for v, ok in zip(values.T, defined.T, strict=True)
+        ]
+        inside = inside & defined.all(axis=1)
+        return Ranking(np.where(defined, values, usual), self._side, self._limits, inside)
+
+    def _searchables(
+        self, evidence: Evidence[GaussianPosterior], ranking: Ranking
+    ) -> list[Searchable]:
+        posteriors = {n: fit.posterior for n, fit in zip(self._columns, evidence.fits, strict=True)}
+        pairs = zip(self._terms, ranking.spreads, strict=True)
+        return [searchable(term, evidence.domain, posteriors, spread) for term, spread in pairs]
+
+    def _noises(self, evidence: Evidence[GaussianPosterior]) -> Vector:
+        """Return the usual deviation of one run's objective, and of all that is limited."""
+        runs = evidence.observations
+        stds = np.sqrt(np.median(runs.noise * runs.counts[:, None], axis=0, keepdims=True))
+        known, noises = by_column(self._columns, runs.values), by_column(self._columns, stds)
+        found = [deviations(term, evidence.points, known, noises) for term in self._terms]
+        return np.asarray(np.median(found, axis=1))
 
     def estimate(
         self, evidence: Evidence[GaussianPosterior], state: SearchState | None, rng: Generator
     ) -> OptimumEstimate | None:
         observations = evidence.observations
         inside = ~evidence.domain.outside(evidence.points)
-        if not inside.any():
+        if not (as_run := self._ranked(observations, evidence.points, inside)).inside.any():
             return None
-        as_run = Ranking(observations.values, self._side, self._limits, inside)
         config = self.config
         values = as_run.values.copy()
         stds = np.zeros(as_run.values.shape)
-        noises = np.sqrt(np.median(observations.noise * observations.counts[:, None], axis=0))
+        noises = self._noises(evidence)
         noisy = noises > config.noisy_share * as_run.spreads
         for column in np.flatnonzero(noisy).tolist():
-            posterior = evidence.fits[column].posterior
-            values[:, column] = posterior.mean(evidence.points)[:, 0]
+            posterior = self._searchables(evidence, as_run)[column]
+            means = posterior.mean(evidence.points)[:, 0]
+            values[:, column] = np.where(np.isfinite(means), means, values[:, column])
             stds[:, column] = posterior.std(evidence.points)[:, 0]
         ranking = replace(as_run, values=values, margins=special.ndtri(config.belief) * stds)
         negligible = max(config.negligible_gain, config.noisy_gain * noises[0] / ranking.spreads[0])
@@ -182,7 +175,7 @@ class OptimumGoal:
         return OptimumEstimate(
             answer=answer,
             state=state,
-            to_confirm=[answer.id] if alone else [],
+            to_confirm=[state.best] if alone else [],
             warnings=warnings,
             plot_data={
                 "ids": observations.ids,
@@ -214,7 +207,7 @@ class OptimumGoal:
             if due and (move := self._recent_move(evidence, ranking, rng)).any():
                 unit[row] = evidence.domain.confine(unit[:1] + move)[0]
 
-        objective = evidence.fits[0].posterior
+        objective = self._searchables(evidence, ranking)[0]
         best = ranking.values[ranking.best, 0]
         hoped = objective.from_latent(
             objective.to_latent(best) + self._side * np.exp(min(log_gain, 50))
@@ -225,7 +218,10 @@ class OptimumGoal:
         state = replace(estimate.state, asked=len(unit), quiet=quiet)
         points = evidence.domain.from_unit(unit)
         if estimate.noisy.any():
-            points = _with_replicates(evidence, estimate, points)
+            names = columns_of(self._terms[int(estimate.noisy.argmax())])
+            fits = [evidence.fits[self._columns.index(name)].posterior for name in names]
+            posterior = next((each for each in fits if each.predictor.noise), fits[0])
+            points = _with_replicates(posterior, evidence.points[ranking.best], points)
         return Proposal(points, state)
 
     def _adapted(
@@ -265,7 +261,7 @@ class OptimumGoal:
         self, evidence: Evidence[GaussianPosterior], ranking: Ranking
     ) -> LogImprovement:
         """Until some run is feasible, only the chance of being so counts. A failed run is not."""
-        posteriors = [fit.posterior for fit in evidence.fits]
+        posteriors = self._searchables(evidence, ranking)
         margins = np.broadcast_to(ranking.margins, ranking.values.shape)[ranking.best]
         limits = [
             LatentBound.at(posterior, limit + side * margin, side)
@@ -293,6 +289,7 @@ class OptimumGoal:
         ids = evidence.observations.ids
         best = ranking.best
         name = self._names[0]
+        domain = evidence.domain
         results = evidence.results(int(ids[best]))
         estimates = {
             output: IntervalEstimate(value=mean, interval=(mean - Z95 * std, mean + Z95 * std))
@@ -323,6 +320,7 @@ class OptimumGoal:
             converged=False,
             id=int(ids[best]),
             point=evidence.points[best].tolist(),
+            design=design_of(domain, evidence.points[best], np.unique(domain.free).tolist()),
             values=results,
             estimates=estimates,
             feasible=ranking.feasible,
@@ -331,12 +329,9 @@ class OptimumGoal:
         )
 
 
-def _with_replicates(
-    evidence: Evidence[GaussianPosterior], estimate: OptimumEstimate, points: Matrix
-) -> Matrix:
+def _with_replicates(posterior: GaussianPosterior, best: Vector, points: Matrix) -> Matrix:
     """Run the best point again in place of the last new one, if that cuts their variance more."""
-    posterior = evidence.fits[int(estimate.noisy.argmax())].posterior
-    both = np.array([evidence.points[estimate.ranking.best], points[-1]])
+    both = np.array([best, points[-1]])
     noises = posterior.latent_noise(both) ** 2
     pick = by_covariance(
         posterior.latent_covariance(both), posterior.latent_moments(both)[1] ** 2, 1, noises

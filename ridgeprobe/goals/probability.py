@@ -1,7 +1,7 @@
 """The goal of a failure probability: run where the sign is in doubt and the density is high."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -12,10 +12,11 @@ from numpy.random import Generator
 from ridgeprobe.acquisition.initial import InitialDesign, InTails
 from ridgeprobe.acquisition.limit_state import CANDIDATES, SLID, doubtful, most_informative, slid_to
 from ridgeprobe.base.archive import upgrade
-from ridgeprobe.base.arrays import Mask, Matrix
+from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.fitting.online.failure_modes import HiddenMode
-from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
+from ridgeprobe.fitting.online.outputs import KernelName
 from ridgeprobe.fitting.prepare.censoring import Threshold
+from ridgeprobe.goals.failure import Failure
 from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
 from ridgeprobe.goals.probability_answer import (
     NEGLIGIBLE,
@@ -27,9 +28,11 @@ from ridgeprobe.goals.probability_answer import (
 from ridgeprobe.goals.state import GoalState, from_tracks
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import NormalSpace
-from ridgeprobe.problem.questions.probability import Probability
+from ridgeprobe.problem.questions.probability import ProbabilityAnswer
+from ridgeprobe.problem.questions.question import Crashes
 from ridgeprobe.problem.runs import SPREAD
 from ridgeprobe.uq.probability import (
+    FailureMode,
     FailureSample,
     LimitState,
     ProbabilityReading,
@@ -84,6 +87,10 @@ class ProbabilityConfig(GoalConfig):
     young: int = 8
     # Where only hidden modes matter, they need so many runs.
     vouching: int = 12
+    # Within another goal it is not `alone`, and needs no modes or plots. There, one that is surely
+    # below `negligible` need be known no better.
+    alone: bool = True
+    negligible: float = 0
     # A fit contradicts a run that it puts this many deviations on the wrong side.
     contradiction: float = 3
 
@@ -101,6 +108,7 @@ class ProbabilityEstimate(Estimate):
     the places ``young`` are of modes that matter, and have too few runs to be relied on.
     """
 
+    answer: ProbabilityAnswer
     crashes: FailureSample | None
     samples: Sequence[FailureSample]
     least: ProbabilityReading
@@ -111,29 +119,23 @@ class ProbabilityEstimate(Estimate):
 
 class ProbabilityGoal:
     def __init__(
-        self, question: Probability, names: Sequence[str], config: ProbabilityConfig
+        self, failure: Failure, crashes: Crashes | None, config: ProbabilityConfig
     ) -> None:
-        self.config = config
-        self._crashes = question.crashes
-        (self._name,) = question.outputs(names)
-        self._threshold = Threshold(question.threshold, 1 if question.above is not None else -1)
-        self.target = SeparateOutputs(
-            outputs=[self._name],
-            distances=lambda observations: np.abs(self._threshold.margins(observations.y)),
-            kernels=config.kernels,
-            limits={self._name: [question.threshold]},
-            threshold=self._threshold,
-            reparameterise=config.reparameterise,
+        self.config, self._failure, self._crashes = config, failure, crashes
+        self.target = replace(
+            failure.target, kernels=config.kernels, reparameterise=config.reparameterise
         )
 
     def estimate(
         self, evidence: Evidence[GaussianPosterior], state: Matrix | None, rng: Generator
     ) -> ProbabilityEstimate:
-        config, (fit,) = self.config, evidence.fits
+        config = self.config
+        posteriors = [fit.posterior for fit in evidence.fits]
+        past = self._failure.past(evidence)
         # A round may be estimated twice, and then replaces its own row.
         earlier = np.empty((0, 5)) if state is None else state[state[:, RUNS] < evidence.runs]
         draws = config.final_draws if evidence.final else config.draws
-        crashes, samples = self._sampled(evidence, fit.posterior, draws, rng)
+        crashes, samples = self._sampled(evidence, posteriors, draws, rng)
         least, most = self._readings(crashes, samples, earlier, rng)
         lower, upper = least.lower, most.upper
         unconfirmed = [self._unconfirmed(evidence, mode) for mode in evidence.hidden_modes]
@@ -148,7 +150,8 @@ class ProbabilityGoal:
             young = young if lower < least.lower / config.settled_factor else []
         if evidence.final and not self._borne_out(evidence, samples, least, most):
             # Nothing has borne this fit out, so any that forecasts about as well may be right.
-            for rival in fit.rivals:
+            for turn in range(max(len(fit.rivals) for fit in evidence.fits)):
+                rival = [[*fit.rivals[turn:], fit.posterior][0] for fit in evidence.fits]
                 others = self._readings(
                     *self._sampled(evidence, rival, config.draws, rng), earlier[:0], rng
                 )
@@ -158,9 +161,9 @@ class ProbabilityGoal:
         every = [*filter(None, [crashes]), *samples]
         search = unexplored(
             evidence.domain.distribution,
-            evidence.points[~self._past(evidence) & ~evidence.domain.outside(evidence.points)],
-            lambda points: np.any([each.limit.fails(points) for each in every], axis=0),
-            max(most.value, LEAST_PROBABILITY),
+            evidence.in_domain(~past),
+            lambda points: np.any([each.limit.margins(points)[0] > 0 for each in every], axis=0),
+            max(most.value, config.negligible, LEAST_PROBABILITY),
             config.search,
             rng,
         )
@@ -170,14 +173,20 @@ class ProbabilityGoal:
         due = most.factor < config.probing_factor or len(search.probes) >= allowed
         history = np.vstack([earlier, [evidence.runs, most.value, lower, upper, most.log_variance]])
         counted = samples if self._crashes == "safe" else every
-        result = Probabilities(self._name, self._threshold, counted, history, least.value, search)
+        whole = ProbabilityReading(most.value, lower, upper)
+        modes = self._modes(evidence, posteriors, whole, rng)
+        result = Probabilities(
+            self._failure.text, past, counted, history, least.value, search, modes
+        )
         return ProbabilityEstimate(
             answer=answer_of(evidence, result),
             state=history,
             to_confirm=[id_ for ids in unconfirmed for id_ in ids],
             probes=search.probes[:allowed] if due and not explored else None,
             warnings=warnings_of(result),
-            plot_data=plot_data_of(evidence, result, rng) if evidence.final else {},
+            plot_data=plot_data_of(evidence, result, rng)
+            if evidence.final and config.alone
+            else {},
             crashes=crashes,
             samples=samples,
             least=least,
@@ -205,11 +214,18 @@ class ProbabilityGoal:
             looser = np.log(config.settled_factor) / np.log(config.sampling_factor)
             doubts[-1] *= looser * estimate.least.value / (estimate.most.value or 1)
         shares = np.sqrt(doubts / (doubts.max() or 1))
-        # The main fit must be borne out by fresh runs, however sure it is.
-        shares[0] = max(shares[0], 1e-9 if self._main_borne_out(evidence, estimate.samples) else 1)
+        # The main fits must be borne out by fresh runs, however sure they are.
+        stated = estimate.samples[: len(estimate.samples) - len(evidence.hidden_modes)]
+        likeliest = int(np.argmax([sample.weights.sum() for sample in stated]))
+        needed = 1e-9 if self._main_borne_out(evidence, estimate.samples) else 1
+        shares[likeliest] = max(shares[likeliest], needed)
         shares[list(estimate.young)] = 1
         ends = np.floor(count * np.cumsum(shares) / shares.sum() + rng.random() * (1 - 1e-9))
-        leads = [None, *(config.lead * mode.valued for mode in evidence.hidden_modes), 0.0]
+        leads = [
+            *[None] * len(stated),
+            *(config.lead * mode.valued for mode in evidence.hidden_modes),
+            0.0,
+        ]
         return Proposal(
             np.vstack(
                 [
@@ -222,42 +238,55 @@ class ProbabilityGoal:
             )[:count]
         )
 
-    def _past(self, evidence: Evidence[GaussianPosterior]) -> Mask:
-        return np.asarray(self._threshold.margins(evidence.observations.y) > 0)
+    def _modes(
+        self,
+        evidence: Evidence[GaussianPosterior],
+        posteriors: Sequence[GaussianPosterior],
+        whole: ProbabilityReading,
+        rng: Generator,
+    ) -> dict[str, ProbabilityReading]:
+        """Measure each of the event's comparisons on its own."""
+        config, limits = self.config, self._failure.comparisons(evidence, posteriors)
+        if len(limits) < 2 or not config.alone:
+            return dict.fromkeys(limits, whole) if config.alone else {}
+        space, failed = _space(
+            evidence, posteriors, evidence.in_domain(self._failure.past(evidence))
+        )
+        found = {}
+        for text, limit in limits.items():
+            samples = sample_modes([limit], space, failed, config.draws, config.sampling, rng)
+            found[text] = reading_of(samples, None, rng, config.move_share, config.settled_factor)
+        return found
 
     def _unconfirmed(self, evidence: Evidence[GaussianPosterior], mode: HiddenMode) -> list[int]:
         """Return one of its failing runs, to be repeated, unless one has failed twice."""
         runs = evidence.observations
-        own = np.isin(runs.ids, mode.ids) & self._past(evidence)
+        own = np.isin(runs.ids, mode.ids) & self._failure.past(evidence)
         return [] if (runs.counts[own] > 1).any() else [int(runs.ids[own][0])]
 
     def _sampled(
         self,
         evidence: Evidence[GaussianPosterior],
-        main: GaussianPosterior,
+        posteriors: Sequence[GaussianPosterior],
         draws: int,
         rng: Generator,
     ) -> tuple[FailureSample | None, list[FailureSample]]:
         """Return the samples of the crashes, and of the main and the hidden modes.
 
-        Each counts only where none before it fails. Crashes are taken first, and the main mode
-        last, since its runs show nothing of it where another has failed.
+        Each counts only where none before it fails. Crashes are taken first, and the main modes
+        last, since runs show nothing of those where a hidden one has failed.
         """
         domain, region = evidence.domain, evidence.crashes()
-        limits = [LimitState(region, ABOVE_ZERO)] if region else []
+        limits: list[FailureMode] = [LimitState(region, ABOVE_ZERO)] if region else []
         limits += [LimitState(mode.posterior, ABOVE_ZERO) for mode in evidence.hidden_modes]
-        limits.append(LimitState(main, self._threshold))
-        failed = evidence.points[self._past(evidence)]
+        limits += (main := self._failure.limits(evidence, posteriors))
+        failed = evidence.in_domain(self._failure.past(evidence))
         if region:
             failed = np.vstack([failed, domain.from_unit(evidence.tried)])
-        scores = domain.distribution.to_normal(failed[~domain.outside(failed)])
-        space: NormalSpace = domain.distribution
-        if main.predictor.noise:
-            space = WithNoise(space)
-            scores = np.pad(scores, [(0, 0), (0, 1)])
+        space, scores = _space(evidence, posteriors, failed)
         samples = sample_modes(limits, space, scores, draws, self.config.sampling, rng)
         crashes = samples.pop(0) if region else None
-        return crashes, [samples[-1], *samples[:-1]]
+        return crashes, [*samples[-len(main) :], *samples[: -len(main)]]
 
     def _readings(
         self,
@@ -283,7 +312,7 @@ class ProbabilityGoal:
         least: ProbabilityReading,
         most: ProbabilityReading,
     ) -> bool:
-        config, past = self.config, self._past(evidence)
+        config, past = self.config, self._failure.past(evidence)
         if evidence.final and 2 * most.log_variance**0.5 >= np.log(config.sampling_factor):
             return False
         if evidence.exhausted:
@@ -292,6 +321,8 @@ class ProbabilityGoal:
             return False
         if self._contradicts(samples, evidence.points[past]):
             return False
+        if most.upper < config.negligible:
+            return True
         if not most.value:
             return most.upper <= LEAST_PROBABILITY and not past.any()
         seen = past.any() or (self._crashes != "safe" and evidence.crashes() is not None)
@@ -302,26 +333,32 @@ class ProbabilityGoal:
     def _main_borne_out(
         self, evidence: Evidence[GaussianPosterior], samples: Sequence[FailureSample]
     ) -> bool:
-        (fit,), runs, (main, *hidden) = evidence.fits, evidence.observations, samples
-        others = sum(float(np.median(sample.by_path)) for sample in hidden)
-        if main.weights.sum() < NEGLIGIBLE * others:
+        stated = len(samples) - len(evidence.hidden_modes)
+        reaches = np.array([sample.weights.sum() for sample in samples[:stated]])
+        others = sum(float(np.median(sample.by_path)) for sample in samples[stated:])
+        if reaches.sum() < NEGLIGIBLE * others:
             # Nowhere that matters could it be failing, so the other modes' runs must vouch.
             return sum(len(mode.ids) for mode in evidence.hidden_modes) >= self.config.vouching
-        margins = np.abs(self._threshold.margins(runs.y[np.isin(runs.ids, fit.ids)]))
-        if evidence.hidden_modes and not np.ptp(margins):
-            # Every safe run has the same value, so there is nothing to forecast.
-            return True
-        return fit.borne_out(self.config.harmless * float(np.quantile(margins, 0.75)))
+        matter = reaches >= NEGLIGIBLE * reaches.max()
+        return self._failure.borne_out(evidence, matter, self.config.harmless)
 
     def _contradicts(self, samples: Sequence[FailureSample], failed: Matrix) -> bool:
         """A run outranks the model: whether every mode takes one that ``failed`` for safe."""
         if not len(failed):
             return False
-        scores = []
-        for limit in (sample.limit for sample in samples):
-            margins, deviations = limit.margins(failed)
-            scores.append(margins / np.hypot(deviations, 2 * limit.posterior.latent_noise(failed)))
+        scores = [sample.limit.run_scores(failed) for sample in samples]
         return bool(np.max(scores, axis=0).min() < -self.config.contradiction)
+
+
+def _space(
+    evidence: Evidence[GaussianPosterior], posteriors: Sequence[GaussianPosterior], points: Matrix
+) -> tuple[NormalSpace, Matrix]:
+    """Return the normal space of one run, and the scores there of the valid ``points``."""
+    distribution = evidence.domain.distribution
+    scores = distribution.to_normal(points[~evidence.domain.outside(points)])
+    if not (noisy := sum(bool(each.predictor.noise) for each in posteriors)):
+        return distribution, scores
+    return WithNoise(distribution, noisy), np.pad(scores, [(0, 0), (0, noisy)])
 
 
 def _runs_for(
@@ -332,13 +369,13 @@ def _runs_for(
     rng: Generator,
 ) -> Matrix:
     """With a ``lead``, the doubtful points are first moved that many deviations past the limit."""
-    posterior, distribution = sample.limit.posterior, evidence.domain.distribution
-    made = evidence.points[~evidence.domain.outside(evidence.points)][-SLID:]
+    distribution = evidence.domain.distribution
+    made = evidence.in_domain()[-SLID:]
     if lead is None:
         rows, worths = doubtful(sample.weights, sample.chances, max(CANDIDATES, 3 * count), rng)
-        return most_informative(
-            posterior, sample.limit.inputs(sample.points[rows]), worths, made, count
-        )
+        posterior = sample.limit.least_known(points := sample.points[rows])
+        return most_informative(posterior, points[:, : evidence.domain.dim], worths, made, count)
     rows = doubtful(sample.weights, sample.chances, max(SLID, 3 * count), rng)[0]
+    posterior = sample.limit.least_known(sample.points[rows])
     points = slid_to(posterior, distribution, sample.region.scores[rows, : distribution.dim], lead)
     return most_informative(posterior, points, np.ones(len(points)), made, count)

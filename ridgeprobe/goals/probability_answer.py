@@ -1,21 +1,20 @@
 """What is said and shown of a failure probability."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
-from ridgeprobe.base.arrays import Array, Matrix, Vector
+from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
 from ridgeprobe.base.fields import Notice
-from ridgeprobe.fitting.prepare.censoring import Threshold
 from ridgeprobe.goals.goal import Evidence
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import NormalSpace
 from ridgeprobe.problem.questions.probability import ProbabilityAnswer, RuledOut
-from ridgeprobe.problem.questions.question import Step
+from ridgeprobe.problem.questions.question import IntervalEstimate, Step
 from ridgeprobe.subspace.rank import principal
-from ridgeprobe.uq.probability import FailureSample, WithNoise
+from ridgeprobe.uq.probability import FailureSample, ProbabilityReading, WithNoise
 from ridgeprobe.uq.rare import design_points
 from ridgeprobe.uq.unexplored import Unexplored
 
@@ -31,15 +30,17 @@ PLOTTED_DRAWS, PLOTTED_RUNS, NODES, FEW_NODES = 400, 1500, 61, 15
 class Probabilities:
     """The ``history`` has rows of runs, value, lower and upper. The value adds up the ``samples``.
 
-    It would be ``if_safe`` were a crash no failure.
+    It would be ``if_safe`` were a crash no failure. The observations ``past`` have failed, and
+    ``modes`` are the comparisons that the user wrote.
     """
 
-    output: str
-    threshold: Threshold
+    event: str
+    past: Mask
     samples: Sequence[FailureSample]
     history: Matrix
     if_safe: float
     search: Unexplored
+    modes: Mapping[str, ProbabilityReading]
 
     @property
     def value(self) -> float:
@@ -68,11 +69,13 @@ def answer_of(evidence: Evidence[GaussianPosterior], result: Probabilities) -> P
     figure = (
         f"{figure} (95% interval {lower:.3g} to {upper:.3g})" if value else f"under {upper:.1g}"
     )
-    noisy = "in one run " if evidence.fits[0].posterior.predictor.noise else ""
-    side = "above" if result.threshold.side > 0 else "below"
-    level = result.threshold.level
+    noisy = "in one run " if any(fit.posterior.predictor.noise for fit in evidence.fits) else ""
+    modes = {
+        text: IntervalEstimate(value=each.value, interval=(each.lower, each.upper))
+        for text, each in result.modes.items()
+    }
     return ProbabilityAnswer(
-        text=f"The probability that {result.output} is {side} {level:g} {noisy}is {figure}",
+        text=f"The probability that {result.event} {noisy}is {figure}{_leading_mode(result)}",
         runs=evidence.runs,
         converged=False,
         probability=value,
@@ -80,8 +83,18 @@ def answer_of(evidence: Evidence[GaussianPosterior], result: Probabilities) -> P
         design_points=distribution.from_normal(scores)[0].tolist(),
         importance=(importance / (importance.sum() or 1)).tolist(),
         history=[Step(runs=int(n), value=p, interval=(a, b)) for n, p, a, b, _ in result.history],
+        modes=modes or None,
         ruled_out=RuledOut(probability=search.probability, directions=search.ruled_out),
     )
+
+
+def _leading_mode(result: Probabilities) -> str:
+    """Name the likeliest comparison, unless it is likelier than the event, and so only a part."""
+    upper = result.history[-1, 3]
+    ways = {text: each.value for text, each in result.modes.items() if 0 < each.lower <= upper}
+    if len(result.modes) < 2 or " or " not in result.event or not ways:
+        return ""
+    return f"; the likeliest way is {max(ways, key=ways.__getitem__)}"
 
 
 def warnings_of(result: Probabilities) -> list[Notice]:
@@ -104,7 +117,7 @@ def _design_points(distribution: NormalSpace, result: Probabilities) -> tuple[Ma
         if share < NEGLIGIBLE:
             continue
         scores, weights = design_points(
-            WithNoise(distribution) if region.scores.shape[1] > distribution.dim else distribution,
+            WithNoise(distribution, region.scores.shape[1] - distribution.dim),
             lambda points, limit=sample.limit: limit.margins(points)[0],  # type: ignore[misc]
             region.scores[some],
             (sample.weights * sample.chances)[some],
@@ -126,7 +139,7 @@ def plot_data_of(
         result.samples, rng.multinomial(PLOTTED_DRAWS, result.shares), strict=True
     ):
         terms = sample.weights * sample.chances + 1e-300
-        drawn.append(sample.limit.inputs(rng.choice(sample.points, count, p=terms / terms.sum())))
+        drawn.append(rng.choice(sample.points, count, p=terms / terms.sum())[:, : domain.dim])
     failing = domain.to_unit(np.vstack(drawn))
     axes = np.vstack([principal(failing)[1], np.zeros(observations.dim)])[:2]
     axes *= np.where(axes @ failing.mean(axis=0) < 0, -1, 1)[:, None]
@@ -141,7 +154,7 @@ def plot_data_of(
         "usual": usual,
         "failing": failing,
         "runs": observations.points[-PLOTTED_RUNS:] @ axes.T,
-        "past": result.threshold.margins(observations.y[-PLOTTED_RUNS:]) > 0,
+        "past": result.past[-PLOTTED_RUNS:],
         "grid": grid,
         "margins": margins.reshape(len(grid), -1),
         "axes": axes,

@@ -24,6 +24,7 @@ from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.ball import Ball
 from ridgeprobe.problem.box import Box
 from ridgeprobe.problem.curve import Curve
+from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.questions import Question
 from ridgeprobe.problem.space.shorthand import inputs_of
 from ridgeprobe.problem.space.space import Space
@@ -124,7 +125,7 @@ class Spec(Record):
         if self.gradients and self.layout.curves:
             raise ValueError("gradients: a job with a curve takes none: leave them out")
         if self.goal:
-            self.goal.check(self.layout)
+            self.goal.check(self.scope)
         if job := first_repeat(self.runs_from or ()):
             raise ValueError(f"runs_from: {job!r} appears twice")
         return self
@@ -137,6 +138,11 @@ class Spec(Record):
     def layout(self) -> Layout:
         curves = map(self.curve, range(len(self.outputs)))
         return Layout(self.names, [tuple(c.shape or [c.size]) if c else () for c in curves])
+
+    @property
+    def scope(self) -> Scope:
+        curves = {each.name: each for each in self.outputs if isinstance(each, Curve)}
+        return Scope(self.domain, self.layout, curves)
 
     def curve(self, output: int) -> Curve | None:
         return each if isinstance(each := self.outputs[output], Curve) else None

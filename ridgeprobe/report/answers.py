@@ -94,6 +94,7 @@ def _by_run(
         runs[~good], values[~good], s=14, color=GREY, marker="x", lw=0.8, label="beyond a limit"
     )
     axes.scatter(runs[good], values[good], s=12, color=BLUE, lw=0, label="feasible")
+    assert answer.id is not None
     axes.scatter(
         answer.id + 1,
         values[plot_data["ids"] == answer.id],
@@ -128,7 +129,7 @@ def _limit(
     axes: Axes,
     *_: object,
 ) -> None:
-    _by_run(plot_data, goal.outputs(()).index(name), name, answer, axes)
+    _by_run(plot_data, goal.texts.index(name), name, answer, axes)
     for end in filter(np.isfinite, goal.ranges[name]):
         axes.axhline(end, color=RED, lw=1, ls="--")
 
@@ -217,6 +218,8 @@ def _(answer: ProbabilityAnswer, record: JobRecord) -> list[Offer]:
 @_plots.register
 def _(answer: OptimumAnswer, record: JobRecord) -> list[Offer]:
     goal = Optimum.model_validate_json(record.goal.tobytes())
+    if answer.id is None:
+        return [_history(answer.history, False, label(goal.objective))]
     found: list[Offer] = [
         (
             True,

@@ -117,7 +117,7 @@ def _where(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     inputs = leading(model.sensitivity, min(SHOWN_INPUTS, int(np.sum(model.sensitivity > 0))))
     entries = np.arange(model.size or 0) if _is_field(model) else spaced_entries(model, 600)
     sets, rng = list(inputs[:, None]), np.random.default_rng(0)
-    totals = indices_of(Sampler(model), sets, SAMPLES, rng, entries).indices[1, :, 1:]
+    totals = indices_of(model, Sampler.plain(model), sets, SAMPLES, rng, entries).indices[1, :, 1:]
     names = labels([model.domain.labels[index] for index in inputs])
     if _is_field(model):
         _images(axes, model, totals, names, "Blues")

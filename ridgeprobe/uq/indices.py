@@ -78,28 +78,24 @@ def sobol(
     if domain.concentrates_measure:
         raise InvalidInput("Sobol indices are not offered for a ball: use a box or a space")
     named = domain.distribution.groups if groups is None else _partition(domain.labels, groups)
-    sampler, varying = Sampler.of(model, rng), np.unique(domain.free)
+    sampler = Sampler.of(model, rng)
+    varying = np.unique(domain.free)
+    singly = list(varying[:, None])
     entries = spaced_entries(model, ALONG_NUMBERS // domain.dim)
-    found = indices_of(sampler, list(varying[:, None]), samples, rng, entries)
+    found = indices_of(model, sampler, singly, samples, rng, entries)
     none = Shares(
         first=0, total=0, shapley=0, shapley_std=0, first_interval=(0, 0), total_interval=(0, 0)
     )
-    own = dict(
-        zip(
-            varying.tolist(),
-            _shares(sampler, list(varying[:, None]), found, samples, rng),
-            strict=True,
-        )
-    )
+    shares = _shares(model, sampler, singly, found, samples, rng)
+    own = dict(zip(varying.tolist(), shares, strict=True))
     by_input = [own.get(place, none) for place in range(domain.dim)]
     by_entry = np.zeros((2, domain.dim, len(entries)))
     by_entry[:, varying] = found.indices[:, :, 1:]
     first, total = by_entry.tolist()
     grouped: list[Shares] = []
     if sets := [np.array(inputs) for inputs in named.values()]:
-        grouped = _shares(
-            sampler, sets, indices_of(sampler, sets, samples, rng, entries[:0]), samples, rng
-        )
+        of_groups = indices_of(model, sampler, sets, samples, rng, entries[:0])
+        grouped = _shares(model, sampler, sets, of_groups, samples, rng)
     along = Along(entries=entries.tolist(), std=found.stds[1:].tolist(), first=first, total=total)
     # A curve's deviation is of all its entries together, and its noise that of each.
     noise = (model.summary.noise or 0) * (model.size or 1) ** 0.5
@@ -130,12 +126,17 @@ def _partition(labels: Sequence[str], groups: Mapping[str, Sequence[str]]) -> di
 
 
 def _shares(
-    sampler: Sampler, sets: list[Indices], found: Estimates, samples: int, rng: Generator
+    model: Fitted,
+    sampler: Sampler,
+    sets: list[Indices],
+    found: Estimates,
+    samples: int,
+    rng: Generator,
 ) -> list[Shares]:
     values = found.indices[:, :, 0]
-    changes = path_changes(sampler, sets, values[1], rng)
+    changes = path_changes(model, sampler, sets, values[1], rng)
     ends = intervals(values, found.errors, changes).clip(0, 1).tolist()
-    effects = shapley(sampler.model, sets, samples, rng).T
+    effects = shapley(model, sets, samples, rng).T
     return [
         Shares(
             first=values[0, n],

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
+from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.problem.domain import InputDistribution
 from ridgeprobe.uq.sampling import Draw, Sampler, jackknife_errors, part_sizes, scalars_of
 
@@ -82,9 +83,14 @@ def _sums(
 
 
 def indices_of(
-    sampler: Sampler, sets: list[Indices], samples: int, rng: Generator, entries: Indices
+    model: Fitted,
+    sampler: Sampler,
+    sets: list[Indices],
+    samples: int,
+    rng: Generator,
+    entries: Indices,
 ) -> Estimates:
-    posterior, distribution = sampler.model._posterior, sampler.model.domain.distribution
+    posterior, distribution = model._posterior, model.domain.distribution
     basis = posterior.predictor.basis[:, entries]
     (pilot,) = next(sampler.blocks(256, 1, rng))
     level = np.average(posterior.coefficients(pilot.points), 0, pilot.weights())
@@ -112,12 +118,13 @@ def indices_of(
     return Estimates(indices, errors, posterior.predictor.scale * np.sqrt(variances))
 
 
-def path_changes(sampler: Sampler, sets: list[Indices], totals: Vector, rng: Generator) -> Array:
+def path_changes(
+    model: Fitted, sampler: Sampler, sets: list[Indices], totals: Vector, rng: Generator
+) -> Array:
     """Return how far each path moves the indices, as (2, sets, paths).
 
     Of very many sets, those that are left out are taken to move as the least of the others does.
     """
-    model = sampler.model
     leading = np.argsort(-totals, kind="stable")[:PATH_SETS]
     posteriors = scalars_of(model, PATH_ENTRIES)
     paths = [posterior.paths(PATHS, rng) for posterior in posteriors]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -33,32 +34,51 @@ class SamplingConfig:
 
 @dataclass(frozen=True)
 class WithNoise:
-    """The ``inputs``, and after them one more: the normal score of a run's noise."""
+    """The ``inputs``, and after them the normal scores of a run's noise in ``count`` outputs."""
 
     inputs: NormalSpace
+    count: int
 
     @property
     def dim(self) -> int:
-        return self.inputs.dim + 1
+        return self.inputs.dim + self.count
 
     def from_normal(self, scores: Matrix) -> tuple[Matrix, Vector]:
-        points, log_weights = self.inputs.from_normal(scores[:, :-1])
-        return np.hstack([points, scores[:, -1:]]), log_weights
+        own, noise = np.hsplit(scores, [self.inputs.dim])
+        points, log_weights = self.inputs.from_normal(own)
+        return np.hstack([points, noise]), log_weights
+
+
+class FailureMode(Protocol):
+    """One way to fail, as far as posteriors know it. Points may be those of :class:`WithNoise`."""
+
+    def margins(self, points: Matrix) -> tuple[Vector, Vector]:
+        """Return a margin that is positive where it fails, and its deviation."""
+
+    def chances(self, points: Matrix) -> Vector:
+        """Return the belief that each point fails."""
+
+    def path_failures(self, points: Matrix, count: int, rng: Generator) -> Mask:
+        """Mark the (n, count) points that would fail, were each path the function."""
+
+    def run_scores(self, inputs: Matrix) -> Vector:
+        """Return by how many deviations a run would fail, allowing for twice its noise."""
+
+    def least_known(self, points: Matrix) -> GaussianPosterior:
+        """Return the posterior that leaves the most doubt at these points."""
 
 
 @dataclass(frozen=True)
 class LimitState:
     """Where a ``posterior`` meets a ``threshold``. Margins are latent, and positive past it.
 
-    Points may have one more column, from :class:`WithNoise`. A run's noise then moves the threshold
-    that the function must pass.
+    It is a :class:`FailureMode`. A run's noise moves the threshold that the function must pass.
     """
 
     posterior: GaussianPosterior
     threshold: Threshold
 
     def margins(self, points: Matrix) -> tuple[Vector, Vector]:
-        """Return the mean margin at each point, and its deviation."""
         mean, std = self.posterior.latent_moments(self.inputs(points))
         levels, doubts = self._levels(points, mean)
         return self.threshold.side * (mean - levels), np.maximum(np.hypot(std, doubts), 1e-100)
@@ -66,17 +86,19 @@ class LimitState:
     def chances(self, points: Matrix) -> Vector:
         return np.asarray(special.ndtr(np.divide(*self.margins(points))))
 
-    def fails(self, points: Matrix) -> Mask:
-        """Mark the points that are likelier than not to be past it."""
-        return np.asarray(self.margins(points)[0] > 0)
-
     def path_failures(self, points: Matrix, count: int, rng: Generator) -> Mask:
-        """Mark the (n, count) points that would be past it, were each path the function."""
         posterior, inputs = self.posterior, self.inputs(points)
         latent = posterior.to_latent(posterior.paths(count, rng)(inputs)[:, 0])
         levels, doubts = self._levels(points, posterior.latent_moments(inputs)[0])
         moved = levels[:, None] + np.outer(doubts, rng.standard_normal(count))
         return np.asarray(self.threshold.side * (latent - moved) > 0)
+
+    def run_scores(self, inputs: Matrix) -> Vector:
+        margins, deviations = self.margins(inputs)
+        return np.asarray(margins / np.hypot(deviations, 2 * self.posterior.latent_noise(inputs)))
+
+    def least_known(self, points: Matrix) -> GaussianPosterior:
+        return self.posterior
 
     def inputs(self, points: Matrix) -> Matrix:
         return points[:, : self.posterior.domain.dim]
@@ -103,7 +125,7 @@ class FailureSample:
     has failed. ``by_path`` holds each path's probability, and sampling adds the ``variance``.
     """
 
-    limit: LimitState
+    limit: FailureMode
     region: RareRegion
     points: Matrix
     weights: Vector
@@ -113,7 +135,7 @@ class FailureSample:
 
 
 def sample_modes(
-    limits: Sequence[LimitState],
+    limits: Sequence[FailureMode],
     distribution: NormalSpace,
     failed: Matrix,
     draws: int,
@@ -131,7 +153,7 @@ def sample_modes(
     samples = []
     for place, limit in enumerate(limits):
 
-        def hopeful(points: Matrix, limit: LimitState = limit) -> Vector:
+        def hopeful(points: Matrix, limit: FailureMode = limit) -> Vector:
             margins, deviations = limit.margins(points)
             return margins + config.doubt * deviations
 
@@ -139,13 +161,13 @@ def sample_modes(
         points = distribution.from_normal(region.scores)[0]
         weights = region.weights
         for earlier in limits[:place]:
-            weights = weights * ~earlier.fails(points)
+            weights = weights * (earlier.margins(points)[0] <= 0)
         samples.append(_measured(limit, region, points, weights, rng))
     return samples
 
 
 def _measured(
-    limit: LimitState, region: RareRegion, points: Matrix, weights: Vector, rng: Generator
+    limit: FailureMode, region: RareRegion, points: Matrix, weights: Vector, rng: Generator
 ) -> FailureSample:
     """Weigh where the mean fails; then how far each path differs, at a draw of doubtful points."""
     chances = limit.chances(points)

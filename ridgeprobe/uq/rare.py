@@ -82,7 +82,7 @@ def sample_region(
             )
             points, weights = distribution.from_normal(scores)
             kept.append(scores[inside := (f(points) >= 0) & np.isfinite(weights)])
-            logs.append(weights[inside] - _log_ratios(kept[-1], centres, shares) - chains.mass)
+            logs.append(weights[inside] - log_ratios(kept[-1], centres, shares) - chains.mass)
         return np.vstack(kept), np.concatenate(logs)
 
     # Chains' means are noisy in the inputs that do not matter, so a pilot sample corrects them.
@@ -123,7 +123,7 @@ def _with_lost_parts(
     masses = shares * probability
     for _ in range(LOST_PARTS):
         if len(centres) and len(hints):
-            reach = _log_ratios(hints, centres, masses / masses.sum()) + np.log(masses.sum())
+            reach = log_ratios(hints, centres, masses / masses.sum()) + np.log(masses.sum())
             hints = hints[reach < -np.log(UNREACHED)]
         if not len(hints):
             break
@@ -144,7 +144,7 @@ def _shares(scores: Matrix, centres: Matrix) -> Vector:
     return np.asarray(shares / shares.sum())
 
 
-def _log_ratios(scores: Matrix, centres: Matrix, shares: Vector) -> Vector:
+def log_ratios(scores: Matrix, centres: Matrix, shares: Vector) -> Vector:
     """Return the logarithm of a mixture's density over the standard normal's."""
     return np.asarray(
         special.logsumexp(scores @ centres.T - np.sum(centres**2, 1) / 2, 1, b=shares)
@@ -156,7 +156,7 @@ def _centres(scores: Matrix, rng: Generator) -> Matrix:
     seen, others = np.array_split(scores, 2)
     with warnings.catch_warnings(action="ignore"):
         tried = [kmeans2(seen, count, 6, minit="points", rng=rng)[0] for count in CLUSTERS]
-    costs = [-_log_ratios(others, each, np.full(len(each), 1 / len(each))).mean() for each in tried]
+    costs = [-log_ratios(others, each, np.full(len(each), 1 / len(each))).mean() for each in tried]
     best = tried[int(np.argmin(np.array(costs) + 0.02 * np.arange(len(tried))))]
     labels = half_squared_distances(scores, best).argmin(axis=1)
     return np.array([scores[labels == label].mean(axis=0) for label in np.unique(labels)])

@@ -1,7 +1,7 @@
 """Points for a model's statistics, and the intervals that sampling and the surrogate leave."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from ridgeprobe.errors import InvalidInput
 from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.posterior.posterior import Posterior
 from ridgeprobe.posterior.predictors import CurvePredictor
+from ridgeprobe.problem.domain import Domain
 
 BLOCK_NUMBERS = 1 << 20
 # A sample has this many independent parts, whose scatter gives its error.
@@ -58,21 +59,30 @@ class Sampler:
     """Scrambled Sobol' points, whose normal scores are multiplied by any ``widths``.
 
     Where a few far-out draws carry the variance, as in a product of lognormals, plain ones would
-    miss them, and would not show that they had.
+    miss them, and would not show that they had. They come in blocks of so many ``rows``.
     """
 
-    model: Fitted
+    domain: Domain
+    rows: int
     widths: Vector | None = None
 
     @classmethod
+    def plain(cls, model: Fitted) -> "Sampler":
+        return cls(model.domain, block_rows(model))
+
+    @classmethod
     def of(cls, model: Fitted, rng: Generator) -> "Sampler":
-        sampler, distribution = cls(model), model.domain.distribution
+        return cls.plain(model).widened(model._posterior.coefficients, rng)
+
+    def widened(self, f: Callable[[Matrix], Matrix], rng: Generator) -> "Sampler":
+        """Widen the inputs whose tails carry the variance of f's (n, k) values."""
+        sampler, distribution = self, self.domain.distribution
         if not (sampler.quasi and distribution.peaked) or distribution.dependent_sets:
             return sampler
         peaked = np.isin(np.arange(distribution.dim), distribution.peaked)
         for _ in range(PILOTS):
             (draw,) = next(sampler.blocks(PILOT_POINTS, 1, rng))
-            values = model._posterior.coefficients(draw.points)
+            values = f(draw.points)
             weights = draw.weights()
             squares = weights * np.sum((values - np.average(values, 0, weights)) ** 2, axis=1)
             if not squares.any():
@@ -84,12 +94,12 @@ class Sampler:
 
     @property
     def quasi(self) -> bool:
-        distribution = self.model.domain.distribution
+        distribution = self.domain.distribution
         return not distribution.weighted and distribution.dim <= QUASI_INPUTS
 
     def blocks(self, count: int, sets: int, rng: Generator) -> Iterator[list[Draw]]:
         """Yield ``count`` points in blocks, for each of some ``sets`` that are independent."""
-        domain, rows = self.model.domain, block_rows(self.model)
+        domain, rows = self.domain, self.rows
         sizes = [min(rows, count - start) for start in range(0, count, rows)]
         if not self.quasi:
             for size in sizes:
@@ -108,7 +118,7 @@ class Sampler:
             log_weights = np.log(widths) - scores**2 * (widths**2 - 1) / 2
             scores = scores * widths
         scores = scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE)
-        return Draw(self.model.domain.distribution.from_normal(scores)[0], log_weights)
+        return Draw(self.domain.distribution.from_normal(scores)[0], log_weights)
 
 
 def scalars_of(model: Fitted, count: int) -> list[Posterior]:

@@ -132,7 +132,7 @@ def curve_distribution(
 ) -> CurveDistribution:
     """The surrogate's share of the intervals is one entry's, scaled to each entry's band."""
     rng, posterior = np.random.default_rng(seed), model._posterior
-    predictor, sampler = posterior.predictor, Sampler(model)
+    predictor, sampler = posterior.predictor, Sampler.plain(model)
     basis, scale = predictor.basis, predictor.scale
     samples = min(samples, CURVE_NUMBERS // basis.shape[1], CURVE_SAMPLES)
     sizes = part_sizes(samples)

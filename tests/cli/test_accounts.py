@@ -11,10 +11,10 @@ from SALib.util import read_param_file
 from ridgeprobe import Box, InvalidInput
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.tables.table import Reading
-from ridgeprobe_cli.tables.bounds import read_bounds
 from ridgeprobe_cli.tables.points import read_points
 from ridgeprobe_cli.tables.results import read_told
 from ridgeprobe_cli.tables.runs import Choice, read_runs
+from tests.support.tables import read_bounds
 
 WING = Box([0, 0, 0], [9, 9, 9], ["chord", "angle", "load"])
 NAN = float("nan")

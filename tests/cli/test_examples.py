@@ -49,6 +49,17 @@ def test_the_optimum_and_the_calibration(served):
         assert abs(mean - true) < 3 * std < 4
 
 
+def test_the_design_under_uncertainty(served, tmp_path):
+    printed = served.program("sh", EXAMPLES / "questions" / "design.sh")
+    design = [float(re.search(rf"generator{n} = ([\d.]+)", printed)[1].rstrip(".")) for n in (2, 3)]
+    # The first generator makes up the loads' sum, so its 99th percentile is where that sum's is.
+    stds = np.array([9, 10, 12.5])
+    loads = [90, 100, 125] + 2.326 * stds**2 / np.linalg.norm(stds)
+    slack = runpy.run_path(tmp_path / "grid.py")["plan"]([*design, *loads])["slack"]
+    assert 147 < slack < 150.7
+    assert "at its limit" in printed and "at its limit" in (tmp_path / "design.html").read_text()
+
+
 def test_the_clinic(served, tmp_path):
     printed = served.program("sh", EXAMPLES / "clinic" / "run.sh")
     day = runpy.run_path(tmp_path / "clinic.py")["mean_wait"]

@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import pytest
 
 from ridgeprobe import Box, InvalidInput, ServiceError
 from ridgeprobe.client.questions import limit_of
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.tables.table import Reading
-from ridgeprobe_cli.asking import Flags
+from ridgeprobe_cli.asking import Flags, with_goal
+from ridgeprobe_cli.stating import Ties, read_job
 from ridgeprobe_cli.tables.measurements import read_measurements
 
 T = {"name": "T", "size": 3, "axis": {"name": "time", "values": [0, 0.5, 2]}}
@@ -46,8 +49,11 @@ def test_one_question_at_a_time():
 def test_a_questions_options_and_its_json():
     assert goal_of(above=["1"], crashes="fail")["crashes"] == "fail"
     assert goal_of(minimize=["mass"], over=["w, t", "h"])["over"] == ["w", "t", "h"]
+    assert goal_of(probability=["peak > 1 or max(T) > 2"])["event"] == "peak > 1 or max(T) > 2"
+    statistics = goal_of(estimate=["mean(peak)", "std(mass)"], within=0.1)
+    assert (statistics["of"], statistics["within"]) == (["mean(peak)", "std(mass)"], 0.1)
     assert goal_of(stated=['{"kind": "accuracy"}']) == {"kind": "accuracy"}
-    for flags in ({"crashes": "fail"}, {"over": ["w"]}, {"stated": ["{kind}"]}):
+    for flags in ({"crashes": "fail"}, {"over": ["w"]}, {"within": 0.1}, {"stated": ["{kind}"]}):
         with pytest.raises(InvalidInput, match=r"needs --|give a JSON object"):
             goal_of(**flags)
 
@@ -127,3 +133,32 @@ def test_a_job_is_asked_one_question_after_another(client, served, tmp_path):
     assert (tmp_path / "points.csv").read_text().startswith("a,b\n")
     job.extend(goal={"kind": "accuracy"})
     assert "no goal" in served("answer", job.id, code=1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,lower,upper,chosen\nw,1,4,yes\nload,0,1,no\nt,1,4,YES\n",
+        "Chosen;Name;Min;Max\nx;w;1;4\n;load;0;1\nx;t;1;4\n",
+        "name,distribution,lower,upper,mean,std,chosen\nw,uniform,1,4,,,1\n"
+        "load,normal,,,5,1,0\nt,uniform,1,4,,,TRUE\n",
+    ],
+)
+def test_a_table_marks_the_inputs_that_are_chosen(text, tmp_path):
+    (path := tmp_path / "inputs.csv").write_text(text)
+    stated = read_job(path, Reading(), Ties())
+    assert stated["domain"].labels == ["w", "load", "t"]
+    flags = Flags(**dict.fromkeys(Flags.__dataclass_fields__))
+    assert with_goal(stated, flags, Reading()).keys() == {"domain"}
+    for over, expected in ((None, ["w", "t"]), (["t"], ["t"])):
+        asked = replace(flags, minimize=["mean(y)"], over=over)
+        assert with_goal(stated, asked, Reading())["goal"]["over"] == expected
+    path.write_text("name,lower,upper,chosen\nw,1,4,perhaps\n")
+    with pytest.raises(InvalidInput, match="neither yes nor no"):
+        read_job(path, Reading(), Ties())
+
+
+def test_a_limit_may_hold_a_comparison_of_its_own():
+    text = "probability(stress > `a<b` or max(T) >= 9)"
+    assert limit_of(f"{text} <= 1e-3") == {"output": text, "upper": 1e-3}
+    assert limit_of("1 < w * (t - 1) < 2") == {"output": "w * (t - 1)", "lower": 1, "upper": 2}

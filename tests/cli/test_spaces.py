@@ -15,7 +15,7 @@ from ridgeprobe.client import dakota
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.tables.table import Reading
 from ridgeprobe_cli.stating import Ties, read_job
-from ridgeprobe_cli.tables.bounds import read_bounds
+from tests.support.tables import read_bounds
 
 LEVELS = ["bare", "=1+1", "oil; $(hot)"]
 SPACE = Space(

@@ -8,10 +8,10 @@ from ridgeprobe import Box, InvalidInput
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.tables.table import Reading
 from ridgeprobe.tables.writing import write_rows
-from ridgeprobe_cli.tables.bounds import read_bounds
 from ridgeprobe_cli.tables.points import read_points
 from ridgeprobe_cli.tables.results import compare, read_told
 from ridgeprobe_cli.tables.runs import Choice, read_runs
+from tests.support.tables import read_bounds
 
 BOX = Box([0.1, 1e3], [0.45, 1e6], ["länge", "Re"], ["linear", "log"])
 SPEC = Spec(domain=BOX, budget=9, outputs=["drag"])

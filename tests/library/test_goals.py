@@ -215,7 +215,7 @@ def test_a_finished_job_takes_another_question():
     assert learner.answer.probability == pytest.approx(0.05, rel=0.03)
     learner.extend(goal={"kind": "optimum", "maximize": "y"})
     assert learner.answer.values["y"] == learner.answer.point[0] > 0.8
-    with pytest.raises(InvalidInput, match="'z' is not one"):
+    with pytest.raises(InvalidInput, match="'z' is no output"):
         learner.extend(goal={"kind": "optimum", "maximize": "z"})
 
 
@@ -225,7 +225,7 @@ def test_a_finished_job_takes_another_question():
         ({"kind": "probability", "above": 1}, "name its `output`"),
         ({"kind": "probability", "output": "y", "above": 1, "below": 2}, "either"),
         ({"kind": "probability", "output": "T", "above": 1}, "is a curve"),
-        ({"kind": "optimum", "minimize": "drag"}, "'drag' is not one"),
+        ({"kind": "optimum", "minimize": "drag"}, "'drag' is no output"),
         (
             {
                 "kind": "optimum",
@@ -322,7 +322,11 @@ def test_an_observation_neither_unsettles_an_optimum_nor_shifts_its_forecasts():
 def test_an_optimum_chooses_no_random_input_unless_it_is_told_to():
     space = Space({"area": (1, 2), "load": Input("normal", mean=500, std=100), "g": 9.81})
     least = {"kind": "optimum", "minimize": "y"}
-    for over, cause in ((None, "'load'.*`over`"), (["area"], "leaves out 'load'"), (["x"], "'x'")):
+    for over, cause in (
+        (None, "'load'.*`over`"),
+        (["area"], "y differs from run to run"),
+        (["x"], "'x'"),
+    ):
         with pytest.raises(InvalidInput, match=cause):
             Learner(space, 9, goal=least | {"over": over})
     with pytest.raises(InvalidInput, match="`over`"):

@@ -86,7 +86,10 @@ def extend(
     budget: Annotated[int | None, Option(min=0, help="The new total.")] = None,
     above: o.Above = None,
     below: o.Below = None,
+    probability: o.Probability = None,
     crashes: o.Crashes = None,
+    estimate: o.Estimate = None,
+    within: o.Within = None,
     minimize: o.Minimize = None,
     maximize: o.Maximize = None,
     subject_to: o.SubjectTo = None,
@@ -107,7 +110,19 @@ def extend(
     from ridgeprobe_cli import asking, connecting, printing
 
     question = asking.Flags(
-        above, below, crashes, minimize, maximize, subject_to, over, match, match_std, goal
+        above,
+        below,
+        probability,
+        crashes,
+        estimate,
+        within,
+        minimize,
+        maximize,
+        subject_to,
+        over,
+        match,
+        match_std,
+        goal,
     )
     if budget is None and not (accuracy or any(vars(question).values())):
         raise BadParameter("give it, a question, or both", param_hint="--budget")

@@ -24,7 +24,10 @@ def create(
     axis: o.Axis = None,
     above: o.Above = None,
     below: o.Below = None,
+    probability: o.Probability = None,
     crashes: o.Crashes = None,
+    estimate: o.Estimate = None,
+    within: o.Within = None,
     minimize: o.Minimize = None,
     maximize: o.Maximize = None,
     subject_to: o.SubjectTo = None,
@@ -64,7 +67,19 @@ def create(
     ties = stating.Ties(correlations, constraints, groups, correlation_measure)
     fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
     question = asking.Flags(
-        above, below, crashes, minimize, maximize, subject_to, over, match, match_std, goal
+        above,
+        below,
+        probability,
+        crashes,
+        estimate,
+        within,
+        minimize,
+        maximize,
+        subject_to,
+        over,
+        match,
+        match_std,
+        goal,
     )
     fields = asking.with_goal(fields, question, Reading(decimal))
     with connecting.connected(server, data) as client:

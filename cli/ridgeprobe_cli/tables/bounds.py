@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 from ridgeprobe.base.fields import validated
 from ridgeprobe.errors import InvalidInput
@@ -31,28 +33,53 @@ SCALE = ("scale", "scales", "log", "log scale", "distribution", "dist")
 LINEAR = {"", "linear", "lin", "unif", "uniform", "na", "no", "false", "0"}
 LOGARITHMIC = {"log", "log10", "ln", "logarithmic", "logunif", "loguniform", "yes", "true", "1"}
 CONTINUOUS = {"", "continuous", "cont", "real", "float", "float64", "double", "number", "numeric"}
+CHOSEN = {"yes", "y", "true", "1", "1.0", "x", "✓"}
+NOT_CHOSEN = {"", "no", "n", "false", "0", "0.0", "-"}
 SHAPING_WORD = re.compile(
     r"int(eger|32|64)?|discrete|categorical|choice|bool(ean)?|binary|ordinal|ganzzahl(ig)?"
     r"|(log|trunc)?norm(al)?|gauss(ian)?|triang(ular)?|weibull|gumbel"
 )
 
 
-def read_bounds(path: Path, reading: Reading, groups: bool = False) -> Box | Space:
-    """Return a box if every input is uniform or log-uniform, unless its ``groups`` are wanted."""
+class InputsTable(NamedTuple):
+    """``chosen`` names the inputs that an optimum may choose, if the table marks any."""
+
+    domain: Box | Space
+    chosen: list[str]
+
+
+def read_inputs_table(path: Path, reading: Reading, groups: bool = False) -> InputsTable:
+    """The domain is a box if every input is uniform or log-uniform, and no ``groups`` count."""
     # SALib finds a file's separator by Python's sniffer, which knows the colon too.
     sheet = read_sheet(path, reading.sheet, (*SEPARATORS, ":"), (NAMES, KIND))
     salib = salib_layout(sheet)
     kinds = None if salib else layout_of_kinds(sheet, reading)
     with opened(path, reading, (*LOWER, *UPPER), sheet, salib or kinds) as table:
         refuse_total(table)
-        if kinds:
-            return _space(table, read_inputs(table))
-        name, lower, upper, scale = _named(table) if table.header else _by_position(table)
-        group = table.find("group") if table.header else 3 if scale != 3 < table.width else None
-        if not table.header and scale and set(map(fold, table.cells(scale))) & DISTRIBUTIONS:
-            return _space(table, read_salib(table, scale), group)
-        box = _box(table, name, lower, upper, scale)
-        return _space(table, [Input(**f) for f in inputs_of(box)], group) if groups else box
+        marks = _marks(table)
+        domain = _space(table, read_inputs(table)) if kinds else _bounded(table, groups)
+        return InputsTable(domain, list(compress(domain.labels, marks)))
+
+
+def _marks(table: Table) -> list[bool]:
+    if not table.header or (column := table.find("chosen")) is None:
+        return []
+    marks = [text.casefold() for text in table.texts(column)]
+    for mark, row in zip(marks, table.rows, strict=True):
+        if mark not in CHOSEN | NOT_CHOSEN:
+            raise table.refuse(
+                f"{shown(mark)} is neither yes nor no: write one of those", row, column
+            )
+    return [mark in CHOSEN for mark in marks]
+
+
+def _bounded(table: Table, groups: bool) -> Box | Space:
+    name, lower, upper, scale = _named(table) if table.header else _by_position(table)
+    group = table.find("group") if table.header else 3 if scale != 3 < table.width else None
+    if not table.header and scale and set(map(fold, table.cells(scale))) & DISTRIBUTIONS:
+        return _space(table, read_salib(table, scale), group)
+    box = _box(table, name, lower, upper, scale)
+    return _space(table, [Input(**f) for f in inputs_of(box)], group) if groups else box
 
 
 def _space(table: Table, inputs: list[Input], group: int | None = None) -> Space:
@@ -97,7 +124,8 @@ def _named(table: Table) -> tuple[int | None, int, int, int | None]:
         found = ", ".join(map(table.label, range(min(table.width, 8))))
         raise table.refuse(f"name two columns `lower` and `upper`; the header has {found}")
     name, scale = table.find(*NAMES), table.find(*SCALE)
-    words = [column for column in range(table.width) if not table.has_numbers(column)]
+    others = (column for column in range(table.width) if column != table.find("chosen"))
+    words = [column for column in others if not table.has_numbers(column)]
     if scale is None:
         scale = next((column for column in words if _holds_scales(table, column)), None)
     if name is None:

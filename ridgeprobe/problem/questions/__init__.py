@@ -8,11 +8,12 @@ from ridgeprobe.problem.questions.calibration import Calibration, CalibrationAns
 from ridgeprobe.problem.questions.optimum import Optimum, OptimumAnswer
 from ridgeprobe.problem.questions.probability import Probability, ProbabilityAnswer
 from ridgeprobe.problem.questions.question import Accuracy
+from ridgeprobe.problem.questions.statistics import Statistics, StatisticsAnswer
 
 Question: TypeAlias = Annotated[
-    Accuracy | Probability | Optimum | Calibration, Field(discriminator="kind")
+    Accuracy | Probability | Statistics | Optimum | Calibration, Field(discriminator="kind")
 ]
-Answer: TypeAlias = ProbabilityAnswer | OptimumAnswer | CalibrationAnswer
+Answer: TypeAlias = ProbabilityAnswer | StatisticsAnswer | OptimumAnswer | CalibrationAnswer
 ANSWER: TypeAdapter[Answer] = TypeAdapter(Annotated[Answer, Field(discriminator="kind")])
 
 

@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Vector
 from ridgeprobe.base.fields import Bound, Name, Record
-from ridgeprobe.base.layout import Layout
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.questions.question import (
     BaseAnswer,
     BaseQuestion,
@@ -62,7 +62,8 @@ class Calibration(BaseQuestion):
     def outputs(self, names: Sequence[str]) -> list[str]:
         return list(self.data)
 
-    def check(self, layout: Layout) -> None:
+    def check(self, scope: Scope) -> None:
+        layout = scope.layout
         for name, measured in self.data.items():
             if (found := len(measured.arrays[0])) != (size := layout.size(place_of(name, layout))):
                 raise ValueError(

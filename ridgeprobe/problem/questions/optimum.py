@@ -7,9 +7,15 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ridgeprobe.base import limits
-from ridgeprobe.base.fields import Bound, Name, Record, optional
+from ridgeprobe.base.arrays import Vector
+from ridgeprobe.base.fields import Bound, Expression, Name, Record, optional
+from ridgeprobe.base.levels import Level
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.expressions.parser import check_within_statistics, parse_number
+from ridgeprobe.problem.expressions.scope import Scope
+from ridgeprobe.problem.expressions.terms import Term, columns_of, statistics_of
+from ridgeprobe.problem.expressions.tokens import mentioned
 from ridgeprobe.problem.questions.question import (
     BaseAnswer,
     BaseQuestion,
@@ -19,6 +25,8 @@ from ridgeprobe.problem.questions.question import (
     Step,
     by_input,
     cell,
+    check_cost,
+    check_length,
     example,
 )
 
@@ -27,7 +35,7 @@ NAMED = 12
 
 
 class Limit(Record):
-    output: Name
+    output: Expression = Field(description="An output, or an expression.")
     lower: Bound | None = optional()
     upper: Bound | None = optional()
 
@@ -39,17 +47,18 @@ class Limit(Record):
 
 
 class Optimum(BaseQuestion):
-    """The run with the least, or greatest, value of one output, within limits on any."""
+    """The least, or greatest, value of an output or an expression, within limits on any."""
 
     model_config = example(kind="optimum", minimize="y")
 
     kind: Literal["optimum"]
-    minimize: Name | None = optional()
-    maximize: Name | None = optional()
+    minimize: Expression | None = optional()
+    maximize: Expression | None = optional()
     subject_to: Annotated[list[Limit], Field(max_length=2 * limits.OUTPUTS)] = Field([])
     over: Annotated[list[Name], Field(max_length=limits.INPUTS)] | None = optional(
         "The inputs that may be chosen. It may be left out where every input is uniform, "
-        "log-uniform, an integer, a choice or fixed."
+        "log-uniform, an integer, a choice or fixed. Any others stay random, and outputs must then "
+        "stand within statistics, such as `mean(y)`."
     )
 
     @model_validator(mode="after")
@@ -64,6 +73,41 @@ class Optimum(BaseQuestion):
                 )
         return self
 
+    def check(self, scope: Scope) -> None:
+        labels = scope.domain.labels
+        if unknown := sorted(set(self.over or ()) - set(labels)):
+            raise ValueError(f"goal.over: {unknown[0]!r} is not one of {_some(labels)}")
+        check_length(self.texts, scope, "goal")
+        check_cost(terms := self.terms(scope), "goal")
+        if not columns_of(*terms):
+            raise ValueError("goal: it names no output, and so needs no run")
+        if self.under_uncertainty(terms, scope.domain):
+            if scope.domain.concentrates_measure:
+                raise ValueError("goal: a design under uncertainty needs a box or a space")
+            certain = set(range(len(labels))) - set(self.left_random(scope.domain))
+            for term, text in zip(terms, self.texts, strict=True):
+                check_within_statistics(term, certain, text, self._field_of(text))
+
+    def terms(self, scope: Scope) -> list[Term]:
+        return [parse_number(text, scope, self._field_of(text)) for text in self.texts]
+
+    def chosen(self, domain: Domain) -> list[int]:
+        """Return the places of the inputs that may be chosen, and are not fixed."""
+        over, labels = set(domain.labels if self.over is None else self.over), domain.labels
+        return [place for place in np.unique(domain.free).tolist() if labels[place] in over]
+
+    def left_random(self, domain: Domain) -> list[int]:
+        return sorted(set(domain.free.tolist()) - set(self.chosen(domain)))
+
+    def under_uncertainty(self, terms: Sequence[Term], domain: Domain) -> bool:
+        """Whether the answer is a design and its statistics, and not a run."""
+        return bool(statistics_of(*terms) or self.left_random(domain))
+
+    def _field_of(self, text: str) -> str:
+        if text != self.objective:
+            return "goal.subject_to"
+        return "goal.minimize" if self.minimize else "goal.maximize"
+
     def admit(self, domain: Domain) -> None:
         """An optimum that chose its own loads and strengths would be a design that fails."""
         labels = domain.labels
@@ -71,18 +115,18 @@ class Optimum(BaseQuestion):
             if random := [labels[place] for place in domain.distribution.peaked]:
                 raise InvalidInput(
                     f"goal: an optimum would pick lucky values of {_some(random)}, which have "
-                    "distributions. Fix them at their design values or, if they may be chosen, "
-                    "name every input in `over`"
+                    "distributions. Name those that may be chosen in `over`, and the others "
+                    "stay random"
                 )
             return
-        if unknown := sorted(set(self.over) - set(labels)):
-            raise InvalidInput(f"goal.over: {unknown[0]!r} is not one of {_some(labels)}")
-        free = dict.fromkeys(labels[place] for place in domain.free)
-        if left := sorted(free.keys() - set(self.over)):
-            raise InvalidInput(
-                f"goal.over: it leaves out {_some(left)}: name them too, or fix them at their "
-                "design values"
-            )
+        if not (chosen := set(self.chosen(domain))):
+            raise InvalidInput("goal.over: name an input that is not fixed")
+        for tied in (set(each.tolist()) for each in domain.distribution.dependent_sets):
+            if tied & chosen and (others := tied & set(self.left_random(domain))):
+                raise InvalidInput(
+                    f"goal.over: {labels[min(tied & chosen)]!r} is chosen, but a correlation or a "
+                    f"constraint ties it to {labels[min(others)]!r}, which is not: remove that tie"
+                )
 
     @property
     def objective(self) -> str:
@@ -100,9 +144,13 @@ class Optimum(BaseQuestion):
             )
         return found
 
-    def outputs(self, names: Sequence[str]) -> list[str]:
-        """The objective comes first."""
+    @property
+    def texts(self) -> list[str]:
+        """The objective, and then whatever else is limited."""
         return list(dict.fromkeys([self.objective, *self.ranges]))
+
+    def outputs(self, names: Sequence[str]) -> list[str]:
+        return mentioned(self.texts, names)
 
 
 def _some(names: Sequence[str]) -> str:
@@ -110,25 +158,32 @@ def _some(names: Sequence[str]) -> str:
 
 
 class OptimumAnswer(BaseAnswer):
-    """A run that was made. Where runs scatter, it is chosen by their mean."""
+    """A run that was made, chosen by its mean where runs scatter; or a design under uncertainty.
+
+    A design need not be a run, and has no ``id`` or ``values``.
+    """
 
     _point_fields = ("point",)
 
     kind: Literal["optimum"] = "optimum"
-    id: int
-    point: Point
+    id: int | None
+    point: Point = Field(description="Inputs that stay random are at a central value.")
+    design: dict[str, Level] = Field({}, description="The chosen inputs. A choice has its level.")
     values: dict[str, float | list[float] | None]
     estimates: dict[str, IntervalEstimate] = Field(
-        {}, description="The mean there of the objective, and of each limited output."
+        {}, description="The objective and all that is limited, by their texts; with noise, means."
     )
-    feasible: bool = Field(description="Where runs scatter, each limit holds with 90% belief.")
-    active: list[str] = Field(description="The outputs that are at a limit, or beyond one.")
+    feasible: bool = Field(description="Where it is in doubt, each limit holds with 90% belief.")
+    active: list[str] = Field(description="The texts of all that is at a limit, or beyond one.")
     history: list[Step]
 
     def tables(self, inputs: Sequence[str]) -> list[Rows]:
-        at_limit = "at its limit" if self.feasible else "beyond its limit"
+        def shown(name: str, figure: str) -> str:
+            at_limit = "at its limit" if self.feasible else "beyond its limit"
+            return f"{figure}, {at_limit}" if name in self.active else figure
+
         outputs = [
-            {"output": name, "value": f"{cell(y)}, {at_limit}" if name in self.active else cell(y)}
+            {"output": name, "value": shown(name, cell(y))}
             for name, y in self.values.items()
             if not isinstance(y, list)
         ]
@@ -136,7 +191,18 @@ class OptimumAnswer(BaseAnswer):
             outputs = [
                 row | {"mean": str(self.estimates.get(row["output"], ""))} for row in outputs
             ]
-        return [outputs, by_input(inputs, {"value": self.point}, range(len(inputs)))]
+        others = [
+            {"of": text, "estimate": shown(text, str(each))}
+            for text, each in self.estimates.items()
+            if text not in self.values
+        ]
+        places = [n for n, name in enumerate(inputs) if self.id is not None or name in self.design]
+        return [*filter(None, [others, outputs]), by_input(inputs, {"value": self.point}, places)]
 
     def points(self) -> list[list[Any]]:
         return [self.point]
+
+
+def design_of(domain: Domain, point: Vector, chosen: Sequence[int]) -> dict[str, Level]:
+    shown = domain.coding.decode(point).tolist()
+    return {domain.labels[place]: shown[place] for place in chosen}

@@ -7,15 +7,22 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
-from ridgeprobe.base.fields import Bound, Name, optional
+from ridgeprobe.base.fields import Bound, Expression, Name, optional
 from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.expressions.parser import parse_event
+from ridgeprobe.problem.expressions.scope import Scope
+from ridgeprobe.problem.expressions.terms import Term
+from ridgeprobe.problem.expressions.tokens import mentioned
 from ridgeprobe.problem.questions.question import (
     BaseAnswer,
     BaseQuestion,
+    Crashes,
+    IntervalEstimate,
     Point,
     Rows,
     Step,
     by_input,
+    check_cost,
     example,
 )
 
@@ -23,7 +30,7 @@ SHOWN_DESIGN_POINTS = 4
 
 
 class Probability(BaseQuestion):
-    """How likely the ``output`` is to lie ``above``, or ``below``, a threshold."""
+    """How likely the ``output`` is to lie ``above`` or ``below`` a threshold; or an ``event``."""
 
     model_config = example(kind="probability", above=1.8)
 
@@ -31,21 +38,35 @@ class Probability(BaseQuestion):
     output: Name | None = optional("It may be left out if the job has only one.")
     above: Bound | None = optional()
     below: Bound | None = optional()
-    crashes: Literal["fail", "safe"] | None = optional(
+    event: Expression | None = optional("A condition, such as `stress > 270 or max(T) > 900`.")
+    crashes: Crashes | None = optional(
         "What a crashed run counts as, where crashes gather in a region. Left out, the interval "
         "spans both readings."
     )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.above is None) == (self.below is None):
-            raise ValueError("give either `above` or `below`")
+        if [self.above, self.below, self.event].count(None) != 2:
+            raise ValueError("give either `above`, `below` or `event`")
+        if self.event and self.output:
+            raise ValueError("an `event` names its own outputs: leave `output` out")
         return self
 
     def outputs(self, names: Sequence[str]) -> list[str]:
+        if self.event:
+            return mentioned([self.event], names)
         if not self.output and len(names) > 1:
             raise ValueError(f"goal: name its `output`, one of {', '.join(names[:8])}")
         return [self.output or names[0]]
+
+    def check(self, scope: Scope) -> None:
+        if self.event:
+            check_cost(self.terms(scope), "goal.event")
+        else:
+            super().check(scope)
+
+    def terms(self, scope: Scope) -> list[Term]:
+        return [parse_event(self.event, scope, "goal.event")] if self.event else []
 
     def admit(self, domain: Domain) -> None:
         domain.distribution.check_weights()
@@ -74,9 +95,15 @@ class ProbabilityAnswer(BaseAnswer):
     importance: list[float] = Field(description="Each input's share of their squared distance.")
     history: list[Step]
     ruled_out: RuledOut | None = optional()
+    modes: dict[str, IntervalEstimate] | None = optional(
+        "The probability of each comparison in the event, whatever the others do."
+    )
 
     def tables(self, inputs: Sequence[str]) -> list[Rows]:
         found: list[Rows] = []
+        if self.modes and len(self.modes) > 1:
+            modes = sorted(self.modes.items(), key=lambda pair: -pair[1].value)
+            found.append([{"mode": text, "probability": str(each)} for text, each in modes])
         if ruled := self.ruled_out:
             share = math.floor(100 * ruled.directions)
             text = f"another broad failure mode likelier than {ruled.probability:.1g}"

@@ -7,13 +7,17 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
+from ridgeprobe.base import limits
 from ridgeprobe.base.fields import Record, optional
 from ridgeprobe.base.layout import Layout
 from ridgeprobe.base.levels import Coding
 from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.expressions.scope import Scope
+from ridgeprobe.problem.expressions.terms import Column, Comparison, Statistic, Term
 
 # Over HTTP a choice in a point is its index, and in Python its level.
 Point = Annotated[list[Any], WithJsonSchema({"type": "array", "items": {"type": "number"}})]
+Crashes: TypeAlias = Literal["fail", "safe"]
 # A table, as its rows. Each maps the columns' headings to its cells.
 Rows: TypeAlias = list[dict[str, str]]
 
@@ -30,17 +34,41 @@ class BaseQuestion(Record):
     def outputs(self, names: Sequence[str]) -> list[str]:
         """Return the outputs, of a job with these ``names``, that a run needs to be of use."""
 
-    def check(self, layout: Layout) -> None:
+    def check(self, scope: Scope) -> None:
         """Raise a ``ValueError`` unless the job's outputs suit it. By default they are scalars."""
+        layout = scope.layout
         for name in self.outputs(layout.names):
             if layout.shapes[place_of(name, layout)]:
                 raise ValueError(
-                    f"goal: {name!r} is a curve: have the simulator also return the number that "
-                    "matters, such as its peak"
+                    f"goal: {name!r} is a curve: ask about a number from it, by an `event` such as "
+                    "max(T) > 900"
                 )
+
+    def terms(self, scope: Scope) -> list[Term]:
+        """Return its expressions, parsed. Any number that they take from a curve is modelled."""
+        return []
 
     def admit(self, domain: Domain) -> None:
         """Raise :class:`InvalidInput` unless the domain suits it. This may take a while."""
+
+
+def check_length(texts: Sequence[str], scope: Scope, field: str) -> None:
+    """Call this before parsing them, which is done while other requests wait."""
+    if sum(len(text) for text in texts if text not in scope.layout.names) > limits.GOAL_LENGTH:
+        raise ValueError(
+            f"{field}: its expressions may have {limits.GOAL_LENGTH} characters in all"
+        )
+
+
+def check_cost(terms: Sequence[Term], field: str) -> None:
+    """Each of these is sampled or fitted apart, in every round."""
+    for kind, most, name in (
+        (Comparison, limits.COMPARISONS, "comparisons"),
+        (Statistic, limits.STATISTICS, "statistics"),
+        (Column, limits.OUTPUTS, "outputs and numbers from curves"),
+    ):
+        if len({each.text for term in terms for each in term.parts(kind)}) > most:
+            raise ValueError(f"{field}: it may hold {most} {name} in all")
 
 
 def place_of(name: str, layout: Layout) -> int:

@@ -144,6 +144,23 @@ class Space(Part):
         vars(other)["chart"] = chart
         return other
 
+    def held_at(self, point: Vector, places: Sequence[int]) -> "Space":
+        """Return the space with these inputs fixed as in ``point``. No others are tied to them."""
+        names = {self.labels[place] for place in places}
+        inputs = list(self.inputs)
+        for place in places:
+            inputs[place] = Input("fixed", name=inputs[place].name, value=float(point[place]))
+        # It is built without its checks, since here every input may be fixed.
+        held = object.__new__(Space)
+        vars(held).update(
+            inputs=inputs,
+            correlation=[each for each in self.correlation if names.isdisjoint(each.inputs)],
+            constraints=[each for each in self.constraints if names.isdisjoint(each.weights)],
+            correlation_measure=self.correlation_measure,
+            chart=None,
+        )
+        return held
+
     @property
     def dim(self) -> int:
         return len(self.inputs)

@@ -1,0 +1,51 @@
+"""Runs in order of merit: within the limits first, and then by their objective."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Runs' (n, m) ``values``, of which the first column is to be made greatest on its ``side``.
+
+    ``limits`` is (2, m). A run that is not ``inside`` the domain informs the fits, but is no
+    answer. Where values are estimates, each must be inside its limits by its entry of ``margins``.
+    """
+
+    values: Matrix
+    side: int
+    limits: Matrix
+    inside: Mask
+    margins: Matrix | float = 0.0
+
+    @cached_property
+    def spreads(self) -> Vector:
+        low, high = np.quantile(self.values, [0.16, 0.84], axis=0)
+        return np.asarray(np.maximum((high - low) / 2, 1e-300))
+
+    @cached_property
+    def violations(self) -> Vector:
+        """How far each run is beyond the limits, in its outputs' spreads."""
+        lower, upper = self.limits
+        beyond = (np.maximum(lower - self.values, self.values - upper) + self.margins).clip(0)
+        return np.asarray(np.sum(beyond / self.spreads, axis=1))
+
+    @cached_property
+    def order(self) -> Indices:
+        return np.lexsort([-self.side * self.values[:, 0], self.violations, ~self.inside])
+
+    @property
+    def best(self) -> int:
+        return int(self.order[0])
+
+    @property
+    def feasible(self) -> bool:
+        return not self.violations[self.best]
+
+    def lead_over(self, row: int) -> float:
+        """Return how far the best run's objective is from this one's, in spreads."""
+        return float(abs(self.values[self.best, 0] - self.values[row, 0]) / self.spreads[0])
