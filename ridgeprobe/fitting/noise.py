@@ -25,6 +25,8 @@ from ridgeprobe.posterior.noise import Noise
 SCORING_STEPS, LARGEST_STEP = 8, 8.0
 # The table of the noise's quantiles has this many rows.
 KNOTS = 41
+# A term of its shape is shrunk to 0 where its square is this share of one that stands out.
+SHRINKAGE = 0.25
 
 
 @dataclass(frozen=True)
@@ -213,26 +215,30 @@ def _shaped(noise: Noise, residuals: Vector, config: NoiseConfig) -> Noise:
 
     Among n normal residuals, the coefficient of the orthonormal Hₖ has variance 1 / ((k + 1)·n).
     """
-    # The shape is in doubt whether or not any term stands out.
-    doubt = np.hypot(noise.doubt, max(count := len(residuals), config.fewest_shaped) ** -0.5)
-    noise = replace(noise, doubt=float(doubt))
+    of_shape = max(count := len(residuals), config.fewest_shaped) ** -0.5
+    normal = replace(noise, doubt=float(np.hypot(noise.doubt, config.normal_doubt * of_shape)))
     if count < config.fewest_shaped:
-        return noise
+        return normal
     degrees = np.arange(config.shape_degree + 1)
 
     def basis(scores: Vector) -> Vector:
         return hermite_e.hermevander(scores, degrees[-1]) / np.sqrt(special.factorial(degrees))
 
     scores = special.ndtri((np.arange(count) + 0.5) / count)
-    terms = np.linalg.lstsq(basis(scores), np.sort(residuals) / residuals.std())[0]
-    excess = (terms**2 * (degrees + 1) * count)[2:] / config.shape_deviations**2
+    ranked = np.sort(residuals - residuals.mean()) / residuals.std()
+    # Among so few scores the polynomials are far from orthogonal, and a joint fit would be erratic.
+    projections = (ranked - scores / scores.std()) @ basis(scores) / count
+    excess = (projections**2 * (degrees + 1) * count)[2:] / config.shape_deviations**2
     if excess.max() < 1:
-        return noise
-    terms[0], terms[2:] = 0, terms[2:] * np.maximum(1 - 0.25 / excess, 0)
+        return normal
+    terms = projections / np.mean(basis(scores) ** 2, axis=0)
+    terms[2:] *= 1 - SHRINKAGE / np.maximum(excess, SHRINKAGE)
+    terms[:2] = 0, 1 + terms[1]
     # The last few residuals would decide the tails' slopes, so the table stops short of them.
     knots = np.linspace(scores[2], scores[-3], KNOTS)
     quantiles = basis(knots) @ terms / np.linalg.norm(terms)
     quantiles = (
         np.maximum.accumulate(quantiles) + np.minimum.accumulate(quantiles[::-1])[::-1]
     ) / 2
-    return replace(noise, scores=knots, residuals=quantiles + 1e-3 * knots)
+    doubt = float(np.hypot(noise.doubt, of_shape))
+    return replace(noise, scores=knots, residuals=quantiles + 1e-3 * knots, doubt=doubt)

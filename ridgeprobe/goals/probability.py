@@ -69,6 +69,8 @@ class ProbabilityConfig(GoalConfig):
     # until they would take this share of the runs that are left, which is also the most they get.
     probing_factor: float = 3
     probing_share: float = 0.6
+    # Nor do they wait once the runs that are left are under this share of those made.
+    probing_left: float = 0.4
     # A hidden mode's runs are put this many of its deviations past the threshold.
     lead: float = 0.5
     # The draws of importance sampling in a round, and for a last answer.
@@ -170,7 +172,8 @@ class ProbabilityGoal:
         explored = evidence.exhausted or not len(search.probes)
         upper = upper if explored else min(upper + search.allowance, 1)
         allowed = int(config.probing_share * evidence.left)
-        due = most.factor < config.probing_factor or len(search.probes) >= allowed
+        late = len(search.probes) >= allowed or evidence.left < config.probing_left * evidence.runs
+        due = most.factor < config.probing_factor or late
         history = np.vstack([earlier, [evidence.runs, most.value, lower, upper, most.log_variance]])
         counted = samples if self._crashes == "safe" else every
         whole = ProbabilityReading(most.value, lower, upper)

@@ -17,6 +17,8 @@ from ridgeprobe.uq.rare import LEAST_PROBABILITY, RareRegion, sample_region
 
 # The spread of a probability is taken from this many paths, at this many doubtful points.
 PATHS, PATH_POINTS = 500, 700
+# A path has little left if its probability is under this share of the mean's.
+LITTLE_LEFT = 0.3
 # The draws that `particles` is stated for. Beyond so many inputs, there are fewer of each.
 USUAL_DRAWS, DRAWN_INPUTS, CHAINED_INPUTS = 20_000, 40, 100
 
@@ -178,8 +180,11 @@ def _measured(
     spreads = np.sqrt(chances * (1 - chances))
     if total := weights @ spreads:
         rows = rng.choice(len(points), PATH_POINTS, p=weights * spreads / total)
-        changes = 1.0 * limit.path_failures(points[rows], PATHS, rng) - (chances[rows, None] > 0.5)
-        by_path += total / len(rows) * (1 / spreads[rows]) @ changes
+        failures = limit.path_failures(points[rows], PATHS, rng)
+        shares = total / len(rows) / spreads[rows]
+        moved = by_path + shares @ (1.0 * failures - (chances[rows, None] > 0.5))
+        # Where little is left, the error of a difference would swamp it. It is then added up anew.
+        by_path = np.where(moved < LITTLE_LEFT * by_path, shares @ failures, moved)
     log_variance = region.log_variance
     if region.draws:
         log_variance = max(float(terms @ terms) / terms.sum() ** 2 - 1 / region.draws, 0)

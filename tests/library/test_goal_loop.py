@@ -110,3 +110,20 @@ def test_a_calibration_builds_on_a_base(base):
         ].answer
         misses.append(np.median(np.abs(2 * wavy(np.array(answer.samples)) - 3.2)))
     assert misses[1] < 0.15 and misses[1] < misses[0] / 2
+
+
+def test_priors_over_decades_give_the_exact_width_in_few_runs():
+    times, true = np.linspace(0, 10, 11), np.array([1e4, 1.1])
+
+    def f(x):
+        return x[:, :1] * np.exp(-x[:, 1:] * times)
+
+    data = f(true[None])[0]
+    space = Space([Input("loguniform", lower=a, upper=b) for a, b in ((1e2, 1e6), (0.01, 10))])
+    goal = {"kind": "calibration", "data": {"y": {"values": data, "std": 0.1 * data}}}
+    learner, runs = learn(f, space, 80, goal=goal, outputs=[Curve(name="y", size=11)], seed=0)
+    # In logarithms it is a straight line through points that are each good to 0.1.
+    design = np.column_stack([np.ones(11), times]) / 0.1
+    exact = np.sqrt(np.linalg.inv(design.T @ design).diagonal()) * [true[0], 1]
+    assert learner.answer.converged and runs < 65
+    assert learner.answer.std == pytest.approx(exact, rel=0.15)

@@ -12,9 +12,11 @@ from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, Curve, InvalidInput, Learner, Space, load
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood
+from ridgeprobe.fitting.noise import _shaped
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.prepare.repeatability import Replication
 from ridgeprobe.fitting.prepare.replicates import agree
+from ridgeprobe.posterior.noise import Noise
 from ridgeprobe.problem.runs import REPLICATE
 from ridgeprobe.report.verdict import verdict
 
@@ -110,6 +112,12 @@ def test_skewed_noise_has_skewed_quantiles():
     found = model.quantiles([0.5] * 3, [0.5, 0.95]) + 0.5
     assert found == pytest.approx(stats.expon.ppf([0.5, 0.95]), abs=0.3)
     assert found[0] < model.predict([0.5] * 3) + 0.5 - 0.15
+
+
+def test_normal_noise_is_seldom_given_a_shape():
+    samples = np.random.default_rng(0).standard_normal((100, 60))
+    shaped = [len(_shaped(Noise.constant(1), each, FULL.noise).scores) > 2 for each in samples]
+    assert sum(shaped) <= 4
 
 
 @pytest.mark.parametrize(

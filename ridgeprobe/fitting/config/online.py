@@ -38,6 +38,9 @@ class ModesConfig:
     sweeps: int = 5
     # A run that is above the main mode by less than this share of the usual margin belongs to it.
     harmless: float = 0.01
+    # A hidden mode needs a failing run that lies this many deviations above the main one. At a far
+    # probe, a rough fit of one mode can miss by 15.
+    distinct: float = 25
     # A search anew takes this share of the main mode's runs from it, so many times.
     peeled: float = 0.1
     peels: int = 3

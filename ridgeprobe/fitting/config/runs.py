@@ -73,7 +73,9 @@ class NoiseConfig:
     # from 0.
     fewest_shaped: int = 30
     shape_degree: int = 5
-    shape_deviations: float = 3
+    shape_deviations: float = 2.5
+    # Noise that looks normal may still not be. It keeps this share of a fitted shape's doubt.
+    normal_doubt: float = 0.4
 
 
 @dataclass(frozen=True)

@@ -47,10 +47,14 @@ class HiddenMode:
 
 @dataclass(frozen=True)
 class _Account:
-    """What a mode makes of each run, given the others: the log density of its margin."""
+    """What a mode makes of each run, given the others: the log density of its margin.
+
+    That margin lies above the one ``expected`` by so many deviations: its entry of ``scores``.
+    """
 
     log_densities: Vector
     expected: Vector
+    scores: Vector
 
 
 class ModeFinder:
@@ -95,7 +99,9 @@ class ModeFinder:
         best = min([single, *splits], key=self._cost)
         if anew:
             best = min([best, *map(self._refined, self._halved(best))], key=self._cost)
-        return [self._hidden_mode(own)[1] for own in self._members(best)]
+        # Where the main fit is rough, its own long tails could pass for a mode.
+        distinct = self._past & (self._main(best == MAIN)[0].scores > self._settings.distinct)
+        return [self._hidden_mode(own)[1] for own in self._members(best) if (own & distinct).any()]
 
     def _members(self, labels: Indices) -> list[Mask]:
         """Mark each hidden mode's runs. One that has none past the threshold is no mode."""
@@ -215,8 +221,11 @@ class ModeFinder:
         densities = _log_student(latent - means, stds, self._settings.freedom) - np.log(stretch)
         # The warp cannot reach a value beyond its pole, so the fit rules that out.
         beyond = 1 + gp.output_warp * transform.forward(runs.y) < NEAR_POLE
+        above = np.where(beyond, np.inf, self._threshold.side * (latent - means) / stds)
         account = _Account(
-            np.where(beyond, -1e3, densities), self._threshold.margins(posterior.from_latent(means))
+            np.where(beyond, -1e3, densities),
+            self._threshold.margins(posterior.from_latent(means)),
+            above,
         )
         constant = (
             len(rows) * np.log(2 * np.pi) / 2 + np.log(transform.stretch(runs.centres[rows])).sum()
@@ -265,7 +274,10 @@ class ModeFinder:
         transform = OutputTransform(False, 0, scale)
         posterior = GaussianPosterior(self._prepared.domain, fit.gp, features, transform)
         mode = HiddenMode(posterior.widened(settings.gain), runs.ids[members], valued)
-        self._hidden[key] = _Account(densities, scale * fit.means), mode
+        self._hidden[key] = (
+            _Account(densities, scale * fit.means, (margins / scale - fit.means) / fit.stds),
+            mode,
+        )
         return self._hidden[key]
 
 

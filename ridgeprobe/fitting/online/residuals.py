@@ -20,6 +20,7 @@ from ridgeprobe.fitting.online.forecasts import Contender, norms
 from ridgeprobe.fitting.online.target import TargetOutput
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.posterior import Features, Surrogate
+from ridgeprobe.posterior.logarithms import FromLogarithms
 from ridgeprobe.posterior.modes import Heads, Modes
 from ridgeprobe.posterior.posterior import Posterior
 from ridgeprobe.posterior.predictors import CurvePredictor
@@ -29,6 +30,8 @@ from ridgeprobe.subspace.rank import joint_ridge
 
 # Residuals are cut off here, so that the squares of their squares stay finite.
 LARGEST_RESIDUAL = 1e50
+# A fit of logarithms competes once a residual is this large, among at most so many measurements.
+FAR_OFF, MOST_LOGARITHMS = 1000, 200
 
 
 @dataclass(frozen=True)
@@ -61,17 +64,9 @@ class Residuals:
         return job, []
 
     def columns(self, job: JobContext, part: TargetOutput) -> Observations:
-        prepared, given = part.prepared, part.observations
-        measured = self.measurements[job.view.spec.names[prepared.output]]
-        values, noise_std = given.values, np.sqrt(given.noise)
-        if (curves := job.view.runs.curves.get(prepared.output)) is not None:
-            values = prepared.averaged(curves, part.rows, measured.entries)
-            stds = (
-                prepared.scatter.level[measured.entries]
-                if prepared.scatter
-                else prepared.stated_noise
-            )
-            noise_std = stds / np.sqrt(given.counts)[:, None]
+        given = part.observations
+        measured = self.measurements[job.view.spec.names[part.prepared.output]]
+        values, noise_std = _simulated(job, part, measured)
         residuals = np.clip(
             (values - measured.values) / measured.std, -LARGEST_RESIDUAL, LARGEST_RESIDUAL
         )
@@ -103,6 +98,7 @@ class Residuals:
         order = np.argsort(self.distances(observations), kind="stable")
         nearest = _nearest(self.distances(observations)[order], dim, config.online)
         found, base = [], self._base(job, parts)
+        logarithms = self._in_logarithms(job, parts, observations)
         for index, rows in enumerate([order, order[:nearest]][: 1 + (nearest < len(order))]):
             some = observations.only(rows)
             if ridge:
@@ -110,9 +106,35 @@ class Residuals:
             else:
                 features = input_features(some, config.selection, zoomed=True)
             found.append({f"{index}/alone": _contender(domain, some, features, None, config)})
+            if logarithms:
+                logs, ratios = logarithms
+                own = _contender(domain, logs.only(rows), features, None, config)
+                posterior = FromLogarithms(own.posterior, ratios)
+                found[-1][f"{index}/logarithms"] = replace(own, posterior=posterior, cost=lambda: 0)
             if base:
                 found[-1][f"{index}/on base"] = _contender(domain, some, features, base, config)
         return found
+
+    def _in_logarithms(
+        self, job: JobContext, parts: Sequence[TargetOutput], residuals: Observations
+    ) -> tuple[Observations, Vector] | None:
+        """Return c·log(simulated / measured) and c = measured / std, if runs miss by decades.
+
+        Near the data those are the residuals. Far off, they do not dwarf all else.
+        """
+        measurements = self.measurements.values()
+        if residuals.width > MOST_LOGARITHMS or np.abs(residuals.values).max() < FAR_OFF:
+            return None
+        data = np.concatenate([measured.values for measured in measurements])
+        values = np.hstack(
+            [_simulated(job, *pair)[0] for pair in zip(parts, measurements, strict=True)]
+        )
+        if not (np.sign(values) * np.sign(data) > 0).all():
+            return None
+        ratios = data / np.concatenate([measured.std for measured in measurements])
+        logs = np.log(np.abs(values)) - np.log(np.abs(data))
+        noise = residuals.noise * np.exp(np.minimum(-2 * logs, 100))
+        return residuals.with_values(ratios * logs, noise), ratios
 
     def _base(self, job: JobContext, parts: Sequence[TargetOutput]) -> Modes | None:
         """Return what the outputs' bases say of the columns, but for a constant."""
@@ -131,6 +153,16 @@ class Residuals:
             return None
         total: Modes = reduce(add, found)
         return replace(total, parts=tuple(map(_Exact, total.parts)))
+
+
+def _simulated(job: JobContext, part: TargetOutput, measured: Measured) -> tuple[Matrix, Matrix]:
+    """Return the runs' values at the measured entries, and their noise's standard deviation."""
+    prepared, given = part.prepared, part.observations
+    if (curves := job.view.runs.curves.get(prepared.output)) is None:
+        return given.values, np.sqrt(given.noise)
+    stds = prepared.scatter.level[measured.entries] if prepared.scatter else prepared.stated_noise
+    values = prepared.averaged(curves, part.rows, measured.entries)
+    return values, stds / np.sqrt(given.counts)[:, None]
 
 
 def _nearest(distances: Vector, dim: int, config: OnlineConfig) -> int:
