@@ -57,7 +57,8 @@ def test_the_design_under_uncertainty(served, tmp_path):
     loads = [90, 100, 125] + 2.326 * stds**2 / np.linalg.norm(stds)
     slack = runpy.run_path(tmp_path / "grid.py")["plan"]([*design, *loads])["slack"]
     assert 147 < slack < 150.7
-    assert "at its limit" in printed and "at its limit" in (tmp_path / "design.html").read_text()
+    report = (tmp_path / "design-losses.html").read_text()
+    assert "at its limit" in printed and "at its limit" in report
 
 
 def test_the_clinic(served, tmp_path):

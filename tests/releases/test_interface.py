@@ -45,6 +45,10 @@ def broken_fields(old, new, place=""):
         for item in old:
             if all(any(broken_fields(item, other)) for other in new):
                 yield f"{place}: {item}"
+    elif place.endswith("/maxLength") and new is not None:
+        # Text may come to be longer, but not shorter.
+        if new < old:
+            yield f"{place}: {old}"
     elif old != new:
         yield f"{place}: {old}"
 
