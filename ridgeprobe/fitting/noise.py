@@ -112,7 +112,12 @@ def learn_noise(
         )
         noise = _fitted(scatter, mapped.only(seen), means[seen], pooled, features, settings)
         variances = noise.stds(unit, means[:, None])[:, 0] ** 2
-        mapped = replace(mapped, expected=means)
+        centres = means
+        if logarithmic:
+            # About a mean that is smaller than its noise, the logarithm's tangent is so steep that
+            # one high run would land among the largest values.
+            centres = np.maximum(means, span * np.sqrt(variances / counts))
+        mapped = replace(mapped, expected=centres)
 
     stds = np.sqrt(variances)
     # A row of one run has its miss. The runs of another have their own deviations.
@@ -124,7 +129,7 @@ def learn_noise(
         replace(noise, level=span * noise.level), np.append(singles, replicates), settings
     )
     known = (span**2 * variances / counts)[:, None]
-    return replace(observations, noise=known, expected=means), noise
+    return replace(observations, noise=known, expected=centres), noise
 
 
 def _fitted(

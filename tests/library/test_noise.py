@@ -12,7 +12,7 @@ from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, Curve, InvalidInput, Learner, Space, load
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood
-from ridgeprobe.fitting.noise import _shaped
+from ridgeprobe.fitting.noise import _shaped, learn_noise
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.prepare.repeatability import Replication
 from ridgeprobe.fitting.prepare.replicates import agree
@@ -54,6 +54,21 @@ def test_a_negative_run_among_positive_means_rules_the_logarithm_out():
     values = np.exp(4 * points[:, 0]) + np.tile([-1.5, 1.5], 30)
     model = fitted(points, values)
     assert values.min() < 0 and not model.summary.logarithmic and model.error.nrmse < 0.3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_high_run_at_a_mean_below_its_noise_stays_among_the_small_logarithms(seed):
+    rng = np.random.default_rng(seed)
+    points = rng.random((90, 3))
+    means = np.exp(7 * points[:, 0])
+    rows = np.repeat(np.arange(90), np.where(means > 100, 3, 1))
+    values = np.maximum(rng.normal(means[rows], 25), means[rows] / 2)
+    counts = np.bincount(rows)
+    averaged = Observations.of(2 * points - 1, np.bincount(rows, values) / counts)
+    runs = replace(averaged, counts=counts)
+    learnt = learn_noise(runs, values - runs.y[rows], rows, None, True, rng, FULL)[0]
+    standard, transform = learnt.standardised(logarithmic=True)
+    assert np.all(transform.inverse(standard.y) < 5 * np.maximum(runs.y, 25))
 
 
 @pytest.mark.parametrize("size", [None, 4], ids=["scalar", "curve"])
