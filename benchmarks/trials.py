@@ -103,6 +103,21 @@ def snapping(x, _):
     return np.where(loads[:, 1] > 2.8, -40 - loads[:, 0], 3.6 - loads[:, 0])
 
 
+def switching(x, _):
+    """Above a temperature a second formula holds, with a lower strength and another load."""
+    heat, loads = x[:, 0], x[:, 1:] @ turned(3, 2)
+    return np.where(heat > 0.8, np.expm1((2.9 - loads[:, 1]) / 8), (3.6 - loads[:, 0]) / 6)
+
+
+def stripes():
+    """It fails in two oblique bands, and its margin has a kink along each."""
+
+    def margin(x, _):
+        return np.abs(np.abs(x @ turned(3, 1)[:, 0]) - 1.5) - 0.4
+
+    return failing(3, margin, 130, 2 * (special.ndtr(1.9) - special.ndtr(1.1)))
+
+
 def crashing(x, _):
     loads = x @ turned(3, 2)
     return np.where(loads[:, 1] > 2, np.nan, 2.8 - loads[:, 0])
@@ -232,6 +247,7 @@ def design(case):
 
 
 ROOT2, LINEAR = 2**0.5, special.ndtr(-3.2)
+SWITCHED = special.ndtr([-0.8, 0.8]) @ special.ndtr([-2.9, -3.6])
 TRIALS = {
     "smooth": {
         "rp22": lambda: plane(lambda a, b: 2.5 - (a + b) / ROOT2 + 0.1 * (a - b) ** 2, 4.2073e-3),
@@ -253,6 +269,8 @@ TRIALS = {
             3.4789e-3,
         ),
         "rp89": lambda: plane(lambda a, b: np.minimum(8 - a**2 - b, 6 - a / 5 - b), 5.470e-3),
+        "stripes": stripes,
+        "switch": lambda: failing(4, switching, 140, SWITCHED),
         "damage": lambda: failing(4, lambda x, _: np.minimum(linear(x), 0), 100, LINEAR),
         "pass_or_fail": lambda: failing(2, lambda x, _: np.sign(linear(x)), 80, LINEAR),
     },

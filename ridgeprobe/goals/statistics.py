@@ -37,9 +37,9 @@ class StatisticsConfig(GoalConfig):
     # A statistic adds up errors from all over the domain, which few forecasts cannot show are
     # small.
     least_gain: float = 1
-    # Nor do forecasts show that errors lean one way, so for a moment the variances are multiplied
-    # by this as well.
-    moment_gain: float = 3
+    # Nor do they fix the band's size, or show that errors lean one way. So for a moment, each path
+    # has its own factor on the band, whose logarithm has this deviation.
+    band_doubt: float = 0.45
     kernels: tuple[KernelName, ...] = ("smooth", "rough")
     # With what sampling adds, a probability that settles at this factor is known to 5 %.
     probability: ProbabilityConfig = ProbabilityConfig(settled_factor=1.03, alone=False)
@@ -185,9 +185,10 @@ class StatisticsGoal:
         def crashes(points: Matrix) -> Mask:
             return region.mean(points)[:, 0] > 0 if region else np.zeros(len(points), bool)
 
-        widened = (fit.posterior.widened(config.moment_gain) for fit in evidence.fits)
-        posteriors = dict(zip(self._columns, widened, strict=True))
-        sampler = MomentSampler(self._moments, evidence.domain, posteriors, crashes, rng)
+        posteriors = {n: fit.posterior for n, fit in zip(self._columns, evidence.fits, strict=True)}
+        sampler = MomentSampler(
+            self._moments, evidence.domain, posteriors, crashes, config.band_doubt, rng
+        )
         samples = config.samples * (8 if evidence.final else 1)
         while (moments := sampler.moments(samples)) and evidence.final:
             samples *= 8

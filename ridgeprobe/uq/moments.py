@@ -53,7 +53,8 @@ class _Sample(NamedTuple):
 class MomentSampler:
     """Takes ``statistics`` on the same points, so that their errors move together.
 
-    Points count for nothing where a run ``crashes``, or where a quantity is undefined.
+    Points count for nothing where a run ``crashes``, or where a quantity is undefined. Each
+    path's band is scaled by a lognormal factor, whose logarithm has the deviation ``band_doubt``.
     """
 
     def __init__(
@@ -62,6 +63,7 @@ class MomentSampler:
         domain: Domain,
         posteriors: Mapping[str, GaussianPosterior],
         crashes: Callable[[Matrix], Mask],
+        band_doubt: float,
         rng: Generator,
     ) -> None:
         self._statistics, self._crashes, self._rng = statistics, crashes, rng
@@ -70,7 +72,7 @@ class MomentSampler:
         self._sampler = plain.widened(self._standardised, rng)
         self._sample = next(self._samples(PATH_POINTS))
         self.points = self._sample.points
-        self._paths = {name: self._drawn(name) for name in self._posteriors}
+        self._paths = {name: self._drawn(name, band_doubt) for name in self._posteriors}
 
     def moments(self, samples: int) -> dict[str, Moment] | None:
         """Return them by text, or None if one is defined nowhere."""
@@ -128,12 +130,15 @@ class MomentSampler:
         )
         return np.asarray(values / np.maximum(np.ptp(values, axis=0), 1e-300))
 
-    def _drawn(self, name: str) -> Matrix:
+    def _drawn(self, name: str, band_doubt: float) -> Matrix:
         """Return (n, paths) runs. The size of their noise is in doubt too."""
         posterior = self._posteriors[name]
         doubt = posterior.predictor.noise.doubt if posterior.predictor.noise else 0.0
         noises = self._sample.noises[name] * np.exp(doubt * self._rng.standard_normal(PATHS))
-        return np.asarray(posterior.paths(PATHS, self._rng)(self.points)[:, 0] + noises)
+        latent = posterior.to_latent(posterior.paths(PATHS, self._rng)(self.points)[:, 0])
+        middle = posterior.latent_moments(self.points)[0][:, None]
+        factors = self._rng.lognormal(sigma=band_doubt, size=PATHS)
+        return np.asarray(posterior.from_latent(middle + factors * (latent - middle)) + noises)
 
     def _doubts(
         self, statistic: Statistic, drawn: Matrix, value: float, std: float

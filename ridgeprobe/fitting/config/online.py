@@ -67,6 +67,12 @@ class OnlineConfig:
     )
     # The runs that they see: those nearest the limit state, the best run, or the data.
     rows: int = 450
+    # With up to so many inputs, and so many runs to each, kernels are also tried on turned axes.
+    turned_inputs: int = 30
+    turned_runs_per_input: int = 3
+    # With up to so many, a switch of regime is tried if it cuts a regression's squares so often.
+    regime_inputs: int = 12
+    regime_gain: float = 30
     # A search starts warm, with this many evaluations, until the runs have grown by this factor.
     evaluations: int = 20
     cold_growth: float = 1.5

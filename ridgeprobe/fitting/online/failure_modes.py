@@ -6,7 +6,7 @@ one smooth fit of them all would take its runs for outliers.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -46,6 +46,22 @@ class HiddenMode:
 
 
 @dataclass(frozen=True)
+class Split:
+    """The hidden ``modes``, and the ids of the ``strays``: safe runs that no mode explains.
+
+    A stray shows some mode that has never failed. Its value would only bend the others' fits.
+    """
+
+    modes: Sequence[HiddenMode] = ()
+    strays: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+
+    @property
+    def ids(self) -> Indices:
+        """Of all the runs that are not the main mode's."""
+        return np.concatenate([self.strays, *(mode.ids for mode in self.modes)])
+
+
+@dataclass(frozen=True)
 class _Account:
     """What a mode makes of each run, given the others: the log density of its margin.
 
@@ -79,7 +95,7 @@ class ModeFinder:
         self._mains: dict[bytes, tuple[_Account, float]] = {}
         self._hidden: dict[bytes, tuple[_Account, HiddenMode]] = {}
 
-    def modes(self, earlier: Sequence[Indices], new: Mask, anew: bool) -> list[HiddenMode]:
+    def modes(self, earlier: Sequence[Indices], new: Mask, anew: bool) -> Split:
         """``earlier`` holds each hidden mode's ids. The ``new`` runs have not been judged yet.
 
         If ``anew``, searches also start from a main mode that has lost its highest runs, and from
@@ -90,18 +106,19 @@ class ModeFinder:
         for label, ids in enumerate(earlier, 1):
             labels[np.isin(self._runs.ids, ids)] = label
         if not self._past.any() or not (anew or labels.any()):
-            return []
+            return Split()
         found = [self._refined(labels)]
         if anew:
             found.append(self._refined(self._peeled(found[0])))
         if not (splits := [labels for labels in found if labels.any()]):
-            return []
+            return Split()
         best = min([single, *splits], key=self._cost)
         if anew:
             best = min([best, *map(self._refined, self._halved(best))], key=self._cost)
         # Where the main fit is rough, its own long tails could pass for a mode.
         distinct = self._past & (self._main(best == MAIN)[0].scores > self._settings.distinct)
-        return [self._hidden_mode(own)[1] for own in self._members(best) if (own & distinct).any()]
+        modes = [self._hidden_mode(own)[1] for own in self._members(best) if (own & distinct).any()]
+        return Split(modes, self._runs.ids[best == UNDECIDED]) if modes else Split()
 
     def _members(self, labels: Indices) -> list[Mask]:
         """Mark each hidden mode's runs. One that has none past the threshold is no mode."""
@@ -144,7 +161,7 @@ class ModeFinder:
                 yield halves
 
     def _refined(self, labels: Indices) -> Indices:
-        """Move runs until none wants to. Any left over goes to the likeliest hidden mode."""
+        """Move runs until none wants to. A failure left over goes to the likeliest hidden mode."""
         for _ in range(self._settings.sweeps):
             if not labels.any() or np.sum(labels == MAIN) < FEWEST_MAIN:
                 return np.full(len(labels), MAIN)
@@ -153,7 +170,8 @@ class ModeFinder:
         if not (members := self._members(labels)) or np.sum(labels == MAIN) < FEWEST_MAIN:
             return np.full(len(labels), MAIN)
         nearest = np.argmax([self._hidden_mode(own)[0].log_densities for own in members], axis=0)
-        return np.select([labels == MAIN, *members], range(len(members) + 1), nearest + 1)
+        left_over = np.where(self._past, nearest + 1, UNDECIDED)
+        return np.select([labels == MAIN, *members], range(len(members) + 1), left_over)
 
     def _log_densities(self, labels: Indices) -> tuple[Matrix, Vector]:
         """Return each run's log density in each mode, main first; and in a mode of its own."""

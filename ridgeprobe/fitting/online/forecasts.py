@@ -28,7 +28,8 @@ class OnlineState:
     Each contender's ``forecasts`` are (k, m + 1): its predicted means for those runs, and the norm
     of their standard deviations. Its ``hyperparameters`` go back to a search from the prior at
     ``cold_runs`` runs, which also chose the ``logarithmic`` outputs. ``screened`` runs have passed
-    the outlier test. ``modes`` holds the ids of each hidden mode's runs.
+    the outlier test. ``modes`` holds the ids of each hidden mode's runs, and ``strays`` those
+    of the safe runs that are no mode's.
     """
 
     turns: Indices = field(default_factory=_no_ids)
@@ -38,6 +39,7 @@ class OnlineState:
     logarithmic: Sequence[str] = ()
     screened: Indices = field(default_factory=_no_ids)
     modes: Sequence[Indices] = ()
+    strays: Indices = field(default_factory=_no_ids)
 
     def forecasting(
         self, posteriors: Mapping[str, Posterior], first_turn: int, points: Matrix, most: int

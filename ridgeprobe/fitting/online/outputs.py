@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
 
-from ridgeprobe.base.arrays import Indices, Mask, Vector
+from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.config import FitConfig, GPConfig
 from ridgeprobe.fitting.features import input_features, ridge_features
 from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood, tune
 from ridgeprobe.fitting.fitters.multifidelity import along_base, low_fidelity, normalised
 from ridgeprobe.fitting.observations import Observations
-from ridgeprobe.fitting.online.failure_modes import HiddenMode, ModeFinder
+from ridgeprobe.fitting.online.failure_modes import ModeFinder, Split
 from ridgeprobe.fitting.online.forecasts import Contender
+from ridgeprobe.fitting.online.regimes import regime_of
 from ridgeprobe.fitting.online.target import TargetOutput
 from ridgeprobe.fitting.prepare.censoring import Threshold, with_sentinels_past, with_ties_safe
 from ridgeprobe.fitting.prepare.context import JobContext
@@ -25,6 +27,7 @@ from ridgeprobe.posterior import Features, Surrogate
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.posterior.noise import Noise
 from ridgeprobe.posterior.transform import OutputTransform
+from ridgeprobe.subspace.rank import principal
 
 # The squared-exponential kernel with polynomials, the Matérn one, and a plane or a bowl.
 KernelName: TypeAlias = Literal["smooth", "rough", "plain"]
@@ -53,8 +56,8 @@ class SeparateOutputs:
     Of very many runs, the fits see those with the least ``distances`` from where the answer is
     decided, or by default a random choice. ``limits`` holds the
     values that matter, by output. With a ``threshold``, the one output may have hidden modes. If
-    ``reparameterise``, each kernel is tried in every parameterisation; otherwise posteriors are in
-    the domain's own.
+    ``reparameterise``, each kernel is tried in every parameterisation, and the first two on turned
+    axes; otherwise posteriors are in the domain's own.
     """
 
     outputs: Sequence[str]
@@ -86,9 +89,9 @@ class SeparateOutputs:
         anew: bool,
         rng: Generator,
         config: FitConfig,
-    ) -> list[HiddenMode]:
+    ) -> Split:
         if self.threshold is None:
-            return []
+            return Split()
         runs = self.columns(job, part)
         return ModeFinder(part.prepared, runs, self.threshold, rng, config).modes(
             earlier, new, anew
@@ -119,6 +122,15 @@ class SeparateOutputs:
                         found[index][name] = _contender(
                             prepared, view, transform, gp, starts.get(name), rng, config
                         )
+                if place or not (self.reparameterise and _may_turn(prepared, standard, config)):
+                    continue
+                aligned = min(found[index].values(), key=lambda each: each.cost())
+                for kernel in self.kernels[:2]:
+                    name = f"{index}/{kernel}/{place}/turned"
+                    gp, start = kernels[kernel], starts.get(name)
+                    found[index][name] = _turned(
+                        prepared, standard, transform, gp, aligned, start, rng, config
+                    )
         return found
 
     def _parameterised(self, job: JobContext, prepared: Prepared) -> Iterator[Prepared]:
@@ -159,6 +171,17 @@ def _views(
         features = input_features(standard, config.selection, zoomed=True)
         along = standard.derivatives.active_directions(config.selection.gradient_features)
         views["inputs"] = _View(standard.through(features, along), features)
+
+    def with_base(base: Surrogate) -> Observations:
+        return standard.at(np.column_stack([standard.points, base.values(standard.points)]))
+
+    def beside(base: Surrogate) -> _View:
+        features = input_features(seen := with_base(base), config.selection, zoomed=True)
+        return _View(seen.through(features), features, base)
+
+    few = not ridge and standard.dim <= config.online.regime_inputs
+    if few and (step := regime_of(standard, config.online.regime_gain)):
+        views["regimes"] = beside(step)
     if (base := job.base(prepared.output)) is None:
         return views
 
@@ -167,15 +190,10 @@ def _views(
     if not np.ptp(cheap.values(probe)):
         return views
 
-    def with_base(base: Surrogate) -> Observations:
-        return standard.at(np.column_stack([standard.points, base.values(standard.points)]))
-
     tuned, features = along_base(cheap, standard, probe, config.multifidelity)
     views["along base"] = _View(with_base(tuned).through(features), features, tuned)
     if "inputs" in views:
-        plain = normalised(cheap, probe)
-        features = input_features(seen := with_base(plain), config.selection, zoomed=True)
-        views["beside base"] = _View(seen.through(features), features, plain)
+        views["beside base"] = beside(normalised(cheap, probe))
     return views
 
 
@@ -209,4 +227,45 @@ def _contender(
     posterior = GaussianPosterior(
         prepared.domain, fitted, view.features, transform, view.base, noise
     )
-    return Contender(posterior, seen.ids, view.features, lambda: likelihood(raw)[0], raw)
+    return Contender(posterior, seen.ids, view.features, cache(lambda: likelihood(raw)[0]), raw)
+
+
+def _may_turn(prepared: Prepared, standard: Observations, config: FitConfig) -> bool:
+    online, dim = config.online, standard.dim
+    enough = len(standard) >= online.turned_runs_per_input * dim
+    return not prepared.ridge and 1 < dim <= online.turned_inputs and enough
+
+
+def _turned(
+    prepared: Prepared,
+    standard: Observations,
+    transform: OutputTransform,
+    gp: GPConfig,
+    aligned: Contender[GaussianPosterior],
+    start: Vector | None,
+    rng: Generator,
+    config: FitConfig,
+) -> Contender[GaussianPosterior]:
+    """Fit along the eigenvectors of E[∇f ∇fᵀ], since a kernel's length scales follow its axes.
+
+    Those axes lead its hyperparameters. Each round takes them from the last round's fit, unless
+    one that is ``aligned`` with the inputs explained the runs better.
+    """
+    dim, points = standard.dim, standard.points
+
+    def axes_of(contender: Contender[GaussianPosterior]) -> Matrix:
+        return principal(contender.posterior.resolved_moments(points).d_mean)[1]
+
+    axes = axes_of(aligned) if start is None else start[: dim**2].reshape(dim, dim)
+    # Equalities and choices leave directions along which no run differs.
+    axes = axes[np.ptp(points @ axes.T, axis=0) > 1e-6]
+    features = ridge_features(axes, points, zoomed=True)
+    view = _View(standard.through(features, axes), features)
+    gp, start = replace(gp, input_warp_spread=0), None if start is None else start[dim**2 :]
+    found = _contender(prepared, view, transform, gp, start, rng, config)
+    assert found.hyperparameters is not None
+    # Schwarz's penalty for about two directions, which were fitted to the same runs.
+    cost = found.cost() + (dim - 1) * np.log(len(points))
+    following = axes_of(found if cost < aligned.cost() else aligned)
+    hyperparameters = np.append(following, found.hyperparameters)
+    return replace(found, cost=lambda: cost, hyperparameters=hyperparameters)

@@ -111,16 +111,16 @@ def refit(
     near = table.only(np.sort(nearest))
     # A hidden mode's runs stretch the range by which a miss counts as harmless.
     ids = near.observations.ids
-    new = ~np.isin(ids, state.screened) if state.modes else np.isin(ids, unexpected)
+    judged_ids = np.setdiff1d(state.screened, state.strays)
+    new = ~np.isin(ids, judged_ids) if state.modes else np.isin(ids, unexpected)
     anew = cold or bool(len(unexpected))
-    modes = target.hidden_modes(job, near.parts[0], state.modes, new, anew, rng, config)
-    apart = np.concatenate([ids[:0], *(mode.ids for mode in modes)])
-    near = near.only(np.flatnonzero(~np.isin(ids, apart)))
+    split = target.hidden_modes(job, near.parts[0], state.modes, new, anew, rng, config)
+    near = near.only(np.flatnonzero(~np.isin(ids, split.ids)))
     found = target.contenders(
         job, near.parts, near.observations, state.hyperparameters, rng, config
     )
     rows, fits = table.rows_of(job, forecast), []
-    rows[np.isin(table.observations.ids[rows], apart)] = -1
+    rows[np.isin(table.observations.ids[rows], split.ids)] = -1
     actual = table.values_at(rows)
     for index, contenders in enumerate(found):
         columns = target.fitted_columns(index)
@@ -136,9 +136,13 @@ def refit(
         contenders={name: each.posterior for name, each in every.items()},
         repeats=repeats,
         unconfirmed=unconfirmed,
-        hidden_modes=modes,
+        hidden_modes=split.modes,
         state=replace(
-            state, hyperparameters=starts, screened=screened, modes=[m.ids for m in modes]
+            state,
+            hyperparameters=starts,
+            screened=screened,
+            modes=[mode.ids for mode in split.modes],
+            strays=split.strays,
         ),
         warnings=warnings,
     )

@@ -15,7 +15,7 @@ from ridgeprobe.fitting.features import input_features, ridge_features
 from ridgeprobe.fitting.fitters.gp.shared_likelihood import Components, SharedLikelihood
 from ridgeprobe.fitting.fitters.multifidelity import common_scale, low_fidelity_modes
 from ridgeprobe.fitting.observations import Observations
-from ridgeprobe.fitting.online.failure_modes import HiddenMode
+from ridgeprobe.fitting.online.failure_modes import Split
 from ridgeprobe.fitting.online.forecasts import Contender, norms
 from ridgeprobe.fitting.online.target import TargetOutput
 from ridgeprobe.fitting.prepare.context import JobContext
@@ -76,8 +76,8 @@ class Residuals:
     def distances(self, observations: Observations) -> Vector:
         return norms(observations.values)
 
-    def hidden_modes(self, *_: object) -> list[HiddenMode]:
-        return []
+    def hidden_modes(self, *_: object) -> Split:
+        return Split()
 
     def fitted_columns(self, index: int) -> slice:
         return slice(None)

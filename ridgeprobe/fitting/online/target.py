@@ -10,7 +10,7 @@ from ridgeprobe.base.arrays import Indices, Mask, Vector
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.observations import Observations
-from ridgeprobe.fitting.online.failure_modes import HiddenMode
+from ridgeprobe.fitting.online.failure_modes import Split
 from ridgeprobe.fitting.online.forecasts import Contender, Kind
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.fitting.prepare.output import Prepared
@@ -59,7 +59,7 @@ class Target(Protocol[Kind]):
         rng: Generator,
         config: FitConfig,
         /,
-    ) -> list[HiddenMode]:
+    ) -> Split:
         """Return any modes of the first output whose runs the contenders are not to see.
 
         ``earlier`` holds the last round's ids of each. The ``new`` rows have not been judged yet.
