@@ -150,7 +150,14 @@ class ProbabilityGoal:
             older = [samples[0], *compress(samples[1:], np.logical_not(young))]
             lower = min(lower, self._readings(crashes, older, earlier[:0], rng)[0].lower)
             young = young if lower < least.lower / config.settled_factor else []
-        if evidence.final and not self._borne_out(evidence, samples, least, most):
+        # Noise keeps an answer from settling, however well its fit has forecast.
+        noisy = any(posterior.predictor.noise for posterior in posteriors)
+        trusted = (
+            self._main_borne_out(evidence, samples)
+            if noisy
+            else self._borne_out(evidence, samples, least, most)
+        )
+        if evidence.final and not trusted:
             # Nothing has borne this fit out, so any that forecasts about as well may be right.
             for turn in range(max(len(fit.rivals) for fit in evidence.fits)):
                 rival = [[*fit.rivals[turn:], fit.posterior][0] for fit in evidence.fits]

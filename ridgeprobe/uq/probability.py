@@ -15,8 +15,9 @@ from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import NormalSpace
 from ridgeprobe.uq.rare import LEAST_PROBABILITY, RareRegion, sample_region
 
-# The spread of a probability is taken from this many paths, at this many doubtful points.
-PATHS, PATH_POINTS = 500, 700
+# The spread of a probability is taken from this many paths, at this share of the draws: the
+# doubtful ones. It takes at least so many.
+PATHS, PATH_SHARE, PATH_POINTS = 500, 0.03, 700
 # A path has little left if its probability is under this share of the mean's.
 LITTLE_LEFT = 0.3
 # The draws that `particles` is stated for. Beyond so many inputs, there are fewer of each.
@@ -179,7 +180,8 @@ def _measured(
         return FailureSample(limit, region, points, weights, chances, np.zeros(PATHS), 0.0)
     spreads = np.sqrt(chances * (1 - chances))
     if total := weights @ spreads:
-        rows = rng.choice(len(points), PATH_POINTS, p=weights * spreads / total)
+        count = max(int(PATH_SHARE * region.draws), PATH_POINTS)
+        rows = rng.choice(len(points), count, p=weights * spreads / total)
         failures = limit.path_failures(points[rows], PATHS, rng)
         shares = total / len(rows) / spreads[rows]
         moved = by_path + shares @ (1.0 * failures - (chances[rows, None] > 0.5))

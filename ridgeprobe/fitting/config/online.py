@@ -46,6 +46,10 @@ class ModesConfig:
     peels: int = 3
     # It also splits a hidden mode whose halves lie in directions with under this cosine.
     apart: float = 0.6
+    # And it joins two if most of one's runs lie within so many deviations of the other's fit.
+    alike: float = 3
+    # The main fit doubts a safe run that it puts under this many deviations from failing.
+    doubt: float = 2
     # A split, a region of crashes, or a boundary of another kind must explain the runs this much
     # better. A mode's values are trusted until it has this many.
     evidence: float = 2

@@ -66,7 +66,7 @@ class NoiseConfig:
         output_warp_spread=0,
         evaluations=25,
     )
-    steps: int = 3
+    steps: int = 5
     # It is no more than the replicates allow with this confidence.
     roughness_level: float = 0.99
     # It is normal unless, among so many residuals, a term up to this degree is so many deviations

@@ -5,8 +5,10 @@ that the safe runs show. Another may be far steeper, so that it shows only once 
 one smooth fit of them all would take its runs for outliers.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import combinations
 
 import numpy as np
 from numpy.random import Generator
@@ -23,6 +25,7 @@ from ridgeprobe.fitting.online.forecasts import norms
 from ridgeprobe.fitting.prepare.censoring import Threshold
 from ridgeprobe.fitting.prepare.output import Prepared
 from ridgeprobe.posterior.gaussian import GaussianPosterior
+from ridgeprobe.posterior.posterior import Posterior
 from ridgeprobe.posterior.transform import OutputTransform
 from ridgeprobe.posterior.warps import NEAR_POLE, warp_output
 
@@ -50,10 +53,13 @@ class Split:
     """The hidden ``modes``, and the ids of the ``strays``: safe runs that no mode explains.
 
     A stray shows some mode that has never failed. Its value would only bend the others' fits.
+    ``doubted`` gives the ids of the safe ones among all these runs that a fit takes to be failing,
+    or nearly so.
     """
 
     modes: Sequence[HiddenMode] = ()
     strays: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    doubted: Callable[[Posterior], Indices] = lambda _: np.empty(0, np.intp)
 
     @property
     def ids(self) -> Indices:
@@ -99,7 +105,7 @@ class ModeFinder:
         """``earlier`` holds each hidden mode's ids. The ``new`` runs have not been judged yet.
 
         If ``anew``, searches also start from a main mode that has lost its highest runs, and from
-        each hidden mode in two halves.
+        each hidden mode in two halves, and from two of them as one.
         """
         single = np.full(len(new), MAIN)
         labels = np.where(new & (self._past | bool(earlier)), UNDECIDED, single)
@@ -114,11 +120,20 @@ class ModeFinder:
             return Split()
         best = min([single, *splits], key=self._cost)
         if anew:
-            best = min([best, *map(self._refined, self._halved(best))], key=self._cost)
+            others = [*self._halved(best), *self._merged(best)]
+            best = min([best, *map(self._refined, others)], key=self._cost)
         # Where the main fit is rough, its own long tails could pass for a mode.
         distinct = self._past & (self._main(best == MAIN)[0].scores > self._settings.distinct)
         modes = [self._hidden_mode(own)[1] for own in self._members(best) if (own & distinct).any()]
-        return Split(modes, self._runs.ids[best == UNDECIDED]) if modes else Split()
+        if not modes:
+            return Split()
+        doubted = partial(self._doubted, (best != MAIN) & ~self._past)
+        return Split(modes, self._runs.ids[best == UNDECIDED], doubted)
+
+    def _doubted(self, safe: Mask, main: Posterior) -> Indices:
+        points = self._prepared.domain.from_unit(self._runs.points)
+        margins, stds = self._threshold.margins(main.mean(points)), main.std(points)
+        return np.asarray(self._runs.ids[safe & (margins + self._settings.doubt * stds > 0)[:, 0]])
 
     def _members(self, labels: Indices) -> list[Mask]:
         """Mark each hidden mode's runs. One that has none past the threshold is no mode."""
@@ -160,6 +175,17 @@ class ModeFinder:
                 halves[rows[second]] = labels.max() + 1
                 yield halves
 
+    def _merged(self, labels: Indices) -> Iterator[Indices]:
+        """Join any two hidden modes of which one could explain most of the other's runs."""
+        members = self._members(labels)
+        for first, second in combinations(members, 2):
+            accounts = (self._hidden_mode(own)[0] for own in (first, second))
+            scores = (
+                np.abs(a.scores[own]) for a, own in zip(accounts, (second, first), strict=True)
+            )
+            if min(map(np.median, scores)) < self._settings.alike:
+                yield np.where(second, labels[first][0], labels)
+
     def _refined(self, labels: Indices) -> Indices:
         """Move runs until none wants to. A failure left over goes to the likeliest hidden mode."""
         for _ in range(self._settings.sweeps):
@@ -179,12 +205,16 @@ class ModeFinder:
         # Another mode can only raise a margin.
         raised = (excess := self._margins - main.expected) > self._harmless
         unscaled = -np.log(LOG_RANGE * np.maximum(excess, self._harmless))
+        # So the main one must lie lower, as it may if its fit is in doubt.
+        may_be_lower = np.log(2) + special.log_ndtr(np.minimum(main.scores, 0))
+        differs = np.abs(excess) > self._harmless
         rows = [main.log_densities]
         for own in self._members(labels):
             account, mode = self._hidden_mode(own)
             densities = account.log_densities + np.log(own.mean()) / 2
             if mode.valued:
-                rows.append(np.where(raised | (own & (excess > 0)), densities, -np.inf))
+                possible = differs | (own & (excess > 0))
+                rows.append(np.where(possible, densities + may_be_lower, -np.inf))
             else:
                 rows.append(np.where(raised & self._past, densities + unscaled, -np.inf))
         return np.array(rows), np.where(raised, unscaled + np.log(self._settings.prior), -np.inf)

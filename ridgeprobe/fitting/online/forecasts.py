@@ -29,7 +29,7 @@ class OnlineState:
     of their standard deviations. Its ``hyperparameters`` go back to a search from the prior at
     ``cold_runs`` runs, which also chose the ``logarithmic`` outputs. ``screened`` runs have passed
     the outlier test. ``modes`` holds the ids of each hidden mode's runs, and ``strays`` those
-    of the safe runs that are no mode's.
+    of the safe runs that are no mode's. The main fit sees the runs ``bounds``, whosever they are.
     """
 
     turns: Indices = field(default_factory=_no_ids)
@@ -40,6 +40,7 @@ class OnlineState:
     screened: Indices = field(default_factory=_no_ids)
     modes: Sequence[Indices] = ()
     strays: Indices = field(default_factory=_no_ids)
+    bounds: Indices = field(default_factory=_no_ids)
 
     def forecasting(
         self, posteriors: Mapping[str, Posterior], first_turn: int, points: Matrix, most: int

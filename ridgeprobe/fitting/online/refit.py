@@ -115,17 +115,21 @@ def refit(
     new = ~np.isin(ids, judged_ids) if state.modes else np.isin(ids, unexpected)
     anew = cold or bool(len(unexpected))
     split = target.hidden_modes(job, near.parts[0], state.modes, new, anew, rng, config)
-    near = near.only(np.flatnonzero(~np.isin(ids, split.ids)))
+    apart = np.setdiff1d(split.ids, state.bounds)
+    near = near.only(np.flatnonzero(~np.isin(ids, apart)))
     found = target.contenders(
         job, near.parts, near.observations, state.hyperparameters, rng, config
     )
     rows, fits = table.rows_of(job, forecast), []
-    rows[np.isin(table.observations.ids[rows], split.ids)] = -1
+    rows[np.isin(table.observations.ids[rows], apart)] = -1
     actual = table.values_at(rows)
     for index, contenders in enumerate(found):
         columns = target.fitted_columns(index)
         noises = np.sqrt(table.observations.noise[rows, columns].sum(axis=1))
         fits.append(judged(contenders, state, actual[:, columns], noises, least_gain, config))
+    # Runs that go where the main fit is in doubt, and turn out to be another mode's, would never
+    # teach it. It is given their values, which bound its own.
+    doubted = np.intersect1d(split.doubted(fits[0].posterior), forecast)
     every = {name: each for contenders in found for name, each in contenders.items()}
     starts = {
         n: each.hyperparameters for n, each in every.items() if each.hyperparameters is not None
@@ -143,6 +147,7 @@ def refit(
             screened=screened,
             modes=[mode.ids for mode in split.modes],
             strays=split.strays,
+            bounds=np.union1d(state.bounds, doubted),
         ),
         warnings=warnings,
     )
