@@ -14,7 +14,7 @@ import numpy as np
 from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
-from benchmarks import curves, goals, held_out, questions, simulators, synthetic
+from benchmarks import curves, goals, held_out, questions, rates, simulators, synthetic, trials
 from benchmarks.compare import design, setting
 from benchmarks.running import Ledger, markdown, nrmse, seeded_parser
 from ridgeprobe import Learner, Space
@@ -101,6 +101,13 @@ def probability(make, seed):
     answer, _ = goals.ours(case := make(), seed, goal={"kind": "probability", "below": 0})
     error = abs(np.log(max(answer.probability, 1e-30) / case.truth))
     return {"error": max(error, LEAST_LOG_ERROR), "runs": answer.runs}
+
+
+def width(make, seed):
+    """The error is that which the answer claims: the logarithm of its interval's ratio."""
+    found = rates.play(make.__name__, seed, Learner._config)
+    _, lower, upper, _ = found["figures"][0]
+    return {"error": np.log(upper / max(lower, 1e-30)), "runs": found["runs"]}
 
 
 def calibration(make, seed):
@@ -190,6 +197,14 @@ PARTS = {
                 initial=replace(ProbabilityConfig.initial, sampled_share=1, least_placed=0),
             ),
             "last move": of_goal(ProbabilityConfig, move_share=0),
+        },
+    ),
+    "kinks": Part(
+        width,
+        [trials.stripes, trials.switch],
+        {
+            "turned axes": within("online", turned_inputs=0),
+            "regimes": within("online", regime_inputs=0),
         },
     ),
     "calibration": Part(

@@ -36,7 +36,7 @@ def verdicts(trial, answer):
     return float(np.mean((lower <= truth) & (truth <= upper))), float(wrong.mean())
 
 
-def play(name, seed):
+def play(name, seed, config=CONFIG):
     trial, rng, start = (
         TRIALS[KINDS[name]][name](),
         np.random.default_rng(seed),
@@ -44,7 +44,7 @@ def play(name, seed):
     )
     learner = Learner(trial.domain, trial.budget, goal=trial.goal, seed=seed, **trial.options)
     interim, made = [], []
-    with patch.object(Learner, "_config", CONFIG):
+    with patch.object(Learner, "_config", config):
         while not learner.done:
             if learner._answer:
                 interim.append(verdicts(trial, learner.answer)[0])

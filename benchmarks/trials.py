@@ -109,6 +109,10 @@ def switching(x, _):
     return np.where(heat > 0.8, np.expm1((2.9 - loads[:, 1]) / 8), (3.6 - loads[:, 0]) / 6)
 
 
+def switch():
+    return failing(4, switching, 140, SWITCHED)
+
+
 def stripes():
     """It fails in two oblique bands, and its margin has a kink along each."""
 
@@ -270,7 +274,7 @@ TRIALS = {
         ),
         "rp89": lambda: plane(lambda a, b: np.minimum(8 - a**2 - b, 6 - a / 5 - b), 5.470e-3),
         "stripes": stripes,
-        "switch": lambda: failing(4, switching, 140, SWITCHED),
+        "switch": switch,
         "damage": lambda: failing(4, lambda x, _: np.minimum(linear(x), 0), 100, LINEAR),
         "pass_or_fail": lambda: failing(2, lambda x, _: np.sign(linear(x)), 80, LINEAR),
     },

@@ -5,8 +5,11 @@ import pytest
 from scipy import special
 
 from benchmarks.running import learn
-from benchmarks.trials import either
+from benchmarks.trials import either, turned
 from ridgeprobe import Input, Learner, Space
+from ridgeprobe.fitting.config import FULL
+from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.online.regimes import regime_of
 from ridgeprobe.uq.unexplored import SearchConfig, unexplored
 from tests.library.test_goal_loop import spoilt
 from tests.library.test_goals import NORMAL, codes
@@ -39,6 +42,21 @@ def test_wild_values_that_look_like_a_mode_are_repeated_and_dropped():
     learner = learn(f, PLANE, 80, goal=FAILS, seed=0)[0]
     assert learner.answer.probability == pytest.approx(special.ndtr(-3), rel=0.1)
     assert "wild_values" in codes(learner) and not learner.model.summary.noise
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_switch_of_formula_is_placed_between_its_runs_and_none_is_seen_in_a_smooth_one(seed):
+    points = np.random.default_rng(seed).uniform(-1, 1, (70, 4))
+    smooth = np.exp(points @ turned(4, 1)[:, 0]) + points[:, 0] * points[:, 1]
+    hot = points[:, 2] > 0.2
+    switched = np.where(hot, 3 * points[:, 3], 1 - points[:, 0] + smooth / 50)
+
+    def regime(values):
+        standard = Observations.of(points, values).standardised()[0]
+        return regime_of(standard, FULL.online.regime_gain)
+
+    assert regime(smooth) is None
+    assert regime(switched).values(points) == pytest.approx(np.where(hot, 1, -1))
 
 
 def test_crashes_in_a_region_are_read_both_ways_until_the_user_chooses():

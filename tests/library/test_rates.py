@@ -8,6 +8,7 @@ from benchmarks.rates import play
 SEEDS = range(2)
 # Each kind's problems, and the share of its jobs that must settle. Loud noise seldom allows any.
 KINDS = {
+    "kinked": (["stripes", "switch"], 0.25),
     "modes": (["two_units", "rp110", "snap"], 0.5),
     "crashes": (["at_random", "as_failure", "as_safe", "unstated"], 0.6),
     "outliers": (["garbage"], 0.5),
