@@ -179,7 +179,6 @@ PARTS = {
         optimum,
         [questions.rosenbrock, questions.turned_bowl, questions.two_basins],
         {
-            "pattern moves": of_goal(OptimumConfig, pattern_every=0),
             "several radii": of_goal(OptimumConfig, region=TrustRegionConfig(multiples=(1.0,) * 4)),
             "doubled band": of_goal(OptimumConfig, least_gain=0.25),
             "rough kernel": of_goal(OptimumConfig, kernels=("smooth",)),

@@ -101,7 +101,7 @@ def scipy_optimum(case, method):
             np.zeros(case.domain.dim),
             method=method,
             bounds=optimize.Bounds(-1, 1),
-            constraints=limits,
+            constraints=limits if case.limits else (),
         )
     return _best(case, np.array(list(seen.values())))
 

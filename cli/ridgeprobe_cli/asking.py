@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from ridgeprobe.client.questions import limit_of, statistics_goal
+from ridgeprobe.client.questions import choosing_goal, statistics_goal
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.tables.numbers import NUMBER, to_float
@@ -36,20 +36,15 @@ class Flags:
     stated: Sequence[str] | None
 
     def goal(self, signature: Signature, reading: Reading) -> dict[str, Any] | None:
-        chosen = [
-            self.above,
-            self.below,
-            self.probability,
-            self.minimize,
-            self.maximize,
-            self.stated,
-        ]
-        if sum(len(each or ()) for each in chosen) + bool(self.match) + bool(self.estimate) > 1:
+        objectives = [*(self.minimize or ()), *(self.maximize or ())]
+        single = [self.above, self.below, self.probability, self.stated]
+        several = [objectives, self.match, self.estimate]
+        if sum(len(each or ()) for each in single) + sum(map(bool, several)) > 1:
             raise InvalidInput(
-                "give one of --above, --below, --probability, --estimate, --minimize, --maximize, "
-                "--match and --goal"
+                "give one of --above, --below, --probability, --estimate, --minimize or "
+                "--maximize, --match and --goal"
             )
-        if (self.subject_to or self.over) and not (self.minimize or self.maximize):
+        if (self.subject_to or self.over) and not objectives:
             flag = "--subject-to" if self.subject_to else "--over"
             raise InvalidInput(f"{flag} needs --minimize or --maximize")
         if self.crashes and not (self.above or self.below or self.probability or self.estimate):
@@ -72,14 +67,13 @@ class Flags:
                     raise InvalidInput(f"--match: two files have data of {min(both)!r}: keep one")
                 data |= found
             return {"kind": "calibration", "data": data}
-        if objective := self.minimize or self.maximize:
+        if objectives:
             over = [name.strip() for names in self.over or () for name in _split(names, signature)]
-            return {
-                "kind": "optimum",
-                **({"over": over} if over else {}),
-                "minimize" if self.minimize else "maximize": objective[0],
-                "subject_to": list(map(limit_of, self.subject_to or ())),
-            }
+            least, most, limits = self.minimize or [], self.maximize or [], self.subject_to or ()
+            if len(objectives) > 1:
+                return choosing_goal("pareto", least, most, limits, over or None)
+            least_of, most_of = (next(iter(each), None) for each in (least, most))
+            return choosing_goal("optimum", least_of, most_of, limits, over or None)
         if not (threshold := self.above or self.below):
             return None
         (text,) = threshold
@@ -112,6 +106,6 @@ def with_goal(fields: dict[str, Any], flags: Flags, reading: Reading) -> dict[st
     domain = {"names": fields["domain"].labels, "dim": fields["domain"].dim}
     goal = flags.goal(Signature.of({"domain": domain, "outputs": outputs}), reading)
     fields = dict(fields)
-    if (chosen := fields.pop(CHOSEN, None)) and goal and goal.get("kind") == "optimum":
+    if (chosen := fields.pop(CHOSEN, None)) and goal and goal.get("kind") in ("optimum", "pareto"):
         goal = {"over": chosen} | goal
     return fields | {"goal": goal} if goal else fields

@@ -103,7 +103,10 @@ Within = Annotated[
 ]
 Minimize = Annotated[
     list[str] | None,
-    Option(metavar="OBJECTIVE", help="Find the least of an output, 'w * t' or 'mean(y)'."),
+    Option(
+        metavar="OBJECTIVE",
+        help="Find the least of an output, 'w * t' or 'mean(y)'; of several, their trade-off.",
+    ),
 ]
 Maximize = Annotated[
     list[str] | None, Option(metavar="OBJECTIVE", help="The same, with its greatest.")

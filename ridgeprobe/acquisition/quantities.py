@@ -1,6 +1,6 @@
 """An expression of one run, with the moments that a search climbs: by the delta method."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -42,6 +42,11 @@ def searchable(
         return posteriors[term.name]
     own = {name: posteriors[name] for name in columns_of(term)}
     return Quantity(term, domain, own, SOFTNESS * spread)
+
+
+def means_at(posteriors: Sequence[Searchable], unit: Matrix) -> Matrix:
+    """Return a column of values in the user's units for each. Integers may be relaxed."""
+    return np.column_stack([p.from_latent(p.resolved_moments(unit).mean) for p in posteriors])
 
 
 def deviations(

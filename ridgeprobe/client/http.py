@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from ridgeprobe.base.archive import read_reply, write_npy
 from ridgeprobe.base.layout import Layout
 from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download, model_id
-from ridgeprobe.client.questions import limit_of, measurements, statistics_goal
+from ridgeprobe.client.questions import choosing_goal, listed, measurements, statistics_goal
 from ridgeprobe.client.replies import PlanReply, Prediction, Status
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import Function, Simulator
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ridgeprobe.problem.questions import Answer
     from ridgeprobe.problem.questions.calibration import CalibrationAnswer
     from ridgeprobe.problem.questions.optimum import OptimumAnswer
+    from ridgeprobe.problem.questions.pareto import ParetoAnswer
     from ridgeprobe.problem.questions.probability import ProbabilityAnswer
     from ridgeprobe.problem.questions.statistics import StatisticsAnswer
     from ridgeprobe.problem.spec import AnyDomain
@@ -126,7 +127,7 @@ class Client:
         **options: Any,
     ) -> "StatisticsAnswer":
         """Estimate each ``of`` these, such as ``quantile(y, 0.99)``, with its interval."""
-        goal = statistics_goal([of] if isinstance(of, str) else of, within, crashes)
+        goal = statistics_goal(listed(of), within, crashes)
         return cast("StatisticsAnswer", self._answer(simulator, domain, budget, goal, options))
 
     def optimum(
@@ -145,11 +146,24 @@ class Client:
 
         ``over`` names the inputs that may be chosen, where their distributions leave that open.
         """
-        limits = list(map(limit_of, [subject_to] if isinstance(subject_to, str) else subject_to))
-        goal = {"kind": "optimum", "minimize": minimize, "maximize": maximize, "subject_to": limits}
-        if over is not None:
-            goal["over"] = [over] if isinstance(over, str) else list(over)
+        goal = choosing_goal("optimum", minimize, maximize, subject_to, over)
         return cast("OptimumAnswer", self._answer(simulator, domain, budget, goal, options))
+
+    def pareto(
+        self,
+        simulator: Runnable,
+        domain: "AnyDomain | Json",
+        budget: int,
+        *,
+        minimize: str | Sequence[str] = (),
+        maximize: str | Sequence[str] = (),
+        subject_to: str | Sequence[str | Json] = (),
+        over: Sequence[str] | None = None,
+        **options: Any,
+    ) -> "ParetoAnswer":
+        """Trace the trade-off between two to four objectives. The rest is as in :meth:`optimum`."""
+        goal = choosing_goal("pareto", listed(minimize), listed(maximize), subject_to, over)
+        return cast("ParetoAnswer", self._answer(simulator, domain, budget, goal, options))
 
     def calibration(
         self,

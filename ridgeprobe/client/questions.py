@@ -56,6 +56,22 @@ def limit_of(given: Any) -> Any:
     return limit_of({"output": terms[names[0]], **limit})
 
 
+def listed(given: str | Sequence[Any]) -> list[Any]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def choosing_goal(
+    kind: str,
+    minimize: str | Sequence[str] | None,
+    maximize: str | Sequence[str] | None,
+    subject_to: str | Sequence[str | Json],
+    over: Sequence[str] | None,
+) -> Json:
+    goal = {"minimize": minimize, "maximize": maximize, "over": over and listed(over)}
+    given = {name: value for name, value in goal.items() if value is not None}
+    return {"kind": kind, **given, "subject_to": list(map(limit_of, listed(subject_to)))}
+
+
 def statistics_goal(of: Sequence[str], within: float | None, crashes: str | None) -> Json:
     goal = {"kind": "statistics", "of": list(of), "crashes": crashes}
     return goal if within is None else goal | {"within": within}

@@ -110,8 +110,12 @@ def learn_noise(
         scatter = Scatter(
             stretch * weights / precisions, stretch**2 * doubts, squares[seen], 1.0 * counts[seen]
         )
-        noise = _fitted(scatter, mapped.only(seen), means[seen], pooled, features, settings)
-        variances = noise.stds(unit, means[:, None])[:, 0] ** 2
+        # Where noise follows the mean, a run would otherwise set its own weight, and a high one
+        # count for less. So a row that its neighbours predict well takes the mean without it.
+        others, leverages = means.copy(), doubts * precisions
+        others[seen] -= span * scatter.misses * leverages * (leverages < 0.5)
+        noise = _fitted(scatter, mapped.only(seen), others[seen], pooled, features, settings)
+        variances = noise.stds(unit, others[:, None])[:, 0] ** 2
         centres = means
         if logarithmic:
             # About a mean that is smaller than its noise, the logarithm's tangent is so steep that
@@ -119,15 +123,12 @@ def learn_noise(
             centres = np.maximum(means, span * np.sqrt(variances / counts))
         mapped = replace(mapped, expected=centres)
 
-    stds = np.sqrt(variances)
-    # A row of one run has its miss. The runs of another have their own deviations.
-    clear = (scatter.counts == 1) & (scatter.doubts < variances[seen])
-    singles = (scatter.misses / np.sqrt(scatter.doubts + variances[seen]))[clear]
-    many = counts[rows] > 2
-    replicates = (deviations / span / stds[rows])[many] / np.sqrt(1 - 1 / counts[rows][many])
-    noise = _shaped(
-        replace(noise, level=span * noise.level), np.append(singles, replicates), settings
-    )
+    # A run lies from the pilot without its row by its row's miss, and by its own deviation.
+    misses, doubts = np.full((2, len(counts)), np.inf)
+    misses[seen], doubts[seen] = scatter.misses, scatter.doubts
+    own = (doubts < variances)[rows]
+    residuals = (misses[rows] + deviations / span)[own] / np.sqrt(doubts + variances)[rows][own]
+    noise = _shaped(replace(noise, level=span * noise.level), residuals, settings)
     known = (span**2 * variances / counts)[:, None]
     return replace(observations, noise=known, expected=centres), noise
 

@@ -5,15 +5,19 @@ from typing import Any, assert_never
 
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.goals.calibration import CalibrationConfig, CalibrationGoal
-from ridgeprobe.goals.design import DesignConfig, DesignGoal
+from ridgeprobe.goals.design import DesignGoal
+from ridgeprobe.goals.design_front import DesignFrontConfig, DesignFrontGoal
+from ridgeprobe.goals.design_refinement import DesignConfig
 from ridgeprobe.goals.failure import failure_of
 from ridgeprobe.goals.goal import Goal
 from ridgeprobe.goals.optimum import OptimumConfig, OptimumGoal
+from ridgeprobe.goals.pareto import ParetoConfig, ParetoGoal
 from ridgeprobe.goals.probability import ProbabilityConfig, ProbabilityGoal
 from ridgeprobe.goals.statistics import ProbabilityUse, StatisticsConfig, StatisticsGoal
 from ridgeprobe.problem.expressions.terms import statistics_of
 from ridgeprobe.problem.questions.calibration import Calibration
 from ridgeprobe.problem.questions.optimum import Optimum
+from ridgeprobe.problem.questions.pareto import Pareto
 from ridgeprobe.problem.questions.probability import Probability
 from ridgeprobe.problem.questions.question import Accuracy
 from ridgeprobe.problem.questions.statistics import Statistics
@@ -39,6 +43,10 @@ def goal_of(spec: Spec, config: FitConfig) -> Goal[Any, Any] | None:
             return DesignGoal(question, spec, config.of_goal(DesignConfig))
         case Optimum():
             return OptimumGoal(question, spec.scope, config.of_goal(OptimumConfig))
+        case Pareto() if question.under_uncertainty(question.terms(spec.scope), spec.domain):
+            return DesignFrontGoal(question, spec, config.of_goal(DesignFrontConfig))
+        case Pareto():
+            return ParetoGoal(question, spec.scope, config.of_goal(ParetoConfig))
         case Calibration():
             return CalibrationGoal(question, config.of_goal(CalibrationConfig))
     assert_never(question)

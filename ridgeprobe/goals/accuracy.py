@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
+from scipy import special
 
 from ridgeprobe.acquisition import levels, placement, rounds, variance_reduction
 from ridgeprobe.acquisition.initial import uniform_runs
@@ -37,6 +38,9 @@ Fits: TypeAlias = Callable[[bool], list[Outcome]]
 class AccuracyConfig:
     # No further run is spent on a model with this little error, unless the tolerance is less still.
     precise: float = 1e-4
+    # Beside runs that cover part of the domain, the error lies in the rest, which few held-out runs
+    # meet. Its upper bound is then a χ² one, with this many degrees of freedom for each of them.
+    uneven_freedom: float = 0.25
     # A ridge below this error has reached its floor once twice the runs leave this share of it.
     good: float = 0.01
     stalled: float = 0.8
@@ -110,7 +114,11 @@ class AccuracyRounds:
         if (error := summary.error) is None or error.runs < FEW_HELD_OUT or error.over != "domain":
             return False
         # Squared errors have heavy tails, so the estimate must clear the bar by a margin.
-        if error.of_model * (1 + 2 / math.sqrt(error.runs)) < (tolerance or config.precise):
+        margin = 1 + 2 / math.sqrt(error.runs)
+        if self._job.pool.uneven:
+            freedom = config.uneven_freedom * error.runs
+            margin = math.sqrt(freedom / special.chdtri(freedom, 0.975))
+        if error.of_model * margin < (tolerance or config.precise):
             return True
         if GRID_SPLINE in summary.members:
             return True
@@ -180,13 +188,17 @@ class AccuracyRounds:
         return asks + uniform_runs(job, count - designed, rng, basis)
 
     def _by_design(self, outcome: Outcome, count: int, rng: Generator) -> list[Ask]:
-        """Where runs scatter, those that were made compete with new points for another run."""
+        """Where runs scatter, those that were made compete with new points for another run.
+
+        They do not if the budget could run every point that is left.
+        """
         job, prepared, domain = self._job, outcome.prepared, self._job.view.domain
         fresh = domain.from_unit(
             variance_reduction.candidates(domain, count, job.failure_region, rng)
         )
         made, noises = fresh[:0], np.zeros(len(fresh))
-        if outcome.fit.error and outcome.fit.error.of_mean is not None:
+        few = job.untried is not None and len(job.untried) <= job.view.left
+        if outcome.fit.error and outcome.fit.error.of_mean is not None and not few:
             made = job.view.points(rng.permutation(prepared.observations.ids)[: len(fresh) // 2])
             made = made[~domain.outside(made)]
             posterior = outcome.model._posterior

@@ -1,4 +1,4 @@
-"""What a design is judged by: its objective and its limits, each on the scale that it is sought on.
+"""What a design is judged by: its objectives and its limits, each on the scale of its search.
 
 A probability is nearly linear in a design as its log odds, so that is the scale of a term that is
 one. Any other term's is its own.
@@ -16,7 +16,7 @@ from ridgeprobe.problem.domain import middle_point
 from ridgeprobe.problem.expressions.evaluation import evaluate
 from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.expressions.terms import Statistic, Term, statistics_of
-from ridgeprobe.problem.questions.optimum import Optimum
+from ridgeprobe.problem.questions.choosing import Choosing
 from ridgeprobe.uq.rare import LEAST_PROBABILITY
 
 # A probability below this share of its upper limit need be known no better.
@@ -34,9 +34,8 @@ class End(NamedTuple):
 class Criteria:
     """The ``terms`` are by their texts, and the ``uses`` by those of their probabilities."""
 
-    def __init__(self, question: Optimum, scope: Scope) -> None:
-        self.objective = question.objective
-        self.side = -1 if question.maximize else 1
+    def __init__(self, question: Choosing, scope: Scope) -> None:
+        self.objectives = question.objectives
         self.terms = dict(zip(question.texts, question.terms(scope), strict=True))
         self.statistics = statistics_of(*self.terms.values())
         self.ends = [
@@ -51,7 +50,7 @@ class Criteria:
         }
 
     def merits(self, point: Vector, figures: Mapping[str, float], margins: Vector) -> Vector:
-        """Return the cost, and then how far each end is passed, less its entry of ``margins``.
+        """Return the costs, and then how far each end is passed, less its entry of ``margins``.
 
         ``figures`` holds each statistic, and a probability as its log odds.
         """
@@ -65,15 +64,17 @@ class Criteria:
                 values[text] = figures[term.text]
             else:
                 values[text] = evaluate(term, point[None], known).item()
-        found = [self._tamed(self.objective, self.side * values[self.objective])]
+        found = [self._tamed(text, sign * values[text]) for text, sign in self.objectives.items()]
         for (text, level, side), margin in zip(self.ends, margins, strict=True):
             found.append(self._tamed(text, side * (values[text] - level) + margin))
         return np.array(found)
 
-    def cost(self, point: Matrix, draws: Mapping[str, Array]) -> float:
+    def costs(self, point: Matrix, draws: Mapping[str, Array]) -> Vector:
         """``draws`` holds each statistic's value, and then what it could be."""
-        value = self._drawn(self.objective, point, draws)[0]
-        return self._tamed(self.objective, self.side * value)
+        pairs = self.objectives.items()
+        return np.array(
+            [self._tamed(t, sign * self._drawn(t, point, draws)[0]) for t, sign in pairs]
+        )
 
     def at_belief(
         self, point: Matrix, draws: Mapping[str, Array], belief: float
@@ -109,7 +110,8 @@ class Criteria:
     def _use_of(self, probability: Statistic, point: Matrix) -> ProbabilityUse:
         """A crash counts against the design: as the event, unless more of that can only help."""
         harms, negligible = set(), []
-        for text, level, side in [End(self.objective, -np.inf, self.side), *self.ends]:
+        objectives = [End(text, -np.inf, sign) for text, sign in self.objectives.items()]
+        for text, level, side in [*objectives, *self.ends]:
             known = {each.text: np.full((1, 2), 0.5) for each in statistics_of(self.terms[text])}
             if probability.text not in known:
                 continue

@@ -1,23 +1,24 @@
-"""Runs in order of merit: within the limits first, and then by their objective."""
+"""Runs in order of merit: within the limits first, and then by their objectives."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from ridgeprobe.acquisition.hypervolume import non_dominated
 from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Runs' (n, m) ``values``, of which the first column is to be made greatest on its ``side``.
+    """Runs' (n, m) ``values``, whose first columns become costs when multiplied by the ``signs``.
 
     ``limits`` is (2, m). A run that is not ``inside`` the domain informs the fits, but is no
     answer. Where values are estimates, each must be inside its limits by its entry of ``margins``.
     """
 
     values: Matrix
-    side: int
+    signs: Vector
     limits: Matrix
     inside: Mask
     margins: Matrix | float = 0.0
@@ -35,8 +36,22 @@ class Ranking:
         return np.asarray(np.sum(beyond / self.spreads, axis=1))
 
     @cached_property
+    def costs(self) -> Matrix:
+        return self.signs * self.values[:, : len(self.signs)]
+
+    @cached_property
     def order(self) -> Indices:
-        return np.lexsort([-self.side * self.values[:, 0], self.violations, ~self.inside])
+        """By the first objective."""
+        return np.lexsort([self.costs[:, 0], self.violations, ~self.inside])
+
+    @property
+    def admissible(self) -> Indices:
+        """The rows that could be an answer."""
+        return np.flatnonzero((self.violations == 0) & self.inside)
+
+    @cached_property
+    def front(self) -> Indices:
+        return self.admissible[non_dominated(self.costs[self.admissible])]
 
     @property
     def best(self) -> int:

@@ -41,6 +41,15 @@ class Noise:
     def constant(cls, std: float) -> "Noise":
         return cls(np.array([std]))
 
+    @property
+    def coupling(self) -> float:
+        """The correlation of the errors in μ and in σ, which a few runs of a long tail both move.
+
+        It is γ / √(2 + 1.5γ²) for a skewness γ, which is ε's quantiles at ±2 added together.
+        """
+        skewness = self.residuals_at(np.array([-2.0, 2.0])).sum()
+        return float(skewness / np.sqrt(2 + 1.5 * skewness**2))
+
     def growth(self, means: Array) -> Array:
         """Return the factor by which σ follows the mean."""
         ratios = np.maximum((means - self.origin) / self.reference, self.least)

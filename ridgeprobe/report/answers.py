@@ -13,8 +13,10 @@ from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.problem.questions import Answer
 from ridgeprobe.problem.questions.calibration import NARROWED, CalibrationAnswer
 from ridgeprobe.problem.questions.optimum import Optimum, OptimumAnswer
+from ridgeprobe.problem.questions.pareto import ParetoAnswer
 from ridgeprobe.problem.questions.probability import ProbabilityAnswer
 from ridgeprobe.problem.questions.question import Step
+from ridgeprobe.report import fronts
 from ridgeprobe.report.curves import abscissa
 from ridgeprobe.report.style import (
     BAND,
@@ -234,6 +236,11 @@ def _(answer: OptimumAnswer, record: JobRecord) -> list[Offer]:
         draw = partial(_limit, record.plot_data, goal, name, answer)
         found.append((True, title, "The limit is dashed.", draw))
     return found
+
+
+@_plots.register
+def _(answer: ParetoAnswer, record: JobRecord) -> list[Offer]:
+    return fronts.offers(answer, record.plot_data)
 
 
 @_plots.register

@@ -1,5 +1,6 @@
 """`auto`: bet a little on a sketch, and go on as `anchor` only if it shows a clear rank."""
 
+from ridgeprobe.problem.questions.choosing import Choosing
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies import costs
 from ridgeprobe.strategies.anchor import HAS_GRADIENTS, find_subspaces
@@ -14,12 +15,18 @@ SKETCH_SHARE = 0.1
 FEWEST_INPUTS = 8
 # Where no whole gradient is affordable, a sketch this large can still open sparse recovery.
 SPARSE_SKETCH, SPARSE_INPUTS = 5, 200
+# Nor, with fewer than this, does a search for the best runs.
+SEARCHED_INPUTS = 100
 
 
 class Auto(Strategy):
     def search(self, view: JobView, findings: Findings) -> Script[None]:
         if view.spec.gradients:
             findings.reason = HAS_GRADIENTS
+            return
+        goal = view.spec.goal
+        if view.dim < SEARCHED_INPUTS and isinstance(goal, Choosing) and goal.over is None:
+            findings.reason = "A search for the best runs learns its slopes where it needs them."
             return
         findings.reason = "The budget, or the number of inputs, is too small to repay a sketch."
         runs = yield from room()

@@ -83,7 +83,7 @@ class LimitState:
 
     def margins(self, points: Matrix) -> tuple[Vector, Vector]:
         mean, std = self.posterior.latent_moments(self.inputs(points))
-        levels, doubts = self._levels(points, mean)
+        levels, doubts = self._levels(points, mean, std)
         return self.threshold.side * (mean - levels), np.maximum(np.hypot(std, doubts), 1e-100)
 
     def chances(self, points: Matrix) -> Vector:
@@ -92,7 +92,7 @@ class LimitState:
     def path_failures(self, points: Matrix, count: int, rng: Generator) -> Mask:
         posterior, inputs = self.posterior, self.inputs(points)
         latent = posterior.to_latent(posterior.paths(count, rng)(inputs)[:, 0])
-        levels, doubts = self._levels(points, posterior.latent_moments(inputs)[0])
+        levels, doubts = self._levels(points, *posterior.latent_moments(inputs))
         moved = levels[:, None] + np.outer(doubts, rng.standard_normal(count))
         return np.asarray(self.threshold.side * (latent - moved) > 0)
 
@@ -106,7 +106,7 @@ class LimitState:
     def inputs(self, points: Matrix) -> Matrix:
         return points[:, : self.posterior.domain.dim]
 
-    def _levels(self, points: Matrix, latent: Vector) -> tuple[Vector, Vector]:
+    def _levels(self, points: Matrix, latent: Vector, stds: Vector) -> tuple[Vector, Vector]:
         """Return the latent threshold at each point, and how far the noise's doubt may move it."""
         posterior = self.posterior
         inputs = self.inputs(points)
@@ -117,7 +117,10 @@ class LimitState:
         means = posterior.from_latent(latent)
         shifts = noise.stds(unit, means[:, None])[:, 0] * noise.residuals_at(points[:, -1])
         doubts = shifts * noise.log_doubts(unit) / posterior.stretch(means)
-        return posterior.to_latent(level - shifts), doubts
+        together = 2 * np.maximum(noise.coupling * doubts, 0) * stds
+        return posterior.to_latent(level - shifts), np.copysign(
+            np.sqrt(doubts**2 + together), doubts
+        )
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,19 @@ def test_the_design_under_uncertainty(served, tmp_path):
     assert "at its limit" in printed and "at its limit" in report
 
 
+def test_the_trade_off(served, tmp_path):
+    printed = served.program("sh", EXAMPLES / "questions" / "trade_off.sh")
+    front = np.genfromtxt(tmp_path / "front.csv", delimiter=",", names=True)
+    assert front.dtype.names == ("generator2", "generator3", "losses", "slack")
+    assert f"The front has {len(front)} runs" in printed and len(front) > 12
+    assert (np.diff(front["losses"]) > 0).all() and (np.diff(front["slack"]) < 0).all()
+    dispatch = runpy.run_path(tmp_path / "grid.py")["dispatch"]
+    for *outputs, losses, slack in front:
+        assert dispatch(outputs) == pytest.approx({"losses": losses, "slack": slack})
+    report = (tmp_path / "trade-losses.html").read_text()
+    assert "An input that changes along the front" in report and "best slack" in report
+
+
 def test_the_clinic(served, tmp_path):
     printed = served.program("sh", EXAMPLES / "clinic" / "run.sh")
     day = runpy.run_path(tmp_path / "clinic.py")["mean_wait"]

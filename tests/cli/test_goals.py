@@ -48,6 +48,8 @@ def test_one_question_at_a_time():
 
 def test_a_questions_options_and_its_json():
     assert goal_of(above=["1"], crashes="fail")["crashes"] == "fail"
+    both = {"kind": "pareto", "minimize": ["mass"], "maximize": ["peak"], "subject_to": []}
+    assert goal_of(minimize=["mass"], maximize=["peak"]) == both
     assert goal_of(minimize=["mass"], over=["w, t", "h"])["over"] == ["w", "t", "h"]
     assert goal_of(probability=["peak > 1 or max(T) > 2"])["event"] == "peak > 1 or max(T) > 2"
     statistics = goal_of(estimate=["mean(peak)", "std(mass)"], within=0.1)

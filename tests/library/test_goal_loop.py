@@ -40,6 +40,17 @@ def test_one_wrong_value_does_not_move_a_probability():
     assert answer.converged and answer.probability == pytest.approx(special.ndtr(-3), rel=0.08)
 
 
+def test_wild_values_that_hide_each_other_at_first_are_found_later():
+    def f(x):
+        return 3 - x.sum(axis=1) / 2
+
+    for turn, value in ((5, 26), (8, -60), (13, 76)):
+        f = spoilt(f, turn, value)
+    goal = {"kind": "probability", "below": 0}
+    answer = learn(f, Space([NORMAL] * 4), 100, goal=goal, seed=0)[0].answer
+    assert answer.probability == pytest.approx(special.ndtr(-3), rel=0.1)
+
+
 def test_one_wrong_curve_does_not_move_a_posterior():
     goal = {"kind": "calibration", "data": {"y": {"values": [0.3, 0.6, 0.9], "std": 0.02}}}
     f, outputs = spoilt(lambda x: x[:, [0]] * [1, 2, 3], 9, 60), [Curve(name="y", size=3)]

@@ -4,7 +4,7 @@ from scipy import special, stats
 
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Ball, Box, Curve, Input, InvalidInput, JobFailed, Learner, Space, load
-from ridgeprobe.acquisition.improvement import LatentBound, LogImprovement
+from ridgeprobe.acquisition.improvement import ExpectedGain, LatentBound, LogImprovement
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood
 from ridgeprobe.fitting.observations import Observations
@@ -269,7 +269,7 @@ def test_the_improvements_gradient_matches_differences(gp):
     on_base = GaussianPosterior(
         box, process, Features(np.eye(4)[:0], np.arange(1, 4)), same, process
     )
-    f = LogImprovement(LatentBound(plain, -1, -1), [LatentBound(on_base.widened(2), -3, 1)])
+    f = LogImprovement(ExpectedGain.past(plain, 1, -1), [LatentBound(on_base.widened(2), -3, 1)])
     f = f.with_pending(np.zeros(3))
     at = RNG.uniform(-0.9, 0.9, (4, 3))
     changes = np.transpose([f(at + h)[0] - f(at - h)[0] for h in 1e-5 * np.eye(3)])

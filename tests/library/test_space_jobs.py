@@ -117,6 +117,13 @@ def test_a_finite_space_asks_each_point_once_and_then_ends():
         Learner(space, 100, strategy={"kind": "low_rank"})
 
 
+def test_noise_leaves_no_point_of_a_small_space_unrun():
+    space = Space([range(31)] * 3, None, "7 * x0 + 11 * x1 + 13 * x2 = 200")
+    rng = np.random.default_rng(51)
+    asked = learnt(lambda x: rng.standard_normal(len(x)), space, 60)[1]
+    assert len(np.unique(asked, axis=0)) == 24 and len(asked) < 32
+
+
 def test_an_optimum_among_integers_in_an_equality_is_the_best_of_them_all():
     space = Space([range(31)] * 3, None, "7 * x0 + 11 * x1 + 13 * x2 = 200")
     learner, values = Learner(space, 60, seed=0, goal={"kind": "optimum", "minimize": "y"}), {}

@@ -155,7 +155,7 @@ def answer(
         found, inputs = remote.answer(), remote._signature().inputs
         if file:
             file_exchange.check_spent(remote, file, file_exchange.spec_of(status))
-            printing.show_rows([inputs, *found.points()], file)
+            printing.show_rows(found.written(inputs), file)
     echo(found.model_dump_json(indent=2) if json else answers.described(found, inputs))
     for warning in (w for w in status.warnings if w.code in ANSWER_WARNINGS):
         echo(printing.printable(f"warning: {warning.message}"), err=True)

@@ -212,12 +212,19 @@ def _expected(
 
 
 def _suspects(job: JobContext, table: _Table, expected: Mask, config: FitConfig) -> list[int]:
-    """Test an output for outliers only if it has a run that was not ``expected``."""
+    """Test an output for outliers only if it has a run that was not ``expected``.
+
+    Only such runs are then suspect, and any that lie far from all the rest: among the first few
+    runs, several wild values can hide each other.
+    """
     suspects: set[int] = set()
     for part, first in zip(table.parts, np.cumsum([0, *table.widths]), strict=False):
         suspects |= set(part.prepared.runs.disputed)
         if len(surprising := part.rows[~expected[:, first]]):
-            ids = part.prepared.runs.ids[part.prepared.averaging[surprising].indices]
+            runs = part.prepared.runs
+            low, middle, high = np.quantile(runs.values, [0.1, 0.5, 0.9])
+            far = np.abs(runs.values - middle) > config.online.outliers.far * (high - low)
+            ids = np.append(runs.ids[part.prepared.averaging[surprising].indices], runs.ids[far])
             found = suspects_of(job, part.prepared, config, config.online.outliers)
             suspects |= set(found) & set(ids.tolist())
     return sorted(suspects)

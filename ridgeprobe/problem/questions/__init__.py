@@ -6,14 +6,18 @@ from pydantic import Field, TypeAdapter
 
 from ridgeprobe.problem.questions.calibration import Calibration, CalibrationAnswer
 from ridgeprobe.problem.questions.optimum import Optimum, OptimumAnswer
+from ridgeprobe.problem.questions.pareto import Pareto, ParetoAnswer
 from ridgeprobe.problem.questions.probability import Probability, ProbabilityAnswer
 from ridgeprobe.problem.questions.question import Accuracy
 from ridgeprobe.problem.questions.statistics import Statistics, StatisticsAnswer
 
 Question: TypeAlias = Annotated[
-    Accuracy | Probability | Statistics | Optimum | Calibration, Field(discriminator="kind")
+    Accuracy | Probability | Statistics | Optimum | Pareto | Calibration,
+    Field(discriminator="kind"),
 ]
-Answer: TypeAlias = ProbabilityAnswer | StatisticsAnswer | OptimumAnswer | CalibrationAnswer
+Answer: TypeAlias = (
+    ProbabilityAnswer | StatisticsAnswer | OptimumAnswer | ParetoAnswer | CalibrationAnswer
+)
 ANSWER: TypeAdapter[Answer] = TypeAdapter(Annotated[Answer, Field(discriminator="kind")])
 
 

@@ -128,7 +128,11 @@ class BaseAnswer(BaseModel):
 
     @abstractmethod
     def points(self) -> list[list[Any]]:
-        """Return the points that ``ridgeprobe answer -o`` writes."""
+        """Return the points that it holds."""
+
+    def written(self, inputs: Sequence[str]) -> list[list[Any]]:
+        """Return the header and the rows that ``ridgeprobe answer -o`` writes."""
+        return [list(inputs), *self.points()]
 
     def __str__(self) -> str:
         return self.text

@@ -4,7 +4,11 @@ import { SERVER, cells, counted, failuresOf, get, html, progress, reports, small
 const [WIDTH, HEIGHT, LEFT, BOTTOM, EDGE] = [420, 220, 72, 40, 14];
 const [BLUE, GREY] = ["#1f6fb2", "#56606b"];
 const SHOWN_CURVES = 6;
-const HISTORY_TITLES = { probability: "The probability, with its 95% interval", optimum: "The best feasible value" };
+const HISTORY_TITLES = {
+  probability: "The probability, with its 95% interval",
+  optimum: "The best feasible value",
+  pareto: "The hypervolume of the front",
+};
 const rounded = (value, digits = 2) => String(Number(value.toPrecision(digits)));
 
 // Draw `steps` of { runs, value }, with their `interval` where they have one.
