@@ -45,8 +45,8 @@ class RestartConfig:
 class Restarts:
     """The present search has the runs from the id ``since``. The first one took ``first_runs``.
 
-    Earlier ones settled at the ids ``optima``, and the latest ``idle`` found nothing new. Between two
-    searches, none is ``under_way``.
+    Earlier ones settled at the ids ``optima``, and the latest ``idle`` found nothing new.
+    Between two searches, none is ``under_way``.
     """
 
     since: int = 0

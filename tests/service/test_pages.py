@@ -136,6 +136,17 @@ def test_a_jobs_page_gives_its_answer_and_says_when_the_service_is_away(page, cl
     expect(page.locator("#problem")).to_contain_text("no job")
 
 
+def test_a_jobs_page_gives_a_front_and_its_hypervolume(page, client, service):
+    box = {"kind": "box", "lower": [0], "upper": [1]}
+    answer = client.pareto(
+        lambda x: np.sqrt(x[0]), box, 16, minimize="x0", maximize="y", subject_to="y <= 0.9"
+    )
+    assert len(answer.front) > 8 and 0.8 < answer.front[-1].values["y"] <= 0.9
+    page.goto(f"{service.url}/?job={answer.job}")
+    expect(page.locator("#answer")).to_have_text(answer.text)
+    expect(page.get_by_role("img", name="The hypervolume of the front")).to_be_visible()
+
+
 def test_a_saved_report_needs_nothing_else(page, client, tmp_path):
     jobs.serve(job := client.create(**NAMED))
     (tmp_path / "report.html").write_text(job.model().report(), encoding="utf-8")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from ridgeprobe.base.fields import Expression
@@ -11,6 +12,8 @@ from ridgeprobe.problem.questions.choosing import Candidate, Choosing
 from ridgeprobe.problem.questions.question import BaseAnswer, Rows, Step, by_input, cell, example
 
 MOST_OBJECTIVES = 4
+# A table shows about this many of a front's points.
+SHOWN = 15
 
 
 class Pareto(Choosing):
@@ -60,11 +63,10 @@ class ParetoAnswer(BaseAnswer):
     history: list[Step] = Field(description="The hypervolume, all within the same `reference`.")
 
     def tables(self, inputs: Sequence[str]) -> list[Rows]:
-        """Any first few rows span the front: its ends come first, and then ever finer halves."""
+        """The first has each objective's best, and others spread evenly along the front."""
         ends = {f"best {text}": self.front[place].point for text, place in self.extremes.items()}
-        order = sorted(
-            range(len(self.front)), key=lambda n: (n not in self.extremes.values(), -(n & -n))
-        )
+        spread = np.linspace(0, len(self.front) - 1, min(len(self.front), SHOWN)).round()
+        order = sorted({*map(int, spread), *self.extremes.values()})
         rows = [
             ({} if each.id is None else {"run": cell(each.id)})
             | {text: str(each.estimates[text]) for text in self.reference}
