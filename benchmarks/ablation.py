@@ -24,6 +24,7 @@ from ridgeprobe.fitting.fitters.gp.single import fit_gp
 from ridgeprobe.fitting.fitters.networks.density import cross_fit_networks
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.goals.calibration import CalibrationConfig
+from ridgeprobe.goals.local_contest import ContestConfig
 from ridgeprobe.goals.optimum import OptimumConfig
 from ridgeprobe.goals.probability import ProbabilityConfig
 
@@ -179,6 +180,7 @@ PARTS = {
         optimum,
         [questions.rosenbrock, questions.turned_bowl, questions.two_basins],
         {
+            "local polynomials": of_goal(OptimumConfig, contest=ContestConfig(inputs=(1, 0))),
             "several radii": of_goal(OptimumConfig, region=TrustRegionConfig(multiples=(1.0,) * 4)),
             "doubled band": of_goal(OptimumConfig, least_gain=0.25),
             "rough kernel": of_goal(OptimumConfig, kernels=("smooth",)),

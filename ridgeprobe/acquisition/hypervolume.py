@@ -9,6 +9,7 @@ from ridgeprobe.base.arrays import Indices, Matrix, Vector
 
 # A reference point lies this share of a front's range beyond its worst (Ishibuchi et al., 2011).
 BEYOND = 0.1
+LARGEST_LOG = 709
 
 
 def non_dominated(costs: Matrix) -> Indices:
@@ -61,11 +62,19 @@ class Undominated:
 
 
 def hypervolume(costs: Matrix, reference: Vector) -> float:
-    total, boxes = 0.0, Undominated.by(costs[:0], reference)
+    """One that is too large for a float is the largest that there is."""
+    return float(np.exp(min(log_hypervolume(costs, reference), LARGEST_LOG)))
+
+
+def log_hypervolume(costs: Matrix, reference: Vector) -> float:
+    if not len(gaps := (reference - costs)[(costs < reference).all(axis=1)]):
+        return -np.inf
+    costs = -gaps / (sizes := gaps.max(axis=0))
+    total, boxes = 0.0, Undominated.by(costs[:0], 0 * reference)
     for cost in costs[non_dominated(costs)]:
         total += boxes.gain(cost)
         boxes = boxes.without(cost)
         # No later row is lower in the first cost.
         live = boxes.upper[:, 0] > cost[0]
         boxes = Undominated(boxes.lower[live], boxes.upper[live])
-    return total
+    return float(np.log(total) + np.log(sizes).sum())

@@ -117,12 +117,12 @@ class _Sides(NamedTuple):
 
     @classmethod
     def of(cls, posterior: Searchable, sign: float, sides: Matrix) -> "_Sides":
-        """The lowest level is −∞. A side that runs to it is stretched as at its other end."""
+        """The lowest level is −∞. A side that runs to it is stretched as from the next."""
         costs, ends = np.unique(sides, return_inverse=True)
         levels = np.append(-np.inf, sign * posterior.to_latent(sign * costs[1:]))
         top = levels[ends[1]]
         step = SHORT * np.maximum(np.abs(top), SHORT)
-        bottom = np.minimum(np.where(ends[0], levels[ends[0]], top), top - step)
+        bottom = np.minimum(levels[np.maximum(ends[0], 1)], top - step)
         lengths = sign * (posterior.from_latent(sign * top) - posterior.from_latent(sign * bottom))
         return cls(levels, ends, np.maximum(lengths / (top - bottom), 1e-150))
 
@@ -137,8 +137,10 @@ class LogImprovement:
     def __call__(self, unit: Matrix) -> tuple[Vector, Matrix]:
         """Return its (n,) values at unit points, and their (n, d) gradients."""
         total, gradients = np.zeros(len(unit)), np.zeros(unit.shape)
-        factors = [limit(unit) for limit in self.limits]
-        for logs, slopes in [*factors, self.gain(unit)] if self.gain else factors:
+        with np.errstate(invalid="ignore"):
+            factors = [limit(unit) for limit in self.limits]
+            factors += [self.gain(unit)] if self.gain else []
+        for logs, slopes in factors:
             total, gradients = total + logs, gradients + slopes
         # Where an expression is undefined, no run is of use.
         return np.nan_to_num(total, nan=-1e12), np.nan_to_num(gradients)

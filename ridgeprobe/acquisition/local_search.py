@@ -14,6 +14,7 @@ from scipy import optimize
 
 from ridgeprobe.acquisition.optimiser import linear_constraints_on
 from ridgeprobe.acquisition.quantities import Searchable
+from ridgeprobe.acquisition.trust_region import SAME_POINT
 from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
 from ridgeprobe.fitting.online.local_polynomial import LocalPolynomial, fit_local_polynomials
@@ -23,6 +24,8 @@ from ridgeprobe.problem.domain import Domain
 # takes the first with which it mends enough (Byrd's steering).
 PENALTIES = (1.5, 5, 100)
 LEAST_RADIUS = 1e-9
+# A step comes nearer to the limits if it mends this share of the breach.
+NEARER = 1e-3
 
 
 @dataclass(frozen=True)
@@ -135,10 +138,16 @@ class LocalSearch:
 
     @property
     def hoped(self) -> float:
-        """What its step is to gain on the best run. That is without end if none is feasible."""
-        best = self._problem.values[self._problem.order[0]]
-        gain = self._problem.sign * (best[0] - self._at(self._step)[0])
-        return np.inf if self._problem.beyond(best).any() else float(gain)
+        """What its step is to gain on the best run.
+
+        While that breaks a limit, a step that comes nearer gains without end.
+        """
+        problem, forecast = self._problem, self._at(self._step)
+        best = problem.values[problem.order[0]]
+        if now := np.sum(problem.beyond(best) / self._ranges):
+            nearer = np.sum(problem.beyond(forecast) / self._ranges) < (1 - NEARER) * now
+            return np.inf if nearer else 0.0
+        return float(problem.sign * (best[0] - forecast[0]))
 
     def forecasts(self, unit: Matrix) -> Matrix:
         """Return the (n, m) values that it expects."""
@@ -156,7 +165,8 @@ class LocalSearch:
         asides = np.vstack([np.linalg.qr(each.T)[0].T for each in _in_sets(asides)])
         asides *= config.beside * max(region.length(step), region.radius / 10)
         asides = np.linalg.solve(region.metric, asides.T).T * rng.choice([-1, 1], (count, 1))
-        if count > 1 or first_turn % 2:
+        new = np.abs(self._problem.points - self._centre - step).max(axis=1).min() > SAME_POINT
+        if new and (count > 1 or first_turn % 2):
             asides[0] = 0
         return self._problem.domain.confine(self._centre + step + asides)
 

@@ -86,7 +86,9 @@ class OptimumGoal:
         ranking, ids = standing.ranking, observations.ids
         noise = standing.noises[0] / ranking.spreads[0]
         negligible = max(config.negligible_gain, config.noisy_gain * noise)
-        state = state or SearchState(config.region.first_radius)
+        steady = not standing.noisy.any()
+        if not state or (steady and state.restarts.outdated(ranking, ids, negligible)):
+            state = SearchState(config.region.first_radius)
         state = replace(
             state, restarts=state.restarts.standing(ids, ranking.best, evidence.extended)
         )

@@ -6,13 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from ridgeprobe.acquisition.hypervolume import Undominated, hypervolume, non_dominated, reference_of
+from ridgeprobe.acquisition.hypervolume import (
+    Undominated,
+    log_hypervolume,
+    non_dominated,
+    reference_of,
+)
 from ridgeprobe.acquisition.improvement import ExpectedGain, LatentBound, LogImprovement
 from ridgeprobe.acquisition.initial import InitialDesign
 from ridgeprobe.acquisition.quantities import means_at
 from ridgeprobe.acquisition.trust_region import TrustRegion
 from ridgeprobe.base.archive import stored
-from ridgeprobe.base.arrays import Indices
+from ridgeprobe.base.arrays import Indices, Matrix
 from ridgeprobe.goals.front_answer import front_answer
 from ridgeprobe.goals.goal import Estimate, Evidence, Proposal
 from ridgeprobe.goals.ranking import Ranking
@@ -23,6 +28,9 @@ from ridgeprobe.problem.questions.pareto import Pareto
 
 # The history of the hypervolume has at most this many steps.
 STEPS = 20
+# The boxes about a front multiply with its objectives. With m of them, a search sees at most this
+# many of its points over (m − 1)², and a longer one has fewer steps.
+LONGEST = 600
 
 
 @dataclass(frozen=True)
@@ -38,10 +46,12 @@ class ParetoConfig(SearchConfig):
 class FrontSearch:
     """``asked`` runs, from the id ``since``, were expected to add the share ``hoped`` at most.
 
-    The latest ``quiet`` runs were expected to add nothing, and did not.
+    The ``front`` then had these costs. The latest ``quiet`` runs were expected to add nothing, and
+    did not.
     """
 
     radius: float
+    front: Matrix
     since: int = 0
     asked: int = 0
     hoped: float = 0.0
@@ -50,15 +60,17 @@ class FrontSearch:
 
 @dataclass(frozen=True, kw_only=True)
 class ParetoEstimate(Estimate):
-    """``volume`` is the front's hypervolume."""
-
     standing: Standing
     region: TrustRegion
-    volume: float
+    log_volume: float
 
 
 def _leaders(ranking: Ranking) -> Indices:
     return ranking.front if ranking.feasible else ranking.order[:1]
+
+
+def _stride(front: Matrix) -> int:
+    return 1 + len(front) * (len(front.T) - 1) ** 2 // LONGEST
 
 
 class ParetoGoal:
@@ -73,10 +85,13 @@ class ParetoGoal:
         config, criteria, ids = self.config, self._criteria, evidence.observations.ids
         if (standing := criteria.standing(evidence)) is None:
             return None
-        ranking, state = standing.ranking, state or FrontSearch(config.region.first_radius)
+        ranking = standing.ranking
+        front = ranking.costs[ranking.front]
+        state = state or FrontSearch(config.region.first_radius, front[:0])
         leaders, good = _leaders(ranking), ranking.admissible
         reference = reference_of(ranking.costs[leaders], ranking.spreads[: len(ranking.signs)])
-        counts = np.unique(np.linspace(0, ids[-1] + 1, STEPS + 1).round().astype(int))[1:].tolist()
+        steps = max(STEPS // _stride(front) ** 2, 2)
+        counts = np.unique(np.linspace(0, ids[-1] + 1, steps + 1).round().astype(int))[1:].tolist()
         answer = front_answer(
             evidence.domain,
             self._objectives,
@@ -85,10 +100,9 @@ class ParetoGoal:
             {count: ranking.costs[good[ids[good] < count]] for count in counts},
             evidence.runs,
         )
-        volume = answer.history[-1].value
+        log_volume = log_hypervolume(front, reference)
         if ranking.feasible:
-            before = hypervolume(ranking.costs[good[ids[good] < state.since]], reference)
-            added = 1 - before / (volume or 1)
+            added = abs(np.expm1(min(log_hypervolume(state.front, reference) - log_volume, 1)))
         else:
             added = float(ids[ranking.best] >= state.since)
         region = TrustRegion(
@@ -100,13 +114,16 @@ class ParetoGoal:
         return ParetoEstimate(
             answer=answer,
             state=FrontSearch(
-                region.radius, int(ids[-1]) + 1, quiet=state.quiet + state.asked if still else 0
+                region.radius,
+                front,
+                int(ids[-1]) + 1,
+                quiet=state.quiet + state.asked if still else 0,
             ),
             warnings=criteria.warnings(standing),
             plot_data={"values": ranking.values, "feasible": ranking.violations == 0},
             standing=standing,
             region=region,
-            volume=volume,
+            log_volume=log_volume,
         )
 
     def settled(self, evidence: Evidence[GaussianPosterior], estimate: ParetoEstimate) -> bool:
@@ -126,7 +143,7 @@ class ParetoGoal:
         acquisition = LogImprovement(gain, bounds)
         tried = evidence.tried
         unit, log_gain = estimate.region.round(acquisition, tried, len(tried), count, rng)
-        hoped = float(np.exp(min(log_gain - np.log(estimate.volume or 1), 0)))
+        hoped = float(np.exp(min(log_gain - estimate.log_volume, 0)))
         # Runs that were expected to gain do not count as quiet, even if they fail to.
         quiet = estimate.state.quiet if hoped < self.config.negligible_gain else -len(unit)
         state = replace(estimate.state, asked=len(unit), hoped=hoped, quiet=quiet)
@@ -153,4 +170,5 @@ class ParetoGoal:
         forecasts = ranking.signs * means_at(objectives, np.vstack(ends))
         both = np.vstack([front, forecasts[np.isfinite(forecasts).all(axis=1)]])
         reference = reference_of(both[non_dominated(both)], ranking.spreads[: len(objectives)])
-        return ExpectedGain(objectives, ranking.signs, Undominated.by(front, reference))
+        seen = front[np.union1d(np.arange(0, len(front), _stride(front)), front.argmin(axis=0))]
+        return ExpectedGain(objectives, ranking.signs, Undominated.by(seen, reference))

@@ -25,8 +25,10 @@ class Ranking:
 
     @cached_property
     def spreads(self) -> Vector:
+        """Half of each column's central range; if that is 0, its whole range, or else its size."""
         low, high = np.quantile(self.values, [0.16, 0.84], axis=0)
-        return np.asarray(np.maximum((high - low) / 2, 1e-300))
+        sizes = [(high - low) / 2, np.ptp(self.values, axis=0), np.abs(high)]
+        return np.asarray(np.select([each > 0 for each in sizes], sizes, 1.0))
 
     @cached_property
     def violations(self) -> Vector:

@@ -46,7 +46,7 @@ class Restarts:
     """The present search has the runs from the id ``since``. The first one took ``first_runs``.
 
     Earlier ones settled at the ids ``optima``, and the latest ``idle`` found nothing new.
-    Between two searches, none is ``under_way``.
+    Between two searches, none is ``under_way``. The last one left the best cost at ``record``.
     """
 
     since: int = 0
@@ -54,6 +54,7 @@ class Restarts:
     optima: Sequence[int] = ()
     idle: int = 0
     under_way: bool = True
+    record: float = np.inf
 
     def standing(self, ids: Indices, best: int, extended: bool) -> "Restarts":
         """Forget the optima that are no longer among the runs, as wild values are not.
@@ -64,6 +65,12 @@ class Restarts:
             return FIRST
         under_way = self.under_way or bool(ids[best] >= self.since)
         return replace(self, optima=optima, idle=0 if extended else self.idle, under_way=under_way)
+
+    def outdated(self, ranking: Ranking, ids: Indices, negligible: float) -> bool:
+        """Whether the best of the ended searches' runs has changed, as a new result can make it."""
+        earlier = replace(ranking, inside=ranking.inside & (ids < self.since))
+        gap = abs(earlier.costs[earlier.best, 0] - self.record) / ranking.spreads[0]
+        return bool(self.optima) and bool(gap > negligible)
 
     def own(self, ranking: Ranking, ids: Indices) -> Ranking:
         """Return the ranking in which only the present search's runs can lead."""
@@ -91,13 +98,14 @@ class Restarts:
         costs = ranking.costs[:, 0]
         shared = [row for row in rows if one_basin(row, own.best)]
         beaten = any(costs[row] <= costs[own.best] for row in shared)
+        ended = replace(self, since=following, under_way=False, record=float(costs[ranking.best]))
         if beaten or (not own.feasible and count >= self.first_runs):
-            return replace(self, since=following, idle=self.idle + 1, under_way=False)
+            return replace(ended, idle=self.idle + 1)
         if not settled:
             return self
         optima = tuple(ids[[*(row for row in rows if row not in shared), own.best]].tolist())
         idle = self.idle + 1 if shared else 0
-        return Restarts(following, self.first_runs or count, optima, idle, under_way=False)
+        return replace(ended, first_runs=self.first_runs or count, optima=optima, idle=idle)
 
     def rows(self, ranking: Ranking, ids: Indices, points: Matrix) -> list[int]:
         """Return the optima's, the best first. With noise, a neighbour may since be the best."""

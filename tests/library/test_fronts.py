@@ -34,7 +34,7 @@ def test_a_hypervolume_counts_the_cells_that_are_dominated(costs):
     reference = np.full(costs.shape[1], 5.0)
     cells = np.indices([5] * len(reference)).reshape(len(reference), -1).T
     dominated = (costs[:, None] <= cells).all(axis=2).any(axis=0)
-    assert hypervolume(costs, reference) == dominated.sum()
+    assert hypervolume(costs, reference) == pytest.approx(dominated.sum())
     assert Undominated.by(costs, reference).gain(0 * reference) == np.sum(~dominated)
 
 
@@ -79,9 +79,39 @@ def test_a_front_is_of_feasible_runs_and_nearly_whole():
     true = distances(np.linspace([-0.5, 0], [0.3, 0], 500))
     assert hypervolume(values, np.ones(2)) > 0.95 * hypervolume(true, np.ones(2))
     volumes = [step.value for step in answer.history]
-    assert volumes == sorted(volumes) and answer.changing[0] == 0
+    assert (np.diff(volumes) > -1e-12).all() and answer.changing[0] == 0
     assert volumes[-1] == pytest.approx(hypervolume(values, np.array([*answer.reference.values()])))
     assert "The front" in learner.model.report()
+
+
+def test_a_front_of_skewed_outputs_reaches_both_ends():
+    goal, f = {"kind": "pareto", "maximize": ["a", "b"]}, lambda x: np.exp(-8 * distances(x))
+    answer = learn(f, SQUARE, 32, goal=goal, outputs=["a", "b"], parallelism=4, seed=0)[0].answer
+    assert figures(answer, "a", "b").max(axis=0).min() > 0.9
+
+
+@pytest.mark.parametrize("scales", [(1e110, 1e110, 1e110), (1, 1, 0)], ids=["huge", "constant"])
+def test_a_hypervolume_is_finite_and_positive(scales):
+    points = np.linspace([-1, 0], [1, 0.5], 9)
+    runs = {"points": points, "values": 3 + np.c_[distances(points), points[:, 0]] * scales}
+    goal = BOTH | {"maximize": ["c"]}
+    model = Learner(SQUARE, 0, goal=goal, outputs=["a", "b", "c"], observations=runs).models["a"]
+    assert 0 < model.answer.history[-1].value < np.inf
+
+
+@pytest.mark.parametrize(
+    "goal", [BOTH, {"kind": "optimum", "minimize": "a"}], ids=["front", "best"]
+)
+def test_new_results_for_old_runs_unsettle_the_answer(goal):
+    learner, made = Learner(Box([-1], [1]), 200, goal=goal, outputs=["a", "b"], seed=0), []
+    for best in (0.3, -0.64):
+        while not learner.done:
+            ids, points = learner.ask()
+            learner.tell(ids, (points - best) ** 2 * [1, 2] + 1)
+            made += list(ids)
+        assert learner.answer.converged
+        assert learner.answer.points()[0] == pytest.approx([best], abs=0.005)
+        learner.requeue(sorted(set(made)))
 
 
 def test_a_front_takes_choices_expressions_crashes_and_either_direction():

@@ -68,6 +68,17 @@ def test_a_known_cost_is_computed_beside_the_polynomials():
     assert answer.feasible and answer.point[0] == pytest.approx(true, abs=0.03)
 
 
+def test_a_limit_out_of_reach_wastes_no_run_on_one_point():
+    goal, made = LEAST | {"subject_to": [{"output": "sum", "lower": 7}]}, []
+
+    def f(x):
+        made.extend(x)
+        return np.column_stack([np.sum(x**2, axis=1), x.sum(axis=1)])
+
+    learn(f, Box([-1] * 6, [1] * 6), 30, goal=goal, outputs=["y", "sum"], noise=0, seed=0)
+    assert len(np.unique(np.round(made, 8), axis=0)) == 30
+
+
 def test_with_budget_to_spare_it_lists_distinct_optima():
     def f(x):
         return (x[:, 0] ** 2 - 0.36) ** 2 + 0.03 * x[:, 0] + 0.2 * x[:, 1] ** 2
