@@ -16,7 +16,7 @@ from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Array, Matrix
 from ridgeprobe.goals.goal import Evidence
 from ridgeprobe.goals.ranking import Ranking
-from ridgeprobe.goals.run_criteria import RunCriteria
+from ridgeprobe.goals.run_criteria import RunCriteria, on_ridges
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.expressions.terms import columns_of
 
@@ -82,12 +82,12 @@ def local_search_of(
     local: LocalConfig,
     config: ContestConfig,
 ) -> LocalSearch | None:
-    """Polynomials know nothing of integers, choices, or a region of crashes."""
+    """Polynomials know nothing of integers, choices, a region of crashes, or a ridge."""
     domain, points = evidence.domain, evidence.observations.points
     fewest, most = config.inputs
     if not fewest <= points.shape[1] <= most or len(points) <= fewest:
         return None
-    if domain.discrete.any() or evidence.crashes():
+    if domain.discrete.any() or evidence.crashes() or on_ridges(evidence):
         return None
     fits = zip(criteria.terms, criteria.searchables(evidence, ranking), strict=True)
     known = {column: fit for column, (term, fit) in enumerate(fits) if not columns_of(term)}

@@ -37,6 +37,10 @@ class OptimumConfig(SearchConfig):
     local: LocalConfig = LocalConfig()
     contest: ContestConfig = ContestConfig()
     restarts: RestartConfig = RestartConfig()
+    # The spread shrinks as runs gather, so a gain below this share of their range is none too.
+    resolution: float = 1e-9
+    # A fit's band is never much narrower than this share of it, so it always hopes for that much.
+    least_band: float = 1e-6
     # The best run is asked again if, this many runs later, it still leads by this share of it.
     lone_runs: int = 8
     lone_lead: float = 0.1
@@ -85,10 +89,11 @@ class OptimumGoal:
             return None
         ranking, ids = standing.ranking, observations.ids
         noise = standing.noises[0] / ranking.spreads[0]
-        negligible = max(config.negligible_gain, config.noisy_gain * noise)
+        resolved = config.resolution * np.ptp(ranking.values[:, 0]) / ranking.spreads[0]
+        negligible = max(config.negligible_gain, config.noisy_gain * noise, resolved)
         steady = not standing.noisy.any()
         if not state or (steady and state.restarts.outdated(ranking, ids, negligible)):
-            state = SearchState(config.region.first_radius)
+            state = SearchState(criteria.first_radius(evidence))
         state = replace(
             state, restarts=state.restarts.standing(ids, ranking.best, evidence.extended)
         )
@@ -181,7 +186,8 @@ class OptimumGoal:
         unit, log_gain = region.round(
             self._acquisition(evidence, own), tried, len(tried), count, rng
         )
-        return unit, float(np.exp(min(log_gain, 700)))
+        floor = self.config.least_band * np.ptp(own.values[:, 0])
+        return unit, float(np.exp(min(log_gain, 700)) - floor)
 
     def _started(
         self,

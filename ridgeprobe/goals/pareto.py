@@ -87,7 +87,7 @@ class ParetoGoal:
             return None
         ranking = standing.ranking
         front = ranking.costs[ranking.front]
-        state = state or FrontSearch(config.region.first_radius, front[:0])
+        state = state or FrontSearch(criteria.first_radius(evidence), front[:0])
         leaders, good = _leaders(ranking), ranking.admissible
         reference = reference_of(ranking.costs[leaders], ranking.spreads[: len(ranking.signs)])
         steps = max(STEPS // _stride(front) ** 2, 2)

@@ -16,6 +16,7 @@ from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.band import Z95
 from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.online.forecasts import OnlineFit
 from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
 from ridgeprobe.goals.goal import Evidence, GoalConfig
 from ridgeprobe.goals.ranking import Ranking
@@ -68,6 +69,11 @@ class Standing:
     noisy: Mask
 
 
+def on_ridges(evidence: Evidence[GaussianPosterior]) -> list[OnlineFit[GaussianPosterior]]:
+    """Return the fits that see only a few directions, and no input on its own."""
+    return [fit for fit in evidence.fits if not len(fit.features.columns)]
+
+
 class RunCriteria:
     """``texts`` and ``terms`` are the objectives', and then those of whatever else is limited."""
 
@@ -106,6 +112,11 @@ class RunCriteria:
             stds[:, column] = posterior.std(points)[:, 0]
         ranking = replace(as_run, values=values, margins=special.ndtri(config.belief) * stds)
         return Standing(ranking, stds, noises, noisy)
+
+    def first_radius(self, evidence: Evidence[GaussianPosterior]) -> float:
+        """A box's corner lies ‖a‖₁ times its radius along a ridge's direction a."""
+        sums = [np.abs(fit.features.directions).sum(axis=1).max() for fit in on_ridges(evidence)]
+        return self._config.region.first_radius / max([1.0, *sums])
 
     def posteriors(self, evidence: Evidence[GaussianPosterior]) -> dict[str, GaussianPosterior]:
         return {n: fit.posterior for n, fit in zip(self.columns, evidence.fits, strict=True)}

@@ -79,6 +79,18 @@ def test_a_limit_out_of_reach_wastes_no_run_on_one_point():
     assert len(np.unique(np.round(made, 8), axis=0)) == 30
 
 
+def test_a_ridge_of_many_inputs_takes_little_more_than_its_gradients():
+    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(100, 2)))[0]
+
+    def f(x):
+        a, b = (x @ axes).T
+        return (a - 1) ** 2 + np.cosh(a + b) - 1
+
+    answer = learn(f, Box([-1] * 100, [1] * 100), 1000, goal=LEAST, parallelism=4, seed=0)[0].answer
+    assert next(step.runs for step in answer.history if step.value < 1e-3) < 300
+    assert answer.converged and answer.runs < 450
+
+
 def test_with_budget_to_spare_it_lists_distinct_optima():
     def f(x):
         return (x[:, 0] ** 2 - 0.36) ** 2 + 0.03 * x[:, 0] + 0.2 * x[:, 1] ** 2
