@@ -37,6 +37,8 @@ LONGEST = 600
 class ParetoConfig(SearchConfig):
     # A front needs many runs on it, so few are spent before the search.
     initial: InitialDesign = replace(SearchConfig.initial, runs=5)
+    # Runs all along a front flatter a fit less than those about one point.
+    least_gain: float = 2
     # A round has succeeded if it adds this share of the hypervolume that it was expected to.
     success: float = 0.3
 
