@@ -10,7 +10,12 @@ from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.base.fields import Notice
-from ridgeprobe.goals.design_refinement import DesignConfig, DesignRefiner, DesignState, Refined
+from ridgeprobe.goals.design_refinement import (
+    DesignConfig,
+    DesignRefiner,
+    DesignState,
+    RefinedDesign,
+)
 from ridgeprobe.goals.goal import Estimate, Evidence, Proposal
 from ridgeprobe.goals.statistics import about_crashes
 from ridgeprobe.posterior.gaussian import GaussianPosterior
@@ -29,7 +34,7 @@ State: TypeAlias = tuple[DesignState, Matrix]
 
 @dataclass(frozen=True, kw_only=True)
 class DesignEstimate(Estimate):
-    refined: Refined
+    refined: RefinedDesign
 
 
 class DesignGoal:
@@ -72,7 +77,7 @@ class DesignGoal:
         return Proposal(self._refiner.runs_about(evidence.domain, estimate.refined, count, rng))
 
     def _answer(
-        self, evidence: Evidence[GaussianPosterior], refined: Refined, history: Matrix
+        self, evidence: Evidence[GaussianPosterior], refined: RefinedDesign, history: Matrix
     ) -> OptimumAnswer:
         criteria, objective = self._refiner.criteria, self._objective
         statistics, excesses, feasible = refined.statistics, refined.excesses, refined.feasible

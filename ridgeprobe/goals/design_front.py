@@ -23,13 +23,13 @@ from ridgeprobe.goals.design_refinement import (
     DesignConfig,
     DesignRefiner,
     DesignState,
-    Refined,
+    RefinedDesign,
 )
 from ridgeprobe.goals.front_answer import front_answer
 from ridgeprobe.goals.goal import Estimate, Evidence, Proposal
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import Domain
-from ridgeprobe.problem.questions.choosing import Candidate, design_of
+from ridgeprobe.problem.questions.choosing import Alternative, design_of
 from ridgeprobe.problem.questions.pareto import Pareto
 from ridgeprobe.problem.questions.question import IntervalEstimate
 from ridgeprobe.problem.spec import Spec
@@ -76,7 +76,7 @@ class DesignFront:
 
 @dataclass(frozen=True, kw_only=True)
 class DesignFrontEstimate(Estimate):
-    refined: Sequence[Refined]
+    refined: Sequence[RefinedDesign]
 
 
 def _lattice(objectives: int, most: int) -> Matrix:
@@ -118,12 +118,12 @@ class DesignFrontGoal:
         earlier = dict(state.earlier) | {evidence.runs: costs}
         sizes = np.abs(self._costs(members)).max(axis=0)
         reference = reference_of(costs if front else self._costs(members), sizes)
-        candidates = [self._candidate(evidence.domain, each) for each in front]
+        alternatives = [self._alternative(evidence.domain, each) for each in front]
         warnings = {each.code: each for found in refined for each in found.statistics.warnings}
         probes = (each for each in map(self._refiner.probes, refined) if each is not None)
         return DesignFrontEstimate(
             answer=front_answer(
-                evidence.domain, self._objectives, candidates, reference, earlier, evidence.runs
+                evidence.domain, self._objectives, alternatives, reference, earlier, evidence.runs
             ),
             state=DesignFront(tuple(members), turns.stop, tuple(earlier.items())),
             probes=next(filter(len, probes), None),
@@ -182,9 +182,9 @@ class DesignFrontGoal:
                 distinct.append(each)
         return [distinct[row] for row in non_dominated(self._costs(distinct))]
 
-    def _candidate(self, domain: Domain, member: Member) -> Candidate:
+    def _alternative(self, domain: Domain, member: Member) -> Alternative:
         point = domain.from_unit(member.design.unit[None])[0]
-        return Candidate(
+        return Alternative(
             id=None,
             point=point.tolist(),
             design=design_of(domain, point, self._refiner.chosen),

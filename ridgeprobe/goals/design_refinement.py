@@ -77,7 +77,7 @@ class DesignState:
 
 
 @dataclass(frozen=True)
-class Refined:
+class RefinedDesign:
     """The ``statistics`` are from the evidence as it stands ``at_design``, which is the ``point``.
 
     ``excesses`` says how far each end of a limit is passed. ``spreads`` are those of the cost and
@@ -111,7 +111,7 @@ class DesignRefiner:
         state: DesignState | None,
         aim: Aim,
         rng: Generator,
-    ) -> Refined | None:
+    ) -> RefinedDesign | None:
         """Return None if an objective is undefined at the design that it finds."""
         settings, domain = self._settings, evidence.domain
         middle = domain.to_unit(middle_point(domain))[0]
@@ -135,18 +135,20 @@ class DesignRefiner:
             moved=float(np.abs(current.unit - last.unit).max()),
             quiet=last.quiet + 1 if still and not evidence.extended else 0,
         )
-        return Refined(current, point, at_design, statistics, excesses, found.spreads)
+        return RefinedDesign(current, point, at_design, statistics, excesses, found.spreads)
 
-    def probes(self, refined: Refined) -> Matrix | None:
+    def probes(self, refined: RefinedDesign) -> Matrix | None:
         return refined.statistics.probes if refined.state.moved < self._settings.near else None
 
-    def settled(self, refined: Refined) -> bool:
+    def settled(self, refined: RefinedDesign) -> bool:
         if refined.at_design.final and not refined.feasible:
             return False
         quiet = refined.state.quiet >= self._settings.quiet_rounds
         return quiet and self.statistics.settled(refined.at_design, refined.statistics)
 
-    def runs_about(self, domain: Domain, refined: Refined, count: int, rng: Generator) -> Matrix:
+    def runs_about(
+        self, domain: Domain, refined: RefinedDesign, count: int, rng: Generator
+    ) -> Matrix:
         """Runs at one design would show nothing of which way is better, so they are scattered."""
         state = refined.state
         points, _ = self.statistics.propose(refined.at_design, refined.statistics, count, rng)

@@ -8,7 +8,7 @@ from scipy import stats
 from ridgeprobe.acquisition.hypervolume import hypervolume
 from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.problem.domain import Domain
-from ridgeprobe.problem.questions.choosing import Candidate
+from ridgeprobe.problem.questions.choosing import Alternative
 from ridgeprobe.problem.questions.pareto import ParetoAnswer
 from ridgeprobe.problem.questions.question import Step
 
@@ -19,7 +19,7 @@ CHANGING = 0.05
 def front_answer(
     domain: Domain,
     objectives: Mapping[str, int],
-    front: Sequence[Candidate],
+    front: Sequence[Alternative],
     reference: Vector,
     earlier: Mapping[int, Matrix],
     runs: int,
@@ -42,7 +42,7 @@ def front_answer(
     )
 
 
-def _sentence(objectives: Mapping[str, int], front: Sequence[Candidate], values: Matrix) -> str:
+def _sentence(objectives: Mapping[str, int], front: Sequence[Alternative], values: Matrix) -> str:
     if not front:
         return "Nothing that was tried meets the limits, so there is no front"
     kind = "design" if front[0].id is None else "run"
@@ -57,7 +57,7 @@ def _sentence(objectives: Mapping[str, int], front: Sequence[Candidate], values:
     return f"The front has {len(front)} {kind}s, with {', '.join(ranges[:-1])} and {ranges[-1]}"
 
 
-def _changing(domain: Domain, front: Sequence[Candidate], costs: Matrix) -> list[int]:
+def _changing(domain: Domain, front: Sequence[Alternative], costs: Matrix) -> list[int]:
     """Go by each input's share of its range, times its rank correlation with some objective.
 
     An input that hardly matters wanders along a front, and has no trend.

@@ -24,7 +24,7 @@ from ridgeprobe.goals.local_contest import Contest, ContestConfig, local_search_
 from ridgeprobe.goals.optimum_answer import optimum_answer
 from ridgeprobe.goals.ranking import Ranking
 from ridgeprobe.goals.restarts import FIRST, RestartConfig, Restarts, fresh_start, in_one_basin
-from ridgeprobe.goals.run_criteria import RunCriteria, SearchConfig, Standing
+from ridgeprobe.goals.run_criteria import RunCriteria, RunSearchConfig, Standing
 from ridgeprobe.goals.state import GoalState, from_tracks
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.expressions.scope import Scope
@@ -33,7 +33,7 @@ from ridgeprobe.problem.questions.optimum import Optimum
 
 
 @dataclass(frozen=True)
-class OptimumConfig(SearchConfig):
+class OptimumConfig(RunSearchConfig):
     local: LocalConfig = LocalConfig()
     contest: ContestConfig = ContestConfig()
     restarts: RestartConfig = RestartConfig()

@@ -7,7 +7,7 @@ import numpy as np
 from ridgeprobe.goals.goal import Evidence
 from ridgeprobe.goals.run_criteria import RunCriteria, Standing
 from ridgeprobe.posterior.gaussian import GaussianPosterior
-from ridgeprobe.problem.questions.choosing import Candidate
+from ridgeprobe.problem.questions.choosing import Alternative
 from ridgeprobe.problem.questions.optimum import OptimumAnswer
 from ridgeprobe.problem.questions.question import Step
 
@@ -23,7 +23,7 @@ def optimum_answer(
 ) -> OptimumAnswer:
     """``optima`` holds the rows at which searches have settled."""
     ids, ranking = evidence.observations.ids, standing.ranking
-    best, good = criteria.candidate(evidence, standing, ranking.best), ranking.admissible
+    best, good = criteria.alternative(evidence, standing, ranking.best), ranking.admissible
     records = np.minimum.accumulate(ranking.costs[good, 0])
     steps = [
         Step(runs=int(ids[good[n]]) + 1, value=ranking.values[good[n], 0])
@@ -43,12 +43,12 @@ def optimum_answer(
         estimates=best.estimates,
         feasible=ranking.feasible,
         active=criteria.active(standing),
-        optima=[criteria.candidate(evidence, standing, row) for row in optima],
+        optima=[criteria.alternative(evidence, standing, row) for row in optima],
         history=steps,
     )
 
 
-def _sentence(criteria: RunCriteria, standing: Standing, best: Candidate) -> str:
+def _sentence(criteria: RunCriteria, standing: Standing, best: Alternative) -> str:
     (name, *limited), stds = criteria.texts, standing.stds[standing.ranking.best]
     figure = f"{best.estimates[name]}, {'at the point of' if stds.any() else 'in'} run {best.id}"
     name = f"mean {name}" if stds[0] else name

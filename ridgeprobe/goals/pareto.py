@@ -21,7 +21,7 @@ from ridgeprobe.base.arrays import Indices, Matrix
 from ridgeprobe.goals.front_answer import front_answer
 from ridgeprobe.goals.goal import Estimate, Evidence, Proposal
 from ridgeprobe.goals.ranking import Ranking
-from ridgeprobe.goals.run_criteria import RunCriteria, SearchConfig, Standing
+from ridgeprobe.goals.run_criteria import RunCriteria, RunSearchConfig, Standing
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.questions.pareto import Pareto
@@ -34,9 +34,9 @@ LONGEST = 600
 
 
 @dataclass(frozen=True)
-class ParetoConfig(SearchConfig):
+class ParetoConfig(RunSearchConfig):
     # A front needs many runs on it, so few are spent before the search.
-    initial: InitialDesign = replace(SearchConfig.initial, runs=5)
+    initial: InitialDesign = replace(RunSearchConfig.initial, runs=5)
     # Runs all along a front flatter a fit less than those about one point.
     least_gain: float = 2
     # A round has succeeded if it adds this share of the hypervolume that it was expected to.
@@ -97,7 +97,7 @@ class ParetoGoal:
         answer = front_answer(
             evidence.domain,
             self._objectives,
-            [criteria.candidate(evidence, standing, row) for row in ranking.front],
+            [criteria.alternative(evidence, standing, row) for row in ranking.front],
             reference,
             {count: ranking.costs[good[ids[good] < count]] for count in counts},
             evidence.runs,

@@ -24,12 +24,12 @@ from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.expressions.evaluation import by_column, evaluate
 from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.expressions.terms import Column, columns_of
-from ridgeprobe.problem.questions.choosing import Candidate, Choosing, design_of
+from ridgeprobe.problem.questions.choosing import Alternative, Choosing, design_of
 from ridgeprobe.problem.questions.question import IntervalEstimate
 
 
 @dataclass(frozen=True)
-class SearchConfig(GoalConfig):
+class RunSearchConfig(GoalConfig):
     """An output's *spread* is half the range of the middle 68 % of its runs."""
 
     initial: InitialDesign = InitialDesign(
@@ -77,7 +77,7 @@ def on_ridges(evidence: Evidence[GaussianPosterior]) -> list[OnlineFit[GaussianP
 class RunCriteria:
     """``texts`` and ``terms`` are the objectives', and then those of whatever else is limited."""
 
-    def __init__(self, question: Choosing, scope: Scope, config: SearchConfig) -> None:
+    def __init__(self, question: Choosing, scope: Scope, config: RunSearchConfig) -> None:
         self._domain, self._config = scope.domain, config
         self.texts, self.terms = question.texts, question.terms(scope)
         self.signs = np.array(list(question.objectives.values()), float)
@@ -140,12 +140,12 @@ class RunCriteria:
         crashes = evidence.crashes()
         return [*found, LatentBound.at(crashes, 0, -1)] if crashes else found
 
-    def candidate(
+    def alternative(
         self, evidence: Evidence[GaussianPosterior], standing: Standing, row: int
-    ) -> Candidate:
+    ) -> Alternative:
         id_, point = int(evidence.observations.ids[row]), evidence.points[row]
         figures = zip(self.texts, standing.ranking.values[row], standing.stds[row], strict=True)
-        return Candidate(
+        return Alternative(
             id=id_,
             point=point.tolist(),
             design=design_of(evidence.domain, point, np.unique(evidence.domain.free).tolist()),

@@ -149,7 +149,7 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:NAMED])) + (", …" if len(names) > NAMED else "")
 
 
-class Candidate(BaseModel):
+class Alternative(BaseModel):
     """One of several choices that an answer offers: a run, or a design under uncertainty."""
 
     id: int | None = Field(description="The run's. A design under uncertainty is no run.")

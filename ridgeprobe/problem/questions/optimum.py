@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from ridgeprobe.base.fields import Expression, optional
 from ridgeprobe.base.levels import Coding, Level
-from ridgeprobe.problem.questions.choosing import Candidate, Choosing
+from ridgeprobe.problem.questions.choosing import Alternative, Choosing
 from ridgeprobe.problem.questions.question import (
     BaseAnswer,
     IntervalEstimate,
@@ -66,7 +66,7 @@ class OptimumAnswer(BaseAnswer):
     )
     feasible: bool = Field(description="Where it is in doubt, each limit holds with 90% belief.")
     active: list[str] = Field(description="The texts of all that is at a limit, or beyond one.")
-    optima: list[Candidate] = Field(
+    optima: list[Alternative] = Field(
         [], description="The distinct local optima at which a search has settled, the best first."
     )
     history: list[Step]

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from ridgeprobe.base.fields import Expression
 from ridgeprobe.base.levels import Coding
-from ridgeprobe.problem.questions.choosing import Candidate, Choosing
+from ridgeprobe.problem.questions.choosing import Alternative, Choosing
 from ridgeprobe.problem.questions.question import BaseAnswer, Rows, Step, by_input, cell, example
 
 MOST_OBJECTIVES = 4
@@ -49,7 +49,7 @@ class ParetoAnswer(BaseAnswer):
     """
 
     kind: Literal["pareto"] = "pareto"
-    front: list[Candidate] = Field(
+    front: list[Alternative] = Field(
         description="From the best in the first objective. Empty if nothing meets the limits."
     )
     reference: dict[str, float] = Field(
@@ -82,7 +82,7 @@ class ParetoAnswer(BaseAnswer):
         header = [*inputs, *(rows[0] if rows else ())]
         return [header, *([*x, *row.values()] for x, row in zip(self.points(), rows, strict=True))]
 
-    def _figures(self, each: Candidate, inputs: Sequence[str]) -> dict[str, float | None]:
+    def _figures(self, each: Alternative, inputs: Sequence[str]) -> dict[str, float | None]:
         """Return the outputs, the means of those that scatter, and then the expressions."""
         found = dict(each.values)
         for text, estimate in each.estimates.items():
