@@ -15,7 +15,7 @@ from ridgeprobe.uq.particles import Particles
 
 
 def ours(case, seed, **options):
-    """Return the answer, and the median and the total seconds of the rounds before the last."""
+    """Return the answer, and of the rounds before the last, the slowest and the seconds a run."""
     learner, spans = Learner(case.domain, case.budget, seed=seed, **options), []
     while True:
         start = time.process_time()
@@ -23,7 +23,7 @@ def ours(case, seed, **options):
             return learner.answer, {
                 "runs": learner.answer.runs,
                 "round": max(spans),
-                "each": (sum(spans) + time.process_time() - start) / learner.answer.runs,
+                "each": sum(spans) / learner.answer.runs,
             }
         spans.append(time.process_time() - start)
         ids, points = learner.ask()

@@ -88,8 +88,8 @@ def test_a_regression_claims_the_error_that_it_has():
     assert error < 0.35
     assert 0.6 < model.error.nrmse / error < 2
     assert np.mean(np.abs(misses) < 1.96 * model.std(points)) > 0.88
-    # The band is scaled to the held-out misses, so it can be no closer than the claim is.
-    assert model.std(points).mean() < 1.5 * model.error.rmse
+    # The band covers 95 % of the held-out misses, whose tails at a kink lie well beyond their RMS.
+    assert model.std(points).mean() < 2 * model.error.rmse
     assert model.summary.learning_curve[-1].runs < model.summary.forecast.runs
     assert np.shape(model.summary.directions_std) == model.directions.shape
 

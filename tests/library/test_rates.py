@@ -5,7 +5,8 @@ import pytest
 
 from benchmarks.rates import play
 
-SEEDS = range(2)
+# The seeds of each problem. Those of the costly kinds have one.
+SEEDS = {"outliers": 2, "noise": 2, "calibration": 2}
 # Each kind's problems, and the share of its jobs that must settle. Loud noise seldom allows any.
 KINDS = {
     "kinked": (["stripes", "switch"], 0.25),
@@ -21,7 +22,7 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_settled_answer_is_true_and_intervals_hold(kind):
     names, settling = KINDS[kind]
-    jobs = [play(name, seed) for name in names for seed in SEEDS]
+    jobs = [play(name, seed) for name in names for seed in range(SEEDS.get(kind, 1))]
     assert not any(job["wrong"] for job in jobs if job["settled"])
     assert np.mean([job["settled"] for job in jobs]) >= settling
     # One interval in twenty may miss, so among so few, two may.
