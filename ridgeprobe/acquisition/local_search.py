@@ -1,6 +1,6 @@
 """Trust-region steps on polynomials about the best run, as in Powell's derivative-free methods.
 
-The region is an ellipsoid that follows the objective's curvature. One run in a few goes to the
+The region is an ellipsoid that follows the objective's curvature. One run of a round goes to the
 polynomials' best point within it. The others go beside that, along the directions in which the
 gradient is least known, so they keep the runs poised as well as descending.
 """
@@ -32,8 +32,9 @@ NEARER = 1e-3
 class LocalConfig:
     # The first radius is that of a move of this size in every unit coordinate.
     first_move: float = 0.25
-    # After a round of four, the radius is at least this many times a move that gained, and this
-    # share of what it was. With no gain it shrinks to that share.
+    # After a round that gained, the radius is at least `growth` times its move, and `decay` times
+    # what it was. With no gain it is `shrinkage` times that. Both are for a round of so many runs.
+    usual_round: int = 4
     growth: float = 1.5
     decay: float = 0.9
     shrinkage: float = 0.7
@@ -45,8 +46,7 @@ class LocalConfig:
     adaptation: float = 0.3
     power: float = 0.5
     least_curvature: float = 0.05
-    # One run in so many is the step itself. The others lie this share of its length beside it.
-    step_every: int = 4
+    # A round's first run is the step itself. The others lie this share of its length beside it.
     beside: float = 0.4
     # A step is kept so many deviations inside each limit.
     margin: float = 1
@@ -81,7 +81,7 @@ class LocalRegion:
 
     def moved(self, points: Matrix, row: int, chose: bool, config: LocalConfig) -> "LocalRegion":
         """Centre it on a ``row``. It shrinks if it ``chose`` the new runs, and none is that row."""
-        radius, rounds = self.radius, np.clip((len(points) - self.runs) / config.step_every, 0, 2)
+        radius, rounds = self.radius, np.clip((len(points) - self.runs) / config.usual_round, 0, 2)
         if self.centre is not None and row >= self.runs:
             reach = config.growth * self.length(points[row] - self.centre)
             radius = max(radius * config.decay**rounds, reach)

@@ -1,6 +1,11 @@
-"""How large the next round of spread-out runs is."""
+"""How large the next round of runs is, and how it is shared out."""
 
 import math
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+from numpy.random import Generator
 
 from ridgeprobe.posterior.summary import FEW_HELD_OUT
 
@@ -10,6 +15,7 @@ SHARES = (0.35, 0.65, 1.0)
 CAUTIOUS_GROWTH, BOLD_GROWTH = 1.6, 3.0
 FIRST_CAUTIOUS, FIRST_BOLD = 12, 300
 LINK_RUNS_PER_DIRECTION = 40
+Taker = TypeVar("Taker")
 
 
 def regression_round(have: int, left: int, cautious: bool) -> int:
@@ -29,3 +35,9 @@ def ridge_round(have: int, left: int, rank: int) -> int:
 
 def in_full_slots(count: int, parallelism: int, left: int) -> int:
     return min(-(-count // parallelism) * parallelism, left)
+
+
+def dealt(takers: Sequence[Taker], count: int, rng: Generator) -> list[tuple[Taker, int]]:
+    """Deal ``count`` runs out in turn, from a random taker. Return those that got any."""
+    shares = np.bincount((rng.integers(len(takers)) + np.arange(count)) % len(takers))
+    return [(taker, n) for taker, n in zip(takers, shares.tolist(), strict=False) if n]

@@ -15,6 +15,7 @@ from numpy.random import Generator
 from scipy import special
 
 from ridgeprobe.acquisition.hypervolume import non_dominated, reference_of
+from ridgeprobe.acquisition.rounds import dealt
 from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.base.fields import Notice
@@ -145,10 +146,9 @@ class DesignFrontGoal:
         """Deal the round out among the members that were just refined, and have not settled."""
         refiner = self._refiner
         wanting = [x for x in estimate.refined if not refiner.settled(x)] or estimate.refined
-        shares = np.bincount((rng.integers(len(wanting)) + np.arange(count)) % len(wanting))
-        pairs = zip(wanting, shares.tolist(), strict=False)
+        pairs = dealt(wanting, count, rng)
         return Proposal(
-            np.vstack([refiner.runs_about(evidence.domain, each, n, rng) for each, n in pairs if n])
+            np.vstack([refiner.runs_about(evidence.domain, each, n, rng) for each, n in pairs])
         )
 
     def _aim(self, members: Sequence[Member], place: int) -> Aim:

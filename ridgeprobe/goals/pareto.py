@@ -111,7 +111,7 @@ class ParetoGoal:
             evidence.domain, evidence.observations.points[leaders], state.radius, config.region
         )
         if state.asked and not standing.noisy.any():
-            region = region.after(state.asked, added > config.success * min(state.hoped, 1))
+            region = region.after(state.asked, added > config.success * state.hoped)
         still = added <= config.negligible_gain * state.asked and not evidence.extended
         return ParetoEstimate(
             answer=answer,

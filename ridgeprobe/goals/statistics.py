@@ -10,6 +10,7 @@ from scipy import special
 
 from ridgeprobe.acquisition.initial import InitialDesign
 from ridgeprobe.acquisition.limit_state import CANDIDATES, SLID, most_informative
+from ridgeprobe.acquisition.rounds import dealt
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
 from ridgeprobe.fitting.band import Z95
@@ -165,13 +166,11 @@ class StatisticsGoal:
         if not self._moments_settled(evidence, estimate):
             wanting.append(None)
         wanting = wanting or [*self._probabilities] or [None]
-        shares = np.bincount((rng.integers(len(wanting)) + np.arange(count)) % len(wanting))
         found = [
             self._probabilities[text].propose(evidence, estimate.probabilities[text], n, rng).points
             if text
             else self._for_moments(evidence, estimate, n, rng)
-            for text, n in zip(wanting, shares.tolist(), strict=False)
-            if n
+            for text, n in dealt(wanting, count, rng)
         ]
         return Proposal(np.vstack(found))
 
