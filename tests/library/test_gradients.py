@@ -49,8 +49,11 @@ def test_each_term_of_the_kernel(term):
 
 
 @either
-def test_the_marginal_likelihood(data):
-    likelihood = MarginalLikelihood(data, FULL.gp)
+@pytest.mark.parametrize(
+    "gp", [FULL.gp, replace(FULL.matern, metric=FULL.metric)], ids=["smooth", "with a metric"]
+)
+def test_the_marginal_likelihood(data, gp):
+    likelihood = MarginalLikelihood(data, gp)
     raw = likelihood.prior.start(noise=0.6, slope_noise=0.6)
     raw += RNG.normal(0, 0.4, len(raw))
     wanted = differences(lambda raw: likelihood(raw)[0], raw, 1e-4)

@@ -8,6 +8,7 @@ from ridgeprobe.fitting.config.fitters import (
     DistilConfig,
     GPConfig,
     LogNormal,
+    MetricConfig,
     MultiFidelityConfig,
     RefinementConfig,
     SharedConfig,
@@ -30,6 +31,7 @@ __all__ = [
     "FitConfig",
     "GPConfig",
     "LogNormal",
+    "MetricConfig",
     "ModesConfig",
     "MultiFidelityConfig",
     "NoiseConfig",
@@ -59,6 +61,8 @@ class FitConfig:
         retuned_runs=0,
         pruned_share=0,
     )
+    # A published Matérn fit learns this metric too.
+    metric: MetricConfig | None = MetricConfig()
     bnn: BNNConfig = BNNConfig()
     refinement: RefinementConfig = RefinementConfig()
     selection: SelectionConfig = SelectionConfig()

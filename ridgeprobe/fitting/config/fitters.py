@@ -12,6 +12,18 @@ class LogNormal:
 
 
 @dataclass(frozen=True)
+class MetricConfig:
+    """How far inputs act together with those that stand near them: see ``gp/metric.py``."""
+
+    # The weights of an input's neighbours and of all the inputs, where its own is 1.
+    neighbours: LogNormal = LogNormal(-1, 1.5)
+    common: LogNormal = LogNormal(-1.5, 1.5)
+    # About how many places away a neighbour still acts with it, and still matters as much as it.
+    reach: LogNormal = LogNormal(1, 1)
+    relevance_reach: LogNormal = LogNormal(-1, 1.5)
+
+
+@dataclass(frozen=True)
 class GPConfig:
     """The Gaussian process. Inputs lie in [-1, 1], and the output has variance 1."""
 
@@ -23,6 +35,8 @@ class GPConfig:
     # The variance of the term that joins the inputs: squared-exponential, or else Matérn 3/2.
     variance: LogNormal = LogNormal(0, 3)
     matern: bool = False
+    # A metric that mixes the inputs, in place of a relevance for each. It suits no polynomials.
+    metric: MetricConfig | None = None
     # The variances of the one-input polynomials of degree 1 to 3, and the ratio between later ones.
     first_degrees: tuple[LogNormal, ...] = (LogNormal(-2, 3), LogNormal(-4, 3), LogNormal(-6, 3))
     degree_ratio: LogNormal = LogNormal(-2, 1)

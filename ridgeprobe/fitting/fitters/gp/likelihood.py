@@ -45,7 +45,9 @@ class MarginalLikelihood:
     def __call__(self, raw: Vector) -> tuple[float, Vector]:
         stencil, runs = self.stencil, self.stencil.runs
         kernel, noises = self.prior.unpack(raw)
-        warped, slopes = warp_inputs(stencil.points, kernel.input_warps)
+        metric = self.prior.metric(raw)
+        points = stencil.points @ metric[0] if metric else stencil.points
+        warped, slopes = warp_inputs(points, kernel.input_warps)
         output_warp, d_output_warp = stencil.output_warp(raw[-1:])
         readings = stencil.warped(output_warp)
         covariances, pull_backs = zip(*(term(kernel, warped) for term in TERMS), strict=True)
@@ -63,8 +65,10 @@ class MarginalLikelihood:
         by_term = [pull_back(at_points) for pull_back in pull_backs]
         by = {name: part for gradient in by_term for name, part in gradient.items()}
         by_point = sum(gradient["points"] for gradient in by_term)
-        moves = warp_sensitivity(stencil.points, kernel.input_warps, warped, slopes)
+        moves = warp_sensitivity(points, kernel.input_warps, warped, slopes)
         by["input_warps"] = np.sum(by_point * moves, axis=0)
+        if metric:
+            by["metric"] = metric[1](stencil.points.T @ (by_point * slopes))
         by["noises"] = noises * np.array([np.sum(of_runs / stencil.counts), of_slopes.sum()]) / 2
         by_known_noise = -of_runs @ (readings.noise_std**2 * readings.d_log_stretch[:runs])
         by["output_warp"] = d_output_warp * (
@@ -76,10 +80,15 @@ class MarginalLikelihood:
         return minimised(self, start, evaluations)
 
     def solve(self, raw: Vector) -> tuple[GaussianProcess, Matrix, Vector]:
-        """Return the conditioned Gaussian process, with K's Cholesky factor and K⁻¹t."""
+        """Return the conditioned Gaussian process, with K's Cholesky factor and K⁻¹t.
+
+        Under a metric, it takes points that have been multiplied by that.
+        """
         stencil = self.stencil
         kernel, noises = self.prior.unpack(raw)
-        warped = warp_inputs(stencil.points, kernel.input_warps)[0]
+        metric = self.prior.metric(raw)
+        points = stencil.points @ metric[0] if metric else stencil.points
+        warped = warp_inputs(points, kernel.input_warps)[0]
         output_warp = stencil.output_warp(raw[-1:])[0]
         readings = stencil.warped(output_warp)
         while (factor := self._factorise(kernel.between(warped, warped), noises, readings)) is None:

@@ -1,13 +1,14 @@
 """The map from raw hyperparameters, each standard normal under the prior, to a kernel and noises.
 
 The raw vector holds each input's relevance, polynomial size and warp; then the shared
-hyperparameters; and last the output's warp.
+hyperparameters; then any metric's; and last the output's warp.
 """
 
 import numpy as np
 
 from ridgeprobe.base.arrays import Vector
 from ridgeprobe.fitting.config import GPConfig
+from ridgeprobe.fitting.fitters.gp.metric import SHARED_BY_METRIC, Differentiable, ordered_metric
 from ridgeprobe.fitting.fitters.gp.terms import Gradient
 from ridgeprobe.posterior import Kernel
 
@@ -23,10 +24,11 @@ class Prior:
         self._means, self._spreads = np.array([(p.mean, p.spread) for p in priors], float).T
         self.degrees = min(config.degrees, 3 if dim > config.cubic_above_inputs else config.degrees)
         self._beyond = np.arange(1, self.degrees - 2)
+        self._shared = slice(3 * dim, 3 * dim + len(priors))
 
     def start(self, **shared: float) -> Vector:
         """Return the prior's mode, but for the ``shared`` raw values given."""
-        raw = np.zeros(3 * self.dim + len(self._means) + 1)
+        raw = np.zeros(self._shared.stop + (SHARED_BY_METRIC if self.config.metric else 0) + 1)
         for name, value in shared.items():
             raw[3 * self.dim + SHARED.index(name)] = value
         return raw
@@ -36,9 +38,9 @@ class Prior:
         config = self.config
         relevance, additive, warp = raw[: 3 * self.dim].reshape(3, -1)
         overall, variance, ratio, noise, slope_noise, *first = np.exp(
-            self._means + self._spreads * raw[3 * self.dim : -1]
+            self._means + self._spreads * raw[self._shared]
         )
-        relevances = np.exp(config.relevance_spread * relevance)
+        relevances = np.exp((0 if config.metric else config.relevance_spread) * relevance)
         warps = LARGEST_WARP * np.tanh(config.input_warp_spread * warp)
         by_degree = np.append(first, first[-1] * ratio**self._beyond)[: self.degrees]
         by_input = relevances * np.exp(config.additive_spread * additive) / self.dim
@@ -52,6 +54,13 @@ class Prior:
             polynomial_limit=config.polynomial_limit,
         )
         return kernel, np.array([noise, slope_noise])
+
+    def metric(self, raw: Vector) -> Differentiable | None:
+        """Return any matrix that the points are multiplied by. It holds the inputs' relevances."""
+        if not (config := self.config).metric:
+            return None
+        logs = config.relevance_spread * raw[: self.dim]
+        return ordered_metric(logs, raw[self._shared.stop : -1], config.metric)
 
     def pull_back(self, kernel: Kernel, by: Gradient) -> Vector:
         """Turn a gradient in the warps, and in the logarithms of the rest, into a raw one."""
@@ -67,12 +76,16 @@ class Prior:
         warp_slopes = config.input_warp_spread * (
             LARGEST_WARP - kernel.input_warps**2 / LARGEST_WARP
         )
+        by_relevance, by_metric = np.split(
+            by.get("metric", by["relevances"] + by_input), [self.dim]
+        )
         return np.concatenate(
             [
-                config.relevance_spread * (by["relevances"] + by_input),
+                config.relevance_spread * by_relevance,
                 config.additive_spread * by_input,
                 warp_slopes * by["input_warps"],
                 self._spreads * shared,
+                by_metric,
                 by["output_warp"],
             ]
         )

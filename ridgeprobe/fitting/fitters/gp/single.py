@@ -12,6 +12,7 @@ from ridgeprobe.base.arrays import Indices, Vector
 from ridgeprobe.fitting.config import FitConfig, GPConfig
 from ridgeprobe.fitting.fitters.fitter import CrossFit
 from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood, evaluations_for, tune
+from ridgeprobe.fitting.fitters.gp.prior import Prior
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.posterior import Features, Projected, Surrogate
 from ridgeprobe.subspace.rank import rank_holding
@@ -33,6 +34,10 @@ class Tuning:
     def view(self, observations: Observations) -> Observations:
         return observations.through(self.kept) if self.kept else observations
 
+    def suits(self, observations: Observations, config: GPConfig) -> bool:
+        """A stored one may be of a prior with other hyperparameters."""
+        return len(self.raw) == len(Prior(config, self.view(observations).dim).start())
+
     def cost(self, observations: Observations, config: GPConfig) -> float:
         """Having picked k inputs of d, a fit must explain the runs k·log(d / k) nats better."""
         seen = self.view(observations)
@@ -48,7 +53,10 @@ class Tuning:
         self, observations: Observations, rng: Generator, config: GPConfig
     ) -> Surrogate:
         seen = self.view(observations.at_most(config.conditioning_rows, rng))
-        gp = MarginalLikelihood(seen, config).solve(self.raw)[0]
+        likelihood = MarginalLikelihood(seen, config)
+        gp: Surrogate = likelihood.solve(self.raw)[0]
+        if metric := likelihood.prior.metric(self.raw):
+            gp = Projected(Features.along(metric[0].T), gp)
         return Projected(self.kept, gp) if self.kept else gp
 
 
@@ -87,7 +95,7 @@ def cross_fit_gp(
     # With enough runs that no fold holds, one search serves all the folds.
     once = len(never_held) >= 0.9 * gp.tuning_rows
     seen = [never_held] if once else [observations.without(fold) for fold in folds]
-    if start and len(start) == len(seen):
+    if start and len(start) == len(seen) and start[0].suits(observations, gp):
         tunings = [each.polished(part, rng, gp) for each, part in zip(start, seen, strict=True)]
     else:
         tunings = [_tuned(part, rng, gp) for part in seen]
@@ -131,7 +139,8 @@ def cross_fit_matern(
     config: FitConfig,
     start: Sequence[Tuning] | None,
 ) -> CrossFit[Surrogate]:
-    return cross_fit_gp(observations, folds, rng, replace(config, gp=config.matern), start)
+    gp = replace(config.matern, metric=config.metric)
+    return cross_fit_gp(observations, folds, rng, replace(config, gp=gp), start)
 
 
 def _tuned(observations: Observations, rng: Generator, config: GPConfig) -> Tuning:
