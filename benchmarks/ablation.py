@@ -14,7 +14,17 @@ import numpy as np
 from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
-from benchmarks import curves, goals, held_out, questions, rates, simulators, synthetic, trials
+from benchmarks import (
+    curves,
+    goals,
+    held_out,
+    optima,
+    questions,
+    rates,
+    simulators,
+    synthetic,
+    trials,
+)
 from benchmarks.compare import design, setting
 from benchmarks.running import Ledger, markdown, nrmse, seeded_parser
 from ridgeprobe import Learner, Space
@@ -41,6 +51,8 @@ RUNS = {
 }
 SELECTED = {
     simulators.airfoil: 60,
+    simulators.grid: 200,
+    simulators.darcy: 200,
     held_out.piston: 50,
     held_out.robot_arm: 80,
     synthetic.power_law: 90,
@@ -93,9 +105,11 @@ def on_base(make, seed):
     return {"error": nrmse(model.predict(tests), true)}
 
 
-def optimum(make, seed):
-    answer, _ = goals.our_optimum(case := make(), seed)
-    return {"error": answer.values["y0"] - case.truth}
+def optimum(name, seed):
+    """The error is the gap of ``optima.py``, as a geometric mean over its two budgets."""
+    row = optima.played(name, optima.OURS, seed) | {"problem": name, "method": optima.OURS}
+    gaps = optima.gaps_of([row])[name][optima.OURS]
+    return {"error": gmean(gaps[np.subtract(optima.RUNS_PER_INPUT, 1)])}
 
 
 def probability(make, seed):
@@ -164,6 +178,7 @@ PARTS = {
         list(SELECTED),
         {
             "Matérn fit": replace(FULL, without=frozenset({"matern_process"})),
+            "its metric": replace(FULL, metric=None),
             "refined ridge": replace(FULL, without=frozenset({"refined_ridge"})),
             "blend": within("selection", blend=False),
         },
@@ -178,7 +193,7 @@ PARTS = {
     ),
     "optimum": Part(
         optimum,
-        [questions.rosenbrock, questions.turned_bowl, questions.two_basins],
+        ["BDQRTIC", "DIXMAANG", "GENROSE", "HS113", "HS117", "bbob2_10", "bbob15_10", "airfoil"],
         {
             "local polynomials": of_goal(OptimumConfig, contest=ContestConfig(inputs=(1, 0))),
             "several radii": of_goal(OptimumConfig, region=TrustRegionConfig(multiples=(1.0,) * 4)),
@@ -219,8 +234,12 @@ PARTS = {
 }
 
 
+def name_of(case):
+    return getattr(case, "__name__", case)
+
+
 def table(name, rows):
-    cases, lines = [make.__name__ for make in PARTS[name].cases], []
+    cases, lines = list(map(name_of, PARTS[name].cases)), []
     found = {(r["without"], r["problem"], r["seed"]): r for r in rows if r["part"] == name}
 
     def ratio(without, case, measure):
@@ -244,7 +263,7 @@ def main():
         for name in arguments.parts:
             for without, config in {"": FULL, **PARTS[name].without}.items():
                 for make in PARTS[name].cases:
-                    key = {"part": name, "without": without, "problem": make.__name__, "seed": seed}
+                    key = {"part": name, "without": without, "problem": name_of(make), "seed": seed}
                     with patch.object(Learner, "_config", config):
                         ledger.measure(key, partial(PARTS[name].measure, make, seed))
     print("\n\n".join(table(name, ledger.rows) for name in arguments.parts))

@@ -109,7 +109,10 @@ def scipy_optimum(case, method):
 def botorch_optimum(case, seed):
     """Constrained log expected improvement, one run at a time after 20 random ones."""
     import torch
-    from botorch.acquisition.analytic import LogConstrainedExpectedImprovement
+    from botorch.acquisition.analytic import (
+        LogConstrainedExpectedImprovement,
+        LogExpectedImprovement,
+    )
     from botorch.fit import fit_gpytorch_mll
     from botorch.models import SingleTaskGP
     from botorch.optim import optimize_acqf
@@ -130,7 +133,10 @@ def botorch_optimum(case, seed):
         model = SingleTaskGP(torch.tensor(shares), torch.tensor(values))
         fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
         best = min(_best(case, values), values[:, 0].max())
-        improvement = LogConstrainedExpectedImprovement(model, best, 0, limits, maximize=False)
+        if limits:
+            improvement = LogConstrainedExpectedImprovement(model, best, 0, limits, maximize=False)
+        else:
+            improvement = LogExpectedImprovement(model, best, maximize=False)
         shares = np.vstack([shares, optimize_acqf(improvement, bounds, 1, 4, 256)[0].numpy()])
         values = np.vstack([values, case.f(case.domain.from_unit(2 * shares[-1:] - 1))])
     return {

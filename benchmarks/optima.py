@@ -14,13 +14,15 @@ from matplotlib.figure import Figure
 from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
-from benchmarks import goals
+from benchmarks import goals, peers
 from benchmarks.optimum_problems import HELD_OUT, PROBLEMS
 from benchmarks.running import RESULTS, Ledger, markdown, seeded_parser
 
 OURS, RUNS_PER_INPUT = "ridgeprobe", (5, 10)
 # Smaller gaps are all alike. A method with no feasible run has the greatest.
 LEAST_GAP, GREATEST_GAP = 1e-5, 10
+# SciPy's methods reach a limit from beyond it, so a run may break one by this share of its size.
+SLACK = 1e-6
 # The data profiles count a problem as solved within these gaps (Moré and Wild, 2009).
 TOLERANCES = (1e-1, 1e-2, 1e-3)
 
@@ -48,7 +50,7 @@ METHODS = {
     "COBYLA": (partial(by_scipy, "cobyla"), 100),
     "SLSQP": (partial(by_scipy, "slsqp"), np.inf),
     "CMA-ES": (cma_es, np.inf),
-    "BoTorch": (goals.botorch_optimum, 20 if find_spec("botorch") else 0),
+    "BoTorch": (partial(peers.fit, goals.botorch_optimum), 20 if find_spec("botorch") else 0),
 }
 
 
@@ -68,10 +70,12 @@ def played(name, method, seed):
 
     METHODS[method][0](replace(case, f=recorded), seed)
     values, dim = np.array(made), case.domain.dim
-    feasible = np.where((values[:, 1:] >= case.limits).all(axis=1), values[:, 0], np.inf)
+    middle = case.f(case.domain.from_unit(np.zeros((1, dim))))[0]
+    least = case.limits - SLACK * np.maximum(np.abs(middle[1:]), 1)
+    feasible = np.where((values[:, 1:] >= least).all(axis=1), values[:, 0], np.inf)
     return {
         "bests": [float(feasible[:runs].min()) for runs in range(dim, case.budget + 1, dim)],
-        "middle": float(case.f(case.domain.from_unit(np.zeros((1, dim))))[0, 0]),
+        "middle": float(middle[0]),
         "truth": float(case.truth),
         "inputs": dim,
         "runs": len(made),
@@ -137,13 +141,14 @@ def plot(gaps):
 def main():
     parser = seeded_parser(__doc__, seeds=1)
     parser.add_argument("problems", nargs="*", default=list(PROBLEMS))
+    parser.add_argument("--methods", nargs="+", default=list(METHODS))
     arguments = parser.parse_args()
     ledger = Ledger("optima", arguments.resume)
     threadpool_limits(1)
     for seed in range(arguments.seeds):
         for name in arguments.problems:
-            for method, (_, most) in METHODS.items():
-                if problem(name).domain.dim <= most:
+            for method in arguments.methods:
+                if problem(name).domain.dim <= METHODS[method][1]:
                     key = {"problem": name, "method": method, "seed": seed}
                     ledger.measure(key, partial(played, name, method, seed))
     print(*tables(gaps := gaps_of(ledger.rows)), sep="\n\n")

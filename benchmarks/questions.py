@@ -74,33 +74,6 @@ def lognormal_product():
     return Case(space, lambda x: 6 - np.prod(x**powers, axis=1), 80, special.ndtr(-score))
 
 
-def rosenbrock():
-    def f(x):
-        return np.sum(100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2, 1)[:, None]
-
-    return Case(Box([-2] * 6, [2] * 6), f, 80, 0.0)
-
-
-def turned_bowl():
-    """A cone with rounded tip, whose axes span a factor of 10 and follow no input."""
-    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(10, 10)))[0] * np.geomspace(1, 10, 10)
-
-    def f(x):
-        return np.sqrt(0.1 + np.sum(((x - 0.3) @ axes) ** 2, axis=1))[:, None]
-
-    return Case(Box([-1] * 10, [1] * 10), f, 80, 0.1**0.5)
-
-
-def two_basins():
-    """A broad basin near the middle, and a deeper one towards a corner."""
-
-    def f(x):
-        near, far = np.sum((x + 0.2) ** 2, axis=1), np.sum((x - 0.75) ** 2, axis=1)
-        return np.minimum(0.5 + near, 0.01 + 3 * far)[:, None]
-
-    return Case(Box([-1] * 3, [1] * 3), f, 60, 0.0)
-
-
 def airfoil():
     """NeuralFoil's least drag, in counts, with limits on lift, moment and thickness."""
     import neuralfoil
