@@ -19,6 +19,8 @@ from benchmarks import (
     goals,
     held_out,
     optima,
+    posterior_problems,
+    posteriors,
     questions,
     rates,
     simulators,
@@ -126,7 +128,7 @@ def width(make, seed):
 
 
 def calibration(make, seed):
-    found = goals.posterior(make, seed)
+    found = posteriors.against_exact(make, seed)
     widths = max(found["widest"], 1 / found["narrowest"]) - 1
     return {"error": max(found["shift"], widths), "runs": found["runs"]}
 
@@ -225,9 +227,10 @@ PARTS = {
     ),
     "calibration": Part(
         calibration,
-        [questions.spill],
+        [posterior_problems.spill, posterior_problems.twins],
         {
             "local fit": of_goal(CalibrationConfig, local_range=0),
+            "powers of the inputs": within("online", powers=()),
             "wider runs": of_goal(CalibrationConfig, run_precision=1),
         },
     ),

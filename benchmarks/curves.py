@@ -68,7 +68,7 @@ def predators():
 
 
 def wall():
-    """The heat flux through 20 layers of uncertain conductivity, over time. It was held out."""
+    """The heat flux through 20 layers of uncertain conductivity, over time."""
 
     def run(x):
         links = np.repeat(x, 2) * 1600

@@ -1,17 +1,14 @@
-"""Each goal against its peers, which are run live."""
+"""Probabilities and optima against their peers, which are run live."""
 
 import time
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
 from scipy import optimize, special
-from threadpoolctl import threadpool_limits
 
 from benchmarks import peers, questions
-from benchmarks.running import Ledger, markdown, seeded_parser
-from ridgeprobe import Curve, Learner
-from ridgeprobe.uq.particles import Particles
+from benchmarks.running import by_problem
+from ridgeprobe import Learner
 
 
 def ours(case, seed, **options):
@@ -166,71 +163,17 @@ def optimum(make, seed):
     )
 
 
-def exact_posterior(case, data):
-    """Sample the simulator's own posterior, by sequential Monte Carlo with many moves."""
-
-    def logs(points):
-        return -np.sum(((case.f(points) - data) / case.truth) ** 2, axis=1) / 2
-
-    particles = Particles(case.domain.distribution, logs, 800, np.random.default_rng(0))
-    particles.temper(np.multiply, 0, 1, 12)
-    particles.move(np.positive, 100)
-    return particles.points
-
-
-def posterior(make, seed):
-    (dim, f), rng = _in_scores(case := make(), []), np.random.default_rng(seed)
-    clean = f(0.7 * rng.normal(size=dim))[0]
-    data = clean + case.truth * rng.normal(size=len(clean))
-    goal = {"kind": "calibration", "data": {"y": {"values": data, "std": case.truth}}}
-    answer, cost = ours(case, seed, outputs=[Curve(name="y", size=len(data))], goal=goal)
-    exact = exact_posterior(case, data)
-    widths = answer.std / exact.std(axis=0)
-    return cost | {
-        "shift": np.max(np.abs(answer.mean - exact.mean(0)) / exact.std(0)),
-        "narrowest": widths.min(),
-        "widest": widths.max(),
-    }
-
-
 TABLES = {
     probability: (
         questions.PROBABILITIES,
-        "truth ours runs held form form_runs subset subset_runs round",
+        ["truth", "ours", "runs", "held", "form", "form_runs", "subset", "subset_runs", "round"],
     ),
-    optimum: (questions.OPTIMA, "truth ours runs cobyqa slsqp botorch each botorch_each"),
-    posterior: (questions.POSTERIORS, "runs shift narrowest widest round"),
+    optimum: (
+        questions.OPTIMA,
+        ["truth", "ours", "runs", "cobyqa", "slsqp", "botorch", "each", "botorch_each"],
+    ),
 }
 
 
-def _span(rows, name):
-    values = [row[name] for row in rows if name in row]
-    if name == "held":
-        return f"{sum(values)} of {len(values)}"
-    ends = (f"{end(values):.{5 if min(values) > 10 else 3}g}" for end in (min, max) if values)
-    return " to ".join(dict.fromkeys(ends)) or "–"
-
-
-def main():
-    arguments = seeded_parser(__doc__, seeds=3).parse_args()
-    ledger = Ledger("goals", arguments.resume)
-    threadpool_limits(1)
-    for seed in range(arguments.seeds):
-        for measure, (cases, _) in TABLES.items():
-            for make in cases:
-                ledger.measure(
-                    {"problem": make.__name__, "seed": seed}, partial(measure, make, seed)
-                )
-    for cases, names in TABLES.values():
-        groups = {
-            make.__name__: [row for row in ledger.rows if row["problem"] == make.__name__]
-            for make in cases
-        }
-        lines = [
-            [case, *(_span(rows, name) for name in names.split())] for case, rows in groups.items()
-        ]
-        print(markdown(["problem", *names.split()], lines), end="\n\n")
-
-
 if __name__ == "__main__":
-    main()
+    by_problem("goals", __doc__, TABLES)

@@ -21,7 +21,7 @@ from benchmarks.running import RESULTS, Ledger, markdown, seeded_parser
 OURS, RUNS_PER_INPUT = "ridgeprobe", (5, 10)
 # Smaller gaps are all alike. A method with no feasible run has the greatest.
 LEAST_GAP, GREATEST_GAP = 1e-5, 10
-# SciPy's methods reach a limit from beyond it, so a run may break one by this share of its size.
+# SciPy's methods reach a limit from beyond it, so a peer may break one by this share of its size.
 SLACK = 1e-6
 # The data profiles count a problem as solved within these gaps (Moré and Wild, 2009).
 TOLERANCES = (1e-1, 1e-2, 1e-3)
@@ -71,7 +71,7 @@ def played(name, method, seed):
     METHODS[method][0](replace(case, f=recorded), seed)
     values, dim = np.array(made), case.domain.dim
     middle = case.f(case.domain.from_unit(np.zeros((1, dim))))[0]
-    least = case.limits - SLACK * np.maximum(np.abs(middle[1:]), 1)
+    least = case.limits - (0 if method == OURS else SLACK) * np.maximum(np.abs(middle[1:]), 1)
     feasible = np.where((values[:, 1:] >= least).all(axis=1), values[:, 0], np.inf)
     return {
         "bests": [float(feasible[:runs].min()) for runs in range(dim, case.budget + 1, dim)],

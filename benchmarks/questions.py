@@ -1,4 +1,4 @@
-"""Problems with a question: limit states, designs under limits, and measurements to explain."""
+"""Problems with a question: limit states, and designs under limits."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ NORMAL = curves.NORMAL
 
 @dataclass(frozen=True)
 class Case:
-    """``truth`` is the probability that f < 0, the least objective known, or the data's std.
+    """``truth`` is the probability that f < 0, or the least objective known.
 
     Each output after the first must be at least its entry of ``limits``.
     """
@@ -128,29 +128,5 @@ def spring():
     return Case(Box([0.05, 0.25, 2], [0.2, 1.3, 15]), f, 60, 12.665, (1, -1, 1))
 
 
-def spill():
-    """Bliznyuk and others' two spills of a pollutant, seen at 3 places and 60 times."""
-    places, times = (each.ravel() for each in np.meshgrid([0.5, 1.5, 2.5], np.arange(1.7, 61)))
-
-    def f(x):
-        mass, diffusion, where, when = x.T[:, :, None]
-        since = np.maximum(times - when, 1e-9)
-        first = np.exp(-(places**2) / (4 * diffusion * times)) / np.sqrt(diffusion * times)
-        return mass * (
-            first
-            + np.exp(-((places - where) ** 2) / (4 * diffusion * since))
-            / np.sqrt(diffusion * since)
-        )
-
-    return Case(Space([(7, 13), (0.02, 0.12), (0.01, 3), (30.01, 30.295)]), f, 120, 0.3)
-
-
-def wall():
-    return Case(*curves.wall(), 200, 0.003)
-
-
-PROBABILITIES, OPTIMA, POSTERIORS = (
-    (four_branches, exponential_sum, curved_ridge, oscillator),
-    (airfoil, dispatch, spring),
-    (spill, wall),
-)
+PROBABILITIES = (four_branches, exponential_sum, curved_ridge, oscillator)
+OPTIMA = (airfoil, dispatch, spring)

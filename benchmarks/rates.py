@@ -12,7 +12,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.running import Ledger, markdown, seeded_parser
-from benchmarks.trials import TRIALS
+from benchmarks.trials import DRAWN, TRIALS
 from ridgeprobe import Learner
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.fitters import roster
@@ -37,11 +37,8 @@ def verdicts(trial, answer):
 
 
 def play(name, seed, config=CONFIG):
-    trial, rng, start = (
-        TRIALS[KINDS[name]][name](),
-        np.random.default_rng(seed),
-        time.process_time(),
-    )
+    make, rng, start = TRIALS[KINDS[name]][name], np.random.default_rng(seed), time.process_time()
+    trial = make(rng) if KINDS[name] == DRAWN else make()
     learner = Learner(trial.domain, trial.budget, goal=trial.goal, seed=seed, **trial.options)
     interim, made = [], []
     with patch.object(Learner, "_config", config):

@@ -2,9 +2,11 @@
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ridgeprobe import Learner
 
@@ -59,3 +61,35 @@ def seeded_parser(description, seeds):
 def markdown(header, rows):
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def _span(rows, name):
+    values = [row[name] for row in rows if name in row]
+    if values and isinstance(values[0], bool):
+        return f"{sum(values)} of {len(values)}"
+    ends = (f"{end(values):.{5 if min(values) > 10 else 3}g}" for end in (min, max) if values)
+    return " to ".join(dict.fromkeys(ends)) or "–"
+
+
+def by_problem(name, description, tables):
+    """Run ``tables``, which map each ``measure(make, seed)`` to its problems and its columns.
+
+    An entry is the range over the seeds.
+    """
+    parser = seeded_parser(description, seeds=3)
+    parser.add_argument("problems", nargs="*", help="by default, all")
+    arguments = parser.parse_args()
+    ledger = Ledger(name, arguments.resume)
+    threadpool_limits(1)
+    for seed in range(arguments.seeds):
+        for measure, (cases, _) in tables.items():
+            for make in cases:
+                if make.__name__ in arguments.problems or not arguments.problems:
+                    key = {"problem": make.__name__, "seed": seed}
+                    ledger.measure(key, partial(measure, make, seed))
+    for cases, columns in tables.values():
+        lines = []
+        for make in cases:
+            rows = [row for row in ledger.rows if row["problem"] == make.__name__]
+            lines.append([make.__name__, *(_span(rows, column) for column in columns)])
+        print(markdown(["problem", *columns], lines), end="\n\n")

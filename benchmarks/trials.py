@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from benchmarks import designs, questions, synthetic
+from benchmarks import designs, drawn_truths, questions, synthetic
 from benchmarks.questions import NORMAL
 from ridgeprobe import Box, Curve, Input, Space
 
 FAILS = {"kind": "probability", "below": 0}
+# A trial of this kind is made from a random generator.
+DRAWN = "drawn truths"
 
 
 @dataclass(frozen=True)
@@ -200,7 +202,11 @@ def decay():
         return list(zip(mean, mean - half, mean + half, truth, strict=True))
 
     space = Space([Input("loguniform", lower=a, upper=b) for a, b in ((10, 1e6), (0.003, 10))])
-    goal = {"kind": "calibration", "data": {"y": {"values": data, "std": std}}}
+    goal = {
+        "kind": "calibration",
+        "data": {"y": {"values": data, "std": std}},
+        "discrepancy": False,
+    }
     return Trial(space, f, 80, goal, judge, {"outputs": [Curve(name="y", size=len(times))]})
 
 
@@ -304,6 +310,14 @@ TRIALS = {
         "noisy_yield": noisy_yield,
     },
     "calibration": {"decay": decay},
+    DRAWN: {
+        make.__name__: lambda rng, make=make: Trial(*make(rng))
+        for make in (
+            drawn_truths.unknown_noise,
+            drawn_truths.wrong_simulator,
+            drawn_truths.scalar_readings,
+        )
+    },
     "expressions": {
         "either_limit": either_limit,
         "bumpy_statistics": lambda: statistics(synthetic.bumpy(), 32),

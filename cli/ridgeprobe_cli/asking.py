@@ -8,11 +8,12 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from ridgeprobe.client.questions import choosing_goal, statistics_goal
+from ridgeprobe.client.questions import calibration_goal, choosing_goal, statistics_goal
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.tables.numbers import NUMBER, to_float
 from ridgeprobe.tables.table import Reading
+from ridgeprobe_cli.tables.conditions import setting_of
 from ridgeprobe_cli.tables.measurements import read_measurements
 
 # Among a job's fields, the inputs that its table marks as chosen. They stand in for `--over`.
@@ -33,6 +34,9 @@ class Flags:
     over: Sequence[str] | None
     match: Sequence[Path] | None
     match_std: float | None
+    relative: bool
+    no_discrepancy: bool
+    predict_at: Sequence[str] | None
     stated: Sequence[str] | None
 
     def goal(self, signature: Signature, reading: Reading) -> dict[str, Any] | None:
@@ -51,8 +55,14 @@ class Flags:
             raise InvalidInput("--crashes needs --above, --below, --probability or --estimate")
         if self.within is not None and not self.estimate:
             raise InvalidInput("--within needs --estimate")
-        if self.match_std is not None and not self.match:
-            raise InvalidInput("--match-std needs --match")
+        matching = {
+            "--match-std": self.match_std is not None,
+            "--relative": self.relative,
+            "--no-discrepancy": self.no_discrepancy,
+            "--predict-at": self.predict_at,
+        }
+        for flag in (flag for flag, given in matching.items() if given and not self.match):
+            raise InvalidInput(f"{flag} needs --match")
         if self.stated:
             return _from_json(self.stated[0])
         if self.estimate:
@@ -60,13 +70,10 @@ class Flags:
         if self.probability:
             return {"kind": "probability", "event": self.probability[0], "crashes": self.crashes}
         if self.match:
-            data: dict[str, Any] = {}
-            for path in self.match:
-                found = read_measurements(path, reading, signature, self.match_std)
-                if both := set(found) & set(data):
-                    raise InvalidInput(f"--match: two files have data of {min(both)!r}: keep one")
-                data |= found
-            return {"kind": "calibration", "data": data}
+            experiments = self._experiments(signature, reading)
+            return calibration_goal(
+                experiments, not self.no_discrepancy, self.predictions(signature)
+            )
         if objectives:
             over = [name.strip() for names in self.over or () for name in _split(names, signature)]
             least, most, limits = self.minimize or [], self.maximize or [], self.subject_to or ()
@@ -84,6 +91,30 @@ class Flags:
         named = {"output": name.strip()} if name else {}
         named |= {"crashes": self.crashes} if self.crashes else {}
         return {"kind": "probability", **named, side_name: to_float(number.strip())}
+
+    def predictions(self, signature: Signature) -> list[dict[str, float | str]]:
+        return [setting_of(text, signature) for text in self.predict_at or ()]
+
+    def _experiments(self, signature: Signature, reading: Reading) -> list[dict[str, Any]]:
+        """Join the files' experiments that have the same conditions, and other outputs."""
+        found: list[dict[str, Any]] = []
+        for path in self.match or ():
+            earlier = {tuple(each["conditions"].items()): each["data"] for each in reversed(found)}
+            joined = set()
+            for each in read_measurements(path, reading, signature, self.match_std, self.relative):
+                if (
+                    setting := tuple(each["conditions"].items())
+                ) in joined or setting not in earlier:
+                    found.append(each)
+                    continue
+                if both := set(each["data"]) & set(earlier[setting]):
+                    raise InvalidInput(
+                        f"--match: two files have data of {min(both)!r} under the same conditions: "
+                        "keep one, or put repeated readings in one table"
+                    )
+                earlier[setting] |= each["data"]
+                joined.add(setting)
+        return found
 
 
 def _split(names: str, signature: Signature) -> list[str]:
@@ -103,7 +134,8 @@ def with_goal(fields: dict[str, Any], flags: Flags, reading: Reading) -> dict[st
     outputs = [
         y if isinstance(y, str | dict) else y.model_dump() for y in fields.get("outputs") or ()
     ]
-    domain = {"names": fields["domain"].labels, "dim": fields["domain"].dim}
+    labels, levels = fields["domain"].labels, fields["domain"].coding.levels
+    domain = {"inputs": [{"name": name, "levels": levels.get(n)} for n, name in enumerate(labels)]}
     goal = flags.goal(Signature.of({"domain": domain, "outputs": outputs}), reading)
     fields = dict(fields)
     if (chosen := fields.pop(CHOSEN, None)) and goal and goal.get("kind") in ("optimum", "pareto"):

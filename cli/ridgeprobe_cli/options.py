@@ -128,7 +128,17 @@ Match = Annotated[
     ),
 ]
 MatchStd = Annotated[
-    float | None, Option(help="The measurements' standard deviation, if the table has no `std`.")
+    float | None, Option(help="Their standard deviation. With no `std` at all, it is inferred.")
+]
+Relative = Annotated[
+    bool, Option("--relative", help="The measurements' errors are a share of their values.")
+]
+NoDiscrepancy = Annotated[
+    bool, Option("--no-discrepancy", help="Calibrate as if the simulator were exactly right.")
+]
+PredictAt = Annotated[
+    list[str] | None,
+    Option(metavar="CONDITIONS", help="Predict the real system at power=115,speed=2; repeatable."),
 ]
 Goal = Annotated[
     list[str] | None, Option(metavar="JSON", help="Any question, as the `goal` of the HTTP API.")

@@ -31,11 +31,15 @@ def plan(inputs):
     return {"losses": result["branch"][:, [PF, PT]].sum(), "slack": result["gen"][0, PG]}
 
 
-def flows(loads):
-    return _solve(loads)["branch"][:, PF]
+def flows(inputs):
+    """Return the nine lines' flows in MW, given three loads and the second generator's output."""
+    return _solve(inputs[:3], outputs=(inputs[3], 85))["branch"][:, PF]
 
 
 if __name__ == "__main__":
-    # Meters on the nine lines, good to 1 MW, at loads of 75, 120 and 140 MW.
-    readings = flows([75, 120, 140]) + np.random.default_rng(0).normal(size=9)
-    print("flow,std", *(f"{reading:.2f},1" for reading in readings), sep="\n")
+    # Three experiments, at loads of 75, 120 and 140 MW, with meters that are good to 1 MW.
+    rng = np.random.default_rng(0)
+    print("generator2,entry,flow")
+    for output in (100, 160, 220):
+        for line, reading in enumerate(rng.normal(flows([75, 120, 140, output]))):
+            print(f"{output},{line},{reading:.2f}")

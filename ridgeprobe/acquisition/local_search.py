@@ -48,8 +48,10 @@ class LocalConfig:
     least_curvature: float = 0.05
     # A round's first run is the step itself. The others lie this share of its length beside it.
     beside: float = 0.4
-    # A step is kept so many deviations inside each limit.
+    # A step is kept so many deviations inside each limit, and at least this share of the limited
+    # output's range over the region: steps that are exact would otherwise land just beyond it.
     margin: float = 1
+    least_margin: float = 1e-4
     # From beyond a limit, it must mend this share of what any step could.
     mended: float = 0.5
     # In choosing the centre, a broken limit costs this many times what it did in the last step.
@@ -159,7 +161,11 @@ class LocalSearch:
         if np.isfinite(self._problem.limits).any():
             stds = np.array([fit.std(step) for fit in self._fits])
             stds[list(self._problem.known)] = 0
-            step = self._solved(self._penalty, config.margin * stds, step)
+            step = self._solved(
+                self._penalty,
+                np.maximum(config.margin * stds, config.least_margin * self._ranges),
+                step,
+            )
         covariance = sum(fit.slope_covariance() for fit in self._fits)
         asides = rng.standard_normal((count, len(step))) @ covariance
         asides = np.vstack([np.linalg.qr(each.T)[0].T for each in _in_sets(asides)])

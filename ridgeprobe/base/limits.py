@@ -8,6 +8,8 @@ ENTRIES, RESULT_NUMBERS = 200_000, 80_000_000
 REPLY_NUMBERS, STREAMED_NUMBERS = 10_000_000, 2_000_000_000
 # The inputs of a calibration, whose answer lists a thousand points or more.
 CALIBRATED = 2_000
+# Its experiments, the conditions that it predicts at, and all of its readings or predicted numbers.
+EXPERIMENTS, PREDICTIONS, READINGS = 500, 100, 200_000
 # The jobs that a new one may take runs from.
 SOURCES = 32
 BUDGET = 2_000_000

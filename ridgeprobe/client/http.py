@@ -14,7 +14,15 @@ from numpy.typing import ArrayLike
 from ridgeprobe.base.archive import read_reply, write_npy
 from ridgeprobe.base.layout import Layout
 from ridgeprobe.client.jobs import NPY, NPZ, RemoteJob, download, model_id
-from ridgeprobe.client.questions import choosing_goal, listed, measurements, statistics_goal
+from ridgeprobe.client.questions import (
+    as_experiment,
+    calibration_goal,
+    choosing_goal,
+    listed,
+    measurements,
+    outputs_measured,
+    statistics_goal,
+)
 from ridgeprobe.client.replies import PlanReply, Prediction, Status
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.simulators import Function, Simulator
@@ -24,7 +32,7 @@ from ridgeprobe.errors import InvalidInput, JobFailed
 if TYPE_CHECKING:
     from ridgeprobe.model import Model
     from ridgeprobe.problem.questions import Answer
-    from ridgeprobe.problem.questions.calibration import CalibrationAnswer
+    from ridgeprobe.problem.questions.calibration_answer import CalibrationAnswer
     from ridgeprobe.problem.questions.optimum import OptimumAnswer
     from ridgeprobe.problem.questions.pareto import ParetoAnswer
     from ridgeprobe.problem.questions.probability import ProbabilityAnswer
@@ -171,17 +179,30 @@ class Client:
         domain: "AnyDomain | Json",
         budget: int,
         *,
-        data: Any,
-        std: Any,
+        data: Any = None,
+        std: Any = None,
+        experiments: Sequence[tuple[Json, Any] | Json] | None = None,
+        relative: bool = False,
+        discrepancy: bool = True,
+        predict_at: Sequence[Json] | None = None,
         **options: Any,
     ) -> "CalibrationAnswer":
-        """Find the inputs that explain ``data``, measured with deviations ``std``. NaN is a gap."""
+        """Find the inputs that explain ``data``, measured with deviations ``std``. NaN is a gap.
+
+        In place of ``data``, ``experiments`` are pairs of conditions and data. Without ``std``, the
+        noise is inferred.
+        """
+        if (data is None) == (experiments is None):
+            raise InvalidInput("give either data or experiments")
+        pairs = list(map(as_experiment, experiments or [({}, data)]))
         if "outputs" not in options:
-            named = data if isinstance(data, Mapping) else {"y": data}
-            sizes = {name: np.size(values) for name, values in named.items()}
-            options["outputs"] = [{"name": y, "size": n} if n > 1 else y for y, n in sizes.items()]
+            options["outputs"] = outputs_measured([own for _, own in pairs])
         names = Layout.of(orjson.loads(encode(options["outputs"]))).names
-        goal = {"kind": "calibration", "data": measurements(data, std, names)}
+        stated = [
+            {"conditions": conditions, "data": measurements(own, std, relative, names)}
+            for conditions, own in pairs
+        ]
+        goal = calibration_goal(stated, discrepancy, predict_at)
         return cast("CalibrationAnswer", self._answer(simulator, domain, budget, goal, options))
 
     def _answer(

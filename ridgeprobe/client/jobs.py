@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from ridgeprobe.base.archive import read_reply
 from ridgeprobe.base.arrays import Indices, Matrix
@@ -17,6 +17,7 @@ from ridgeprobe.errors import InvalidInput, JobFailed, ServiceError
 if TYPE_CHECKING:
     from ridgeprobe.model import Model
     from ridgeprobe.problem.questions import Answer
+    from ridgeprobe.problem.questions.calibration_answer import CalibrationAnswer, Prediction
 
 NPY, NPZ = "application/x-npy", "application/x-npz"
 # More results than this go in several requests.
@@ -182,10 +183,24 @@ class RemoteJob:
     def finish(self) -> Status:
         return Status(self._call("POST", "finish"))
 
-    def extend(self, budget: int | None = None, goal: Json | None = None) -> Status:
-        """Set the total budget, or another goal, and carry on from every run."""
-        body = {"budget": budget} | ({"goal": goal} if goal else {})
+    def extend(
+        self,
+        budget: int | None = None,
+        goal: Json | None = None,
+        predict_at: Sequence[Json] | None = None,
+    ) -> Status:
+        """Set the total budget, another goal or other predictions, and go on from every run."""
+        given = {"goal": goal, "predict_at": predict_at}
+        body = {"budget": budget} | {name: own for name, own in given.items() if own}
         return Status(self._call("POST", "extend", body=body))
+
+    def predict_at(self, *conditions: Json) -> list["Prediction"]:
+        """Have a calibration that is done predict under these conditions. It makes no run."""
+        if (state := self.status().state) != "done":
+            raise InvalidInput(f"the job is {state}: finish it first, or extend it with predict_at")
+        self.extend(predict_at=conditions)
+        self.wait()
+        return cast("CalibrationAnswer", self.answer()).predictions
 
     def answer(self) -> "Answer":
         """Return the latest answer to the job's goal."""

@@ -77,18 +77,54 @@ def statistics_goal(of: Sequence[str], within: float | None, crashes: str | None
     return goal if within is None else goal | {"within": within}
 
 
-def measurements(data: Any, std: Any, outputs: list[str]) -> Json:
-    """``data`` and ``std`` are each one output's, or a mapping from the outputs' names."""
-    if not isinstance(data, Mapping):
-        if len(outputs) > 1:
-            raise InvalidInput("data: with several outputs, give a dict from their names")
-        data = {outputs[0]: data}
-    if isinstance(std, Mapping) and (missing := set(data) - set(std)):
-        raise InvalidInput(f"std: there is none for {min(missing)!r}")
+def calibration_goal(
+    experiments: Sequence[Json], discrepancy: bool, predict_at: Sequence[Json] | None
+) -> Json:
+    """One experiment with no conditions is stated as its ``data``."""
+    alone = len(experiments) == 1 and not experiments[0]["conditions"]
+    goal: Json = {"data": experiments[0]["data"]} if alone else {"experiments": list(experiments)}
+    goal |= {} if discrepancy else {"discrepancy": False}
+    return {"kind": "calibration", **goal, **({"predict_at": predict_at} if predict_at else {})}
+
+
+def as_experiment(given: Any) -> tuple[Json, Any]:
+    """Return the conditions and the data of a pair, or of an experiment as the HTTP API has it."""
+    if isinstance(given, Mapping) and "data" in given and set(given) <= {"conditions", "data"}:
+        given = given.get("conditions", {}), given["data"]
+    if not (isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[0], Mapping)):
+        raise InvalidInput("experiments: give each as a pair, such as ({'power': 40}, values)")
+    return dict(given[0]), given[1]
+
+
+def _by_output(data: Any, only: str) -> dict[str, Json]:
+    """An output's data are its values, or a mapping with those and ``at``, ``std`` or the like."""
+    named = data if isinstance(data, Mapping) else {only: data}
     return {
-        name: {
-            "values": as_numbers(values, "data").ravel(),
-            "std": as_numbers(std[name] if isinstance(std, Mapping) else std, "std").ravel(),
-        }
-        for name, values in data.items()
+        y: dict(own) if isinstance(own, Mapping) else {"values": own} for y, own in named.items()
     }
+
+
+def outputs_measured(data: Sequence[Any]) -> list[Any]:
+    """Return the outputs that these experiments' data imply."""
+    found = {y: own for each in data for y, own in _by_output(each, "y").items()}
+    for name in (name for name, own in found.items() if "at" in own):
+        raise InvalidInput(f"outputs: {name!r} has readings `at` places: give its Curve and axis")
+    sizes = {y: as_numbers(own.get("values"), "data").size for y, own in found.items()}
+    return [{"name": y, "size": size} if size > 1 else y for y, size in sizes.items()]
+
+
+def measurements(data: Any, std: Any, relative: bool, outputs: list[str]) -> Json:
+    """``data`` and ``std`` are each one output's, or a mapping from the outputs' names."""
+    if not isinstance(data, Mapping) and len(outputs) > 1:
+        raise InvalidInput("data: with several outputs, give a dict from their names")
+    if isinstance(std, Mapping) and (unknown := set(std) - set(outputs)):
+        raise InvalidInput(f"std: {min(unknown)!r} is not one of the outputs")
+    found = {}
+    for name, own in _by_output(data, outputs[0]).items():
+        own = {"std": std.get(name) if isinstance(std, Mapping) else std} | own
+        arrays = (key for key in ("values", "std", "at") if own.get(key) is not None)
+        own |= {
+            key: as_numbers(own[key], "std" if key == "std" else "data").ravel() for key in arrays
+        }
+        found[name] = ({"relative": True} if relative else {}) | own
+    return found

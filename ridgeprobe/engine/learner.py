@@ -11,7 +11,7 @@ from ridgeprobe.base.containers import as_ids, check_aligned
 from ridgeprobe.base.fields import Notice, plain, validated
 from ridgeprobe.engine import life
 from ridgeprobe.engine.life import Life
-from ridgeprobe.engine.plans import admit, admit_goal, check_budget, extended
+from ridgeprobe.engine.plans import admit, admit_goal, check_budget, extended, only_requests
 from ridgeprobe.engine.step import step
 from ridgeprobe.errors import InvalidInput, JobFailed
 from ridgeprobe.fitting.config import FULL
@@ -150,13 +150,14 @@ class Learner:
         self._life = life.finish(self._life)
         return self.model
 
-    def extend(self, budget: int | None = None, goal: Any = None) -> None:
-        """Set the total budget, or another goal, and carry on, reusing every run."""
-        extension = validated(Extension, {"budget": budget, "goal": plain(goal)})
-        spec = extended(self._spec, extension, self._observed)
-        if extension.goal:
+    def extend(self, budget: int | None = None, goal: Any = None, predict_at: Any = None) -> None:
+        """Set the total budget, another goal or other predictions, and go on from every run."""
+        fields = {"budget": budget, "goal": plain(goal), "predict_at": plain(predict_at)}
+        spec = extended(self._spec, validated(Extension, fields), self._observed)
+        if spec.goal != self._spec.goal:
             admit_goal(spec)
-        self._life = life.extend(self._life, spec.budget, len(self._waiting) - self._observed)
+        asked = len(self._waiting) - self._observed
+        self._life = life.extend(self._life, spec.budget, asked, only_requests(self._spec, spec))
         self._spec, self._answer = spec, self._answer if spec.goal == self._spec.goal else None
 
     @property

@@ -42,14 +42,19 @@ def _reopened(life: Life) -> Life:
     )
 
 
-def extend(life: Life, budget: int, asked: int) -> Life:
-    """In any state, set the total budget and carry on."""
+def extend(life: Life, budget: int, asked: int, only_requests: bool = False) -> Life:
+    """In any state, set the total budget and carry on.
+
+    A job that is done, and gets ``only_requests`` that take no runs, answers them and is done
+    again.
+    """
     if budget < asked:
         raise InvalidInput(
             f"budget: {asked} points have been asked for already: give at least that as the "
             "new total, or finish the job"
         )
-    return _reopened(replace(life, budget=budget, finishing=False))
+    finishing = only_requests and (life.state == "done" or life.finishing)
+    return _reopened(replace(life, budget=budget, finishing=finishing))
 
 
 def finish(life: Life) -> Life:

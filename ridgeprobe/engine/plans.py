@@ -7,10 +7,11 @@ from pydantic import ConfigDict, Field
 
 from ridgeprobe.acquisition import rounds
 from ridgeprobe.base import limits
-from ridgeprobe.base.fields import Dimension, Notice, Number, Rank, Record
+from ridgeprobe.base.fields import Dimension, Notice, Number, Rank, Record, validated
 from ridgeprobe.engine.patch import in_patch
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.posterior.summary import Stated
+from ridgeprobe.problem.questions.calibration import Calibration
 from ridgeprobe.problem.spec import Extension, LowRank, Spec
 from ridgeprobe.strategies import STRATEGIES, costs, scheme
 from ridgeprobe.subspace.theory import paper_bounds
@@ -99,14 +100,28 @@ def plan(request: PlanRequest) -> Plan:
 
 def extended(spec: Spec, extension: Extension, observations: int) -> Spec:
     """Return the spec with a new budget or goal, or refuse them. See also :func:`admit_goal`."""
-    spec = spec.replace(**{name: value for name, value in extension if value is not None})
+    goal = extension.goal or spec.goal
+    if extension.predict_at is not None:
+        if not isinstance(goal, Calibration):
+            raise InvalidInput("predict_at: only a calibration takes it: ask the job's models")
+        goal = validated(Calibration, dict(goal) | {"predict_at": extension.predict_at})
+    budget = spec.budget if extension.budget is None else extension.budget
+    before, spec = spec.goal, spec.replace(budget=budget, goal=goal)
     spec.check_room(observations)
-    if extension.goal:
+    if goal and goal is not before:
         try:
-            extension.goal.check(spec.scope)
+            goal.check(spec.scope)
         except ValueError as error:
             raise InvalidInput(str(error)) from None
     return spec
+
+
+def only_requests(before: Spec, after: Spec) -> bool:
+    """Whether an extension asks for nothing but other predictions, which take no runs."""
+    if not (isinstance(after.goal, Calibration) and after.goal.predict_at and before.goal):
+        return False
+    same = after.goal.without_requests() == before.goal.without_requests()
+    return same and after.budget <= before.budget
 
 
 def admit_goal(spec: Spec) -> Spec:

@@ -157,7 +157,8 @@ class _Fits:
 
 
 def _pursue_goal(job: JobContext, memory: Memory, config: FitConfig) -> Decision:
-    view, question = job.view, zlib.crc32(as_json(job.view.spec.goal))
+    view = job.view
+    question = zlib.crc32(as_json(view.spec.goal and view.spec.goal.without_requests()))
     if question != memory.question:
         memory = replace(memory, question=question, goal_state=None)
     if not job.left or _asked_in_vain(view):

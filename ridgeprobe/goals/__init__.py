@@ -48,5 +48,5 @@ def goal_of(spec: Spec, config: FitConfig) -> Goal[Any, Any] | None:
         case Pareto():
             return ParetoGoal(question, spec.scope, config.of_goal(ParetoConfig))
         case Calibration():
-            return CalibrationGoal(question, config.of_goal(CalibrationConfig))
+            return CalibrationGoal(question, spec.scope, config.of_goal(CalibrationConfig))
     assert_never(question)

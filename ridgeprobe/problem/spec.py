@@ -26,6 +26,7 @@ from ridgeprobe.problem.box import Box
 from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.questions import Question
+from ridgeprobe.problem.questions.calibration import PredictAt
 from ridgeprobe.problem.space.shorthand import inputs_of
 from ridgeprobe.problem.space.space import Space
 
@@ -175,9 +176,12 @@ class Spec(Record):
 class Extension(Record):
     budget: Budget | None = Field(None, description="The new total, not an increment.")
     goal: Question | None = optional("Another question, or `accuracy`, in place of the job's own.")
+    predict_at: PredictAt | None = optional(
+        "Other conditions for its calibration to predict at. A job that is done makes no run."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.budget is None and self.goal is None:
+        if self.budget is None and self.goal is None and self.predict_at is None:
             raise ValueError("budget: give the new total, a `goal`, or both")
         return self

@@ -11,15 +11,13 @@ from ridgeprobe.base.arrays import Array
 from ridgeprobe.posterior.diagnostics import Diagnostics, JobRecord
 from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.problem.questions import Answer
-from ridgeprobe.problem.questions.calibration import NARROWED, CalibrationAnswer
+from ridgeprobe.problem.questions.calibration_answer import CalibrationAnswer
 from ridgeprobe.problem.questions.optimum import Optimum, OptimumAnswer
 from ridgeprobe.problem.questions.pareto import ParetoAnswer
 from ridgeprobe.problem.questions.probability import ProbabilityAnswer
 from ridgeprobe.problem.questions.question import Step
-from ridgeprobe.report import fronts
-from ridgeprobe.report.curves import abscissa
+from ridgeprobe.report import calibration, fronts
 from ridgeprobe.report.style import (
-    BAND,
     BLUE,
     GREY,
     RED,
@@ -31,7 +29,7 @@ from ridgeprobe.report.style import (
     name_rows,
 )
 
-SHOWN_OUTPUTS, SHOWN_INPUTS = 4, 4
+SHOWN_OUTPUTS = 4
 
 
 def _limit_state(plot_data: dict[str, Array], axes: Axes, model: Fitted, _: Diagnostics) -> None:
@@ -136,69 +134,20 @@ def _limit(
         axes.axhline(end, color=RED, lw=1, ls="--")
 
 
-def _narrowing(prior: Array, samples: Array, axes: Axes, model: Fitted, _: Diagnostics) -> None:
-    middles = prior.mean(axis=0)
-    spreads = np.maximum(prior.std(axis=0), 1e-300)
-    shown = leading(
-        1 - np.minimum(samples.std(axis=0) / spreads, 1) * (spreads > 1e-300) - (spreads <= 1e-300)
-    )
-    for draws, name, colour, width in (
-        (prior, "prior", "#c9ced4", 8),
-        (samples, "posterior", BLUE, 3),
-    ):
-        low, middle, high = (np.quantile(draws, [0.025, 0.5, 0.975], axis=0) - middles)[
-            :, shown
-        ] / spreads[shown]
-        axes.hlines(range(len(shown)), low, high, colour, lw=width, label=name)
-    axes.scatter(middle, range(len(shown)), s=18, color=BLUE, zorder=3)
-    axes.set_xlabel("prior standard deviations from the prior's mean")
-    name_rows(axes, model.domain.labels, shown)
-    legend_above(axes)
-
-
-def _marginal(samples: Array, index: int, axes: Axes, model: Fitted, _: Diagnostics) -> None:
-    values = samples[:, index]
-    levels = model.domain.coding.levels.get(index)
-    bins = np.arange(len(levels) + 1) - 0.5 if levels else 30
-    axes.hist(values, bins, color=BLUE, weights=np.full(len(values), 1 / len(values)))  # type: ignore[arg-type]
-    axes.set(xlabel=label(model.domain.labels[index]), ylabel="share of the posterior")
-    axes.xaxis.set_major_locator(MaxNLocator(4))
-    if levels:
-        axes.set_xticks(range(len(levels)), labels(list(map(str, levels))))
-
-
-def _measurements(fit: Array, name: str, axes: Axes, model: Fitted, _: Diagnostics) -> None:
-    entries, data, std, low, middle, high = fit[:, :: 1 + fit.shape[1] // 600]
-    along = abscissa(axes, model)[entries.astype(int)] if name == model.summary.output else entries
-    axes.errorbar(
-        along, data, BAND * std, fmt="o", ms=2.5, color=GREY, elinewidth=0.5, label="measured"
-    )
-    if len(along) > 1:
-        axes.fill_between(along, low, high, color=BLUE, alpha=0.3, lw=0)
-        axes.plot(along, middle, color=BLUE, zorder=3, label="posterior")
-    else:
-        axes.errorbar(
-            along + 1, middle, [middle - low, high - middle], fmt="o", color=BLUE, label="posterior"
-        )
-        axes.set(xlim=(-1, 2), xticks=[], xlabel="")
-    axes.set_ylabel(label(name))
-    legend_above(axes)
-
-
 def offers(model: Fitted, diagnostics: Diagnostics) -> list[Offer]:
     if (record := diagnostics.job) and (answer := model.answer):
-        return _plots(answer, record)
+        return _plots(answer, record, model)
     return []
 
 
 @singledispatch
-def _plots(answer: Answer, record: JobRecord) -> list[Offer]:
+def _plots(answer: Answer, record: JobRecord, model: Fitted) -> list[Offer]:
     """Any answer's history is plotted. Register a kind's own plots below."""
     return [_history(getattr(answer, "history", ()), False, "estimate")]
 
 
 @_plots.register
-def _(answer: ProbabilityAnswer, record: JobRecord) -> list[Offer]:
+def _(answer: ProbabilityAnswer, record: JobRecord, model: Fitted) -> list[Offer]:
     return [
         (
             True,
@@ -218,7 +167,7 @@ def _(answer: ProbabilityAnswer, record: JobRecord) -> list[Offer]:
 
 
 @_plots.register
-def _(answer: OptimumAnswer, record: JobRecord) -> list[Offer]:
+def _(answer: OptimumAnswer, record: JobRecord, model: Fitted) -> list[Offer]:
     goal = Optimum.model_validate_json(record.goal.tobytes())
     if answer.id is None:
         return [_history(answer.history, False, label(goal.objective))]
@@ -239,30 +188,10 @@ def _(answer: OptimumAnswer, record: JobRecord) -> list[Offer]:
 
 
 @_plots.register
-def _(answer: ParetoAnswer, record: JobRecord) -> list[Offer]:
+def _(answer: ParetoAnswer, record: JobRecord, model: Fitted) -> list[Offer]:
     return fronts.offers(answer, record.plot_data)
 
 
 @_plots.register
-def _(answer: CalibrationAnswer, record: JobRecord) -> list[Offer]:
-    samples = np.array(answer.samples, float)
-    prior = record.plot_data["prior"]
-    found: list[Offer] = [
-        (
-            True,
-            "Prior against posterior",
-            "Central 95% ranges, the most narrowed input first.",
-            partial(_narrowing, prior, samples),
-        )
-    ]
-    for key in [key for key in record.plot_data if key.startswith("fit/")][:SHOWN_OUTPUTS]:
-        name = key.removeprefix("fit/")
-        draw = partial(_measurements, record.plot_data[key], name)
-        found.append(
-            (True, f"The fit to the measurements of {name}", "Both with their 95% ranges.", draw)
-        )
-    ratios = np.divide(answer.std, np.maximum(answer.prior_std, 1e-300))
-    order = np.argsort(ratios).tolist()
-    for place in [n for n in order if ratios[n] < NARROWED and np.ptp(prior[:, n])][:SHOWN_INPUTS]:
-        found.append((True, "An input's posterior", "", partial(_marginal, samples, place)))
-    return found
+def _(answer: CalibrationAnswer, record: JobRecord, model: Fitted) -> list[Offer]:
+    return calibration.offers(answer, record.plot_data, model)

@@ -14,6 +14,7 @@ from ridgeprobe.report.style import (
     ORANGE,
     RED,
     Offer,
+    along_axis,
     label,
     labels,
     leading,
@@ -34,8 +35,10 @@ def _parts(model: Fitted, diagnostics: Diagnostics) -> tuple[Predictor, CurveDia
 
 def abscissa(axes: Axes, model: Fitted) -> Vector:
     axis = model.summary.curve and model.summary.curve.axis
-    axes.set(xlabel=label(axis.name) if axis else "entry", ylabel=label(model.summary.output))
-    return np.array(axis.values) if axis else np.arange(model.size or 1)
+    values = np.array(axis.values) if axis else np.arange(model.size or 1, dtype=float)
+    along_axis(axes, axis.name if axis else "entry", values)
+    axes.set_ylabel(label(model.summary.output))
+    return values
 
 
 def _images(axes: Axes, model: Fitted, rows: Matrix, titles: list[str], colours: str) -> None:

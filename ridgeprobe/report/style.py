@@ -14,6 +14,9 @@ from ridgeprobe.posterior.fitted import Fitted
 BLUE, ORANGE, RED, GREY = "#1f6fb2", "#e08a1e", "#c0392b", "#66707a"
 NAMED_INPUTS, LABEL_LENGTH, BAND = 12, 24, 1.96
 LEAST_SHARE = 1e-3
+# An axis is logarithmic if its greatest value is this many times its median. Evenly spaced, it is
+# 2.
+LOGARITHMIC = 6
 
 
 # Whether a plot has anything to show; its title and caption; and what draws it.
@@ -22,6 +25,13 @@ Offer: TypeAlias = tuple[object, str, str, Callable[[Axes, Fitted, Diagnostics],
 
 def legend_above(axes: Axes, columns: int = 2) -> None:
     axes.legend(frameon=False, ncols=columns, loc="lower center", bbox_to_anchor=(0.5, 0.98))
+
+
+def along_axis(axes: Axes, name: str, values: Vector) -> None:
+    """Label the abscissa, and make it logarithmic if its values are spread over decades."""
+    axes.set_xlabel(label(name))
+    if values.min() > 0 and values.max() > LOGARITHMIC * np.median(values):
+        axes.set_xscale("log")
 
 
 def labels(names: Sequence[str]) -> list[str]:

@@ -61,13 +61,30 @@ def entries_by(table: Table, column: int, axis: Mapping[str, Any]) -> Indices:
     return entries
 
 
-def _nearest(table: Table, column: int, axis: Mapping[str, Any]) -> tuple[Indices, Mask]:
+def places_by(table: Table, column: int, axis: Mapping[str, Any]) -> Vector:
+    """Return each row's place on the axis. It may lie between two entries, but not beyond all."""
+    given, values = table.numbers([column])[:, 0], np.array(axis["values"], float)
+    entries, off = _nearest(table, column, axis)
+    if (beyond := off & ((given < values.min()) | (given > values.max()))).any():
+        raise table.refuse(
+            f"the simulator's {axis['name']} runs from {values.min():g} to {values.max():g}: check "
+            "this one's unit, leave the row out, or lengthen the curve",
+            table.rows[int(beyond.argmax())],
+            column,
+        )
+    between = _nearest(table, column, axis, step_share=1e-9)[1]
+    return np.where(between, given.clip(values.min(), values.max()), values[entries])
+
+
+def _nearest(
+    table: Table, column: int, axis: Mapping[str, Any], step_share: float = STEP_SHARE
+) -> tuple[Indices, Mask]:
     """Return each row's nearest entry, and whether it is too far from that."""
     given, values = table.peek(column), np.array(axis["values"], float)
     order = np.argsort(values)
     cells = zip(table.cells(column), given, strict=True)
     slack = np.array([rounding(cell, value, PRINTED) for cell, value in cells])
-    slack += STEP_SHARE * np.diff(values[order]).min(initial=np.inf)
+    slack += step_share * np.diff(values[order]).min(initial=np.inf)
     # In the job's own order, rows need not be printed finely enough to tell them apart.
     if len(given) == len(values) and (np.abs(given - values) <= slack).all():
         entries = np.arange(len(values))

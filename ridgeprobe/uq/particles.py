@@ -9,12 +9,17 @@ from scipy import optimize
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.problem.domain import NormalSpace
+from ridgeprobe.uq.mixture import Mixture
 
 # Each level of subset simulation keeps this share; each temperature, this effective share.
 KEPT, EFFECTIVE = 0.2, 0.5
 MOST_TEMPERATURES = 80
 # A move's length starts at this share of an independent draw's, and adapts to this acceptance rate.
 FIRST_STEP, ACCEPTED = 0.7, 0.35
+# Where there are several components, this share of the moves are independent draws from them all.
+JUMPING = 0.25
+# At each temperature, particles move until their correlation with where they were is under this.
+MIXED = 0.6
 
 
 def effective_count(logs: Vector) -> float:
@@ -66,41 +71,48 @@ class Particles:
         places = (np.arange(count) + self._rng.random()) * (ends[-1] / count)
         return np.asarray(np.minimum(np.searchsorted(ends, places), len(ends) - 1))
 
-    def move(self, density: Callable[[Vector], Vector], steps: int, fitted: bool = True) -> None:
+    def move(
+        self,
+        density: Callable[[Vector], Vector],
+        steps: int,
+        fitted: bool = True,
+        enough: float = 0,
+    ) -> None:
         """Keep the prior times exp(``density`` of the values), by Crank-Nicolson steps.
 
-        They are about a normal that is the prior's. It is ``fitted`` to the particles along axes
-        where they are far narrower, so that the other directions mix at once and keep their prior.
+        They are about the prior, or a mixture that is ``fitted`` to the particles. Some then jump
+        between its components, which gives each mode its right weight. They stop early once no
+        score has a correlation above ``enough`` with what it was.
         """
-        rng = self._rng
-        count, dim = self.scores.shape
-        axes, widths, middle = np.empty((0, dim)), np.empty(0), np.empty(0)
-        # Among few distinct particles, some axes are narrow by chance.
-        if fitted and dim <= (distinct := len(np.unique(self.scores[:, 0]))) / 8:
-            variances, turn = np.linalg.eigh(np.atleast_2d(np.cov(self.scores.T)))
-            narrow = variances < 0.5 * (1 - np.sqrt(2 * dim / distinct)) ** 2
-            axes = turn.T[narrow]
-            widths = np.sqrt(np.maximum(variances[narrow], 1e-20))
-            middle = axes @ self.scores.mean(axis=0)
-
-        def excess(scores: Matrix) -> Vector:
-            """Return the log of the standard normal density over the fitted one."""
-            along = scores @ axes.T
-            return np.asarray(np.sum(((along - middle) / widths) ** 2 - along**2, axis=1) / 2)
-
+        rng, start = self._rng, self.scores.copy()
+        count, dim = start.shape
+        mixture = Mixture.of(start) if fitted else Mixture.standard(dim)
+        several = len(mixture.shares) > 1
+        parts, densities = mixture.logs(start), density(self.values)
+        owners, jumps = np.zeros(count, np.intp), np.zeros(count, bool)
         for _ in range(steps):
             lengths = np.minimum(self._step * rng.uniform(0.3, 1.7, (count, 1)), 1)
-            noise, centre = rng.standard_normal((count, dim)), middle @ axes
-            noise += noise @ axes.T * (widths - 1) @ axes
-            trial = centre + np.sqrt(1 - lengths**2) * (self.scores - centre) + lengths * noise
+            if several:
+                jumps[:] = rng.random(count) < JUMPING
+                lengths[jumps] = 1
+                odds = np.where(jumps[:, None], np.log(mixture.shares), parts)
+                owners = np.argmax(odds + rng.gumbel(size=odds.shape), axis=1)
+            trial = mixture.moved(self.scores, owners, lengths, rng)
             points, logs = self._distribution.from_normal(trial)
-            gain = logs + excess(trial) + density(values := self._f(points))
-            gain -= self._logs + excess(self.scores) + density(self.values)
+            values, its_parts = self._f(points), mixture.logs(trial)
+            its_densities = density(values)
+            gain = logs + its_densities - np.logaddexp.reduce(its_parts, axis=1)
+            gain -= self._logs + densities - np.logaddexp.reduce(parts, axis=1)
             taken = np.log(rng.random(count)) < gain
             self.scores[taken] = trial[taken]
             self._logs[taken] = logs[taken]
             self.values[taken] = values[taken]
-            self._step = float(np.clip(self._step * np.exp(2 * (taken.mean() - ACCEPTED)), 1e-6, 2))
+            parts[taken] = its_parts[taken]
+            densities[taken] = its_densities[taken]
+            rate = taken[~jumps].mean()
+            self._step = float(np.clip(self._step * np.exp(2 * (rate - ACCEPTED)), 1e-6, 2))
+            if enough and _likeness(start, self.scores) < enough:
+                return
 
     def descend(self, steps: int, least: float) -> tuple[float, float]:
         """Subset simulation (Au and Beck, 2001), to values above 0 or a chance of ``least``.
@@ -138,7 +150,7 @@ class Particles:
             if turn < MOST_TEMPERATURES and spare(whole) < 0 < spare(-250):
                 power = start + float(np.exp(optimize.brentq(spare, -250, whole, xtol=0.05)))
             self.resample(density(power, self.values) - density(start, self.values))
-            self.move(partial(density, power), steps)
+            self.move(partial(density, power), steps, enough=MIXED)
             start = power
 
     def _spare(
@@ -155,3 +167,9 @@ class Particles:
 
 def _above(level: float, values: Vector) -> Vector:
     return np.where(values >= level, 0, -np.inf)
+
+
+def _likeness(before: Matrix, after: Matrix) -> float:
+    """Return the greatest correlation of any score, from how far it has moved beside its spread."""
+    variances = np.maximum(before.var(axis=0) + after.var(axis=0), 1e-300)
+    return float(np.max(1 - np.mean((after - before) ** 2, axis=0) / variances))

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, Strict
+from pydantic import BaseModel, ConfigDict, Field, Strict
 
 from ridgeprobe.base.fields import WHOLE, Flag, LeaseSeconds, Number, Points, Record
 from ridgeprobe.posterior.summary import Stated, Summary
@@ -56,6 +56,12 @@ class RunPage(Stated):
 
 class ModelList(Stated):
     models: list[ModelEntry]
+
+
+class AnswerTables(BaseModel):
+    tables: list[list[dict[str, str]]] = Field(
+        description="Each is its rows, the most important first. A row maps headings to cells."
+    )
 
 
 class ExtendRequest(Extension):

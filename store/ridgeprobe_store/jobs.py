@@ -7,8 +7,8 @@ from sqlalchemy import Connection, delete, func, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from ridgeprobe.engine import life
-from ridgeprobe.engine.plans import check_budget, extended
-from ridgeprobe.problem.questions import Question, no_answer
+from ridgeprobe.engine.plans import check_budget, extended, only_requests
+from ridgeprobe.problem.questions import no_answer
 from ridgeprobe.problem.results import Observations, read_observations
 from ridgeprobe.problem.spec import Extension, Spec
 from ridgeprobe_store import batches, blobs, replies, results
@@ -134,10 +134,10 @@ def change(
         return _view(job)
 
 
-def extend(job: OpenJob, budget: int | None, goal: Question | None = None) -> None:
+def extend(job: OpenJob, extension: Extension) -> None:
     row, before = job.row, blobs.spec_of(job)
-    spec = extended(before, Extension(budget=budget, goal=goal), row.points - row.asked)
-    row.steer(life.extend(row.life, spec.budget, row.asked))
+    spec = extended(before, extension, row.points - row.asked)
+    row.steer(life.extend(row.life, spec.budget, row.asked, only_requests(before, spec)))
     if spec.goal != before.goal:
         blobs.replace(job, blobs.SPEC, spec.model_dump_json().encode())
         blobs.drop(job, blobs.ANSWER)

@@ -39,7 +39,7 @@ def test_the_bracket(served, tmp_path):
     assert "Output by weave" in (tmp_path / "sag.html").read_text()
 
 
-def test_the_optimum_and_the_calibration(served):
+def test_the_optimum_and_the_calibration(served, tmp_path):
     printed = served.program("sh", EXAMPLES / "questions" / "run.sh")
     assert float(re.search(r"within the limits is ([\d.]+)", printed)[1]) == pytest.approx(
         3.26824, rel=0.002
@@ -47,6 +47,18 @@ def test_the_optimum_and_the_calibration(served):
     for bus, true in (("bus5", 75), ("bus7", 120), ("bus9", 140)):
         mean, std = map(float, re.search(rf"{bus} = ([\d.]+) ± (\d+\.?\d*)", printed).groups())
         assert abs(mean - true) < 3 * std < 4
+    assert float(re.search(r"the noise of flow is (\d+\.?\d*)", printed)[1]) == pytest.approx(
+        1, abs=0.3
+    )
+
+    job, runs = re.findall(r"job +(\w+)\n.*\nruns +(\d+) done", printed)[-1]
+    served("extend", job, "--predict-at", "generator2=120", "--predict-at", "generator2=240")
+    assert "generator2 = 240" in served("answer", job, "--predictions", "flows.csv")
+    assert re.search(rf"state +done\nruns +{runs} done", served("status", job))
+    columns = {"delimiter": ",", "skiprows": 10, "usecols": (3, 4, 5), "unpack": True}
+    mean, lower, upper = np.loadtxt(tmp_path / "flows.csv", **columns)
+    real = runpy.run_path(tmp_path / "grid.py")["flows"]([75, 120, 140, 240])
+    assert (np.abs(mean - real) < upper - lower).all() and (upper - lower).max() < 6
 
 
 def test_the_design_under_uncertainty(served, tmp_path):

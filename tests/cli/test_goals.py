@@ -8,7 +8,6 @@ from ridgeprobe.client.signature import Signature
 from ridgeprobe.tables.table import Reading
 from ridgeprobe_cli.asking import Flags, with_goal
 from ridgeprobe_cli.stating import Ties, read_job
-from ridgeprobe_cli.tables.measurements import read_measurements
 
 T = {"name": "T", "size": 3, "axis": {"name": "time", "values": [0, 0.5, 2]}}
 SIGNATURE = Signature.of({"domain": {"dim": 1}, "outputs": ["peak", "mass", T]})
@@ -58,61 +57,6 @@ def test_a_questions_options_and_its_json():
     for flags in ({"crashes": "fail"}, {"over": ["w"]}, {"within": 0.1}, {"stated": ["{kind}"]}):
         with pytest.raises(InvalidInput, match=r"needs --|give a JSON object"):
             goal_of(**flags)
-
-
-@pytest.mark.parametrize(
-    ("text", "std", "data"),
-    [
-        ("T\n7\n8\n9\n", 0.1, {"T": ([7, 8, 9], [0.1] * 3)}),
-        ("Time (s);T (K);sd\n2;9,5;0,2\n0;7;0,1\n", None, {"T": ([7, -1, 9.5], [0.1, -1, 0.2])}),
-        (
-            "entry,T,peak,T_std,peak_std\n1,8,3,1,2\n2,,,,\n",
-            None,
-            {"peak": ([3], [2]), "T": ([-1, 8, -1], [-1, 1, -1])},
-        ),
-        ("output,value,std\nMass [kg],4,0.5\npeak,,\n", None, {"mass": ([4], [0.5])}),
-        ("T,t,std\n9,2,1\n8,0.5,1\n7,0,1\n", None, {"T": ([7, 8, 9], [1] * 3)}),
-        ("id,T,when,std\n1,8,0.5,1\n2,9,2,1\n3,7,0,1\n", None, {"T": ([7, 8, 9], [1] * 3)}),
-        ("time,t\n０,7\n0.5,8\n2,9\n", 1, {"T": ([7, 8, 9], [1] * 3)}),
-        ("t (s),T (K),peak\n2,9,\n0.5,8,\n0,7,\n", 1, {"T": ([7, 8, 9], [1] * 3)}),
-    ],
-)
-def test_measurements_in_a_table(tmp_path, text, std, data):
-    import numpy as np
-
-    (path := tmp_path / "data.csv").write_text(text)
-    found = read_measurements(path, Reading(), SIGNATURE, std)
-    assert {
-        y: tuple(np.nan_to_num(np.ravel(a), nan=-1).tolist() for a in own.values())
-        for y, own in found.items()
-    } == data
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("T\n7\n8\n9\n", "--match-std"),
-        ("T,std\n7,1\n8,1\n", "2 rows for the 3 entries"),
-        ("time,T,std\n0.7,7,1\n", "nearest time"),
-        ("time,T,std\n0,7,1\n0,8,1\n", "two rows"),
-        ("peak,std\n1,1\n2,1\n", "is one number"),
-        ("p,std\n1,1\n", "head a column"),
-        ("t,Temp,std\n0,7,1\n0.5,8,1\n2,9,1\n", "head a column"),
-        ("time_s,T,std\n0,7,1\n1,8,1\n2,9,1\n", "nearest time"),
-        ("time,T,std (%)\n0,7,1\n", "in % and in its own units"),
-        ("time,T,std\ns,K,[%]\n0,7,1\n", "in % and in K"),
-        ("time,T (K),std (mK)\n0,7,100\n", "in K and in mK"),
-        ("output,value (kg),std (g)\nmass,7,100\n", "in g and in kg"),
-        ("T,t,std\n9,2000,1\n8,500,1\n7,0,1\n", "column 't': the nearest time"),
-        ("T,a,b,std\n9,2,0,1\n8,0.5,0.5,1\n7,0,2,1\n", "could be the axis"),
-        ("id,T,std\n1,7,1\n2,8,1\nmean,7.5,1\n", "row 4.*summary"),
-        ("T,std\n7.13,1\n8.2,1\n9.4,1\n24.73,3\n", "row 5.*summary"),
-    ],
-)
-def test_doubtful_measurements_are_refused(tmp_path, text, cause):
-    (path := tmp_path / "data.csv").write_text(text)
-    with pytest.raises(InvalidInput, match=cause):
-        read_measurements(path, Reading(), SIGNATURE, None)
 
 
 def test_a_job_is_asked_one_question_after_another(client, served, tmp_path):

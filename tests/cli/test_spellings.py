@@ -148,7 +148,7 @@ def test_measurements(tmp_path, measured, style, order):
     rows = [[TIMES[entry], *measured[entry]] for entry in order]
     path, _ = style.save(tmp_path, ["time", "T", "std"], ["s", "K", "K"], rows)
     try:
-        found = read_measurements(path, Reading(), SIGNATURE, None)["T"]
+        found = read_measurements(path, Reading(), SIGNATURE, None)[0]["data"]["T"]
     except InvalidInput as error:
         assert DOUBT.search(str(error))
     else:

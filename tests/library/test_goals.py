@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import special
 
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Ball, Box, Curve, Input, InvalidInput, JobFailed, Learner, Space, load
@@ -157,53 +157,6 @@ def test_runs_placed_for_a_goal_do_not_flatter_the_stated_error():
     tests = RNG.uniform(-1, 1, (500, 2))
     assert model.error.runs <= 14 and model.error.nrmse > 0.5 * nrmse(
         model.predict(tests), f(tests)
-    )
-
-
-def test_a_posterior_is_the_linear_gaussian_one_and_silent_inputs_keep_their_prior():
-    design, data, std = (
-        np.array([[1, 1, 0], [1, -0.5, 0], [2, 0, 0]]),
-        np.array([0.7, 0.2, np.nan]),
-        0.05,
-    )
-    goal = {"kind": "calibration", "data": {"y": {"values": [0.7, 0.2, None], "std": std}}}
-    learner, runs = learn(
-        lambda x: x @ design.T,
-        Space([NORMAL] * 3),
-        80,
-        outputs=[Curve(name="y", size=3)],
-        goal=goal,
-        seed=0,
-    )
-    covariance = np.linalg.inv(np.eye(3) + design[:2].T @ design[:2] / std**2)
-    answer, widths = learner.answer, np.sqrt(covariance.diagonal())
-    assert np.abs(
-        answer.mean - covariance @ design[:2].T @ data[:2] / std**2
-    ) / widths == pytest.approx(0, abs=0.15)
-    assert answer.std == pytest.approx(widths, rel=0.1) and len(answer.samples) >= 1000
-    assert stats.kstest(np.array(answer.samples)[:, 2], "norm").statistic < 0.05
-    assert answer.converged and runs < 60 and "data_conflict" not in codes(learner)
-    assert "The fit to the measurements of y" in learner.model.report()
-
-
-def test_data_that_nothing_explains_are_named():
-    data = {
-        "a": {"values": 0.2, "std": 0.1},
-        "T": {"values": [0.3, 0.3, 0.3, 0.3, 1.3], "std": 0.1},
-    }
-    learner = learn(
-        lambda x: x[:, [0, 1, 1, 1, 1, 1]],
-        SQUARE,
-        22,
-        outputs=["a", Curve(name="T", size=5)],
-        goal={"kind": "calibration", "data": data},
-        seed=0,
-    )[0]
-    (message,) = (w.message for w in learner.warnings if w.code == "data_conflict")
-    assert (
-        "'T'" in message
-        and "entries 4." in message
-        and "no inputs reproduce" in learner.answer.text
     )
 
 

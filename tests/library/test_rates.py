@@ -15,6 +15,7 @@ KINDS = {
     "outliers": (["garbage"], 0.5),
     "noise": (["loud_noise", "noisy_valley", "noisy_yield"], 0),
     "calibration": (["decay"], 0.5),
+    "drawn truths": (["scalar_readings", "wrong_simulator"], 0.5),
 }
 
 

@@ -147,6 +147,23 @@ def test_a_jobs_page_gives_a_front_and_its_hypervolume(page, client, service):
     expect(page.get_by_role("img", name="The hypervolume of the front")).to_be_visible()
 
 
+def test_a_jobs_page_gives_a_calibration_and_the_predictions_that_it_is_asked_later(
+    page, client, service
+):
+    box = {"kind": "box", "lower": [0, 1], "upper": [2, 4], "names": [MARKUP[0], "load"]}
+    made = [({"load": load}, 1.2 * load) for load in (1, 2, 3)]
+    answer = client.calibration(
+        lambda x: x[0] * x[1], box, 20, experiments=made, std=0.05, discrepancy=False
+    )
+    (found,) = (job := client.job(answer.job)).predict_at({"load": 4})
+    band, half = found.values["y"], 1.96 * 4 * 0.05 / 14**0.5
+    assert (band.lower, band.upper) == pytest.approx((4.8 - half, 4.8 + half), abs=0.3 * half)
+    assert job.status().runs.done == answer.runs
+    page.goto(f"{service.url}/?job={answer.job}")
+    expect(page.locator(".answer").first).to_contain_text(MARKUP[0])
+    expect(page.locator(".answer").last).to_contain_text(f"load = 4{band.mean:.5g}")
+
+
 def test_a_saved_report_needs_nothing_else(page, client, tmp_path):
     jobs.serve(job := client.create(**NAMED))
     (tmp_path / "report.html").write_text(job.model().report(), encoding="utf-8")

@@ -14,7 +14,7 @@ from ridgeprobe.engine import learner as learner_module
 from ridgeprobe.engine.step import Decision
 from ridgeprobe.problem.blocks import Dense
 from ridgeprobe.problem.results import read_results
-from ridgeprobe.problem.spec import Spec
+from ridgeprobe.problem.spec import Extension, Spec
 from ridgeprobe_store import batches, claims, jobs, results, steps
 from ridgeprobe_store.errors import TooMany
 from ridgeprobe_store.migrations import open_database
@@ -96,7 +96,7 @@ class Twins(RuleBasedStateMachine):
     def extend(self, budget):
         self.both(
             lambda: self.learner.extend(budget),
-            lambda: self.steer(lambda job: jobs.extend(job, budget)),
+            lambda: self.steer(lambda job: jobs.extend(job, Extension(budget=budget))),
         )
 
     @invariant()

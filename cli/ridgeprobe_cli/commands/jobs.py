@@ -1,5 +1,6 @@
 """Commands that look at jobs, and steer them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -96,6 +97,9 @@ def extend(
     over: o.Over = None,
     match: o.Match = None,
     match_std: o.MatchStd = None,
+    relative: o.Relative = False,
+    no_discrepancy: o.NoDiscrepancy = False,
+    predict_at: o.PredictAt = None,
     goal: o.Goal = None,
     accuracy: Annotated[
         bool, Option("--accuracy", help="Drop the goal, for an accurate model.")
@@ -122,15 +126,21 @@ def extend(
         over,
         match,
         match_std,
+        relative,
+        no_discrepancy,
+        predict_at,
         goal,
     )
     if budget is None and not (accuracy or any(vars(question).values())):
         raise BadParameter("give it, a question, or both", param_hint="--budget")
     with connecting.connected(server, data) as client:
-        stated = question.goal((remote := client.job(job))._signature(), Reading(decimal))
-        printing.show_status(
-            remote.extend(budget, stated or ({"kind": "accuracy"} if accuracy else None)), json
-        )
+        signature = (remote := client.job(job))._signature()
+        # Without new data, the predictions are of the calibration that the job has.
+        requests = None if match else question.predictions(signature)
+        question = question if match else replace(question, predict_at=None)
+        stated = question.goal(signature, Reading(decimal))
+        stated = stated or ({"kind": "accuracy"} if accuracy else None)
+        printing.show_status(remote.extend(budget, stated, requests), json)
 
 
 @app.command(epilog=o.examples("answer JOB", "answer JOB -o posterior.csv"))
@@ -138,6 +148,9 @@ def answer(
     job: o.Job,
     file: Annotated[
         Path | None, Option("-o", "--to", dir_okay=False, help="Write its points to this table.")
+    ] = None,
+    predictions: Annotated[
+        Path | None, Option(dir_okay=False, help="Write a calibration's predictions to this table.")
     ] = None,
     server: o.Server = None,
     data: o.Data = None,
@@ -156,6 +169,11 @@ def answer(
         if file:
             file_exchange.check_spent(remote, file, file_exchange.spec_of(status))
             printing.show_rows(found.written(inputs), file)
+        if predictions:
+            if found.kind != "calibration" or not found.predictions:
+                raise InvalidInput("--predictions: there are none: calibrate with --predict-at")
+            file_exchange.check_spent(remote, predictions, file_exchange.spec_of(status))
+            printing.show_rows(found.written_predictions(), predictions)
     echo(found.model_dump_json(indent=2) if json else answers.described(found, inputs))
     for warning in (w for w in status.warnings if w.code in ANSWER_WARNINGS):
         echo(printing.printable(f"warning: {warning.message}"), err=True)

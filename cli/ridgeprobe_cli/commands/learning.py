@@ -87,6 +87,9 @@ def learn(
     over: o.Over = None,
     match: o.Match = None,
     match_std: o.MatchStd = None,
+    relative: o.Relative = False,
+    no_discrepancy: o.NoDiscrepancy = False,
+    predict_at: o.PredictAt = None,
     goal: o.Goal = None,
     runs_from: o.RunsFrom = None,
     base: o.Base = None,
@@ -150,6 +153,9 @@ def learn(
         over,
         match,
         match_std,
+        relative,
+        no_discrepancy,
+        predict_at,
         goal,
     )
     fields = asking.with_goal(fields, question, Reading(decimal))

@@ -104,6 +104,10 @@ class OnlineConfig:
     # Of measurements, modes that vary by less than this many deviations cannot move a posterior.
     faintest_mode: float = 0.01
     most_modes: int = 40
+    # Their kernel learns a direction for each, up to so many.
+    directions: int = 7
+    # They are also fitted in these powers of the positive inputs: logarithms, and reciprocals.
+    powers: tuple[float, ...] = (0, -1)
     # The half of the runs that is nearest the data is also fitted alone, given this many an input.
     local_runs_per_input: int = 5
     # It takes no others that are over this many times as far off as those.

@@ -1,61 +1,144 @@
-"""Online fits of how far a simulator is from measurements: one shared Gaussian process for all."""
+"""What a calibration models: the entries that were measured, and any that it is to predict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
+from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
+from scipy import sparse
 
-from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.config import FitConfig, OnlineConfig
 from ridgeprobe.fitting.features import input_features, ridge_features
-from ridgeprobe.fitting.fitters.gp.shared_likelihood import Components, SharedLikelihood
-from ridgeprobe.fitting.fitters.multifidelity import common_scale, low_fidelity_modes
+from ridgeprobe.fitting.fitters.multifidelity import low_fidelity_modes
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.online.failure_modes import Split
 from ridgeprobe.fitting.online.forecasts import Contender, norms
+from ridgeprobe.fitting.online.shared_modes import ExactHeads, fit_modes, fit_outputs_evenly
 from ridgeprobe.fitting.online.target import TargetOutput
 from ridgeprobe.fitting.prepare.context import JobContext
-from ridgeprobe.posterior import Features, Surrogate
+from ridgeprobe.posterior import Features
 from ridgeprobe.posterior.logarithms import FromLogarithms
-from ridgeprobe.posterior.modes import Heads, Modes
+from ridgeprobe.posterior.modes import Modes
 from ridgeprobe.posterior.posterior import Posterior
-from ridgeprobe.posterior.predictors import CurvePredictor
-from ridgeprobe.posterior.surrogate import Paths
 from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.experiments import Experiments, Readings
+from ridgeprobe.problem.powers import Powered
+from ridgeprobe.subspace.findings import Ridge
 from ridgeprobe.subspace.rank import joint_ridge
 
 # Residuals are cut off here, so that the squares of their squares stay finite.
 LARGEST_RESIDUAL = 1e50
 # A fit of logarithms competes once a residual is this large, among at most so many measurements.
 FAR_OFF, MOST_LOGARITHMS = 1000, 200
+# Columns have this many fits: of all the runs, and of the nearest.
+FITS = 2
+# A run was made at a setting if its conditions are within this share of that.
+SAME_SETTING = 1e-9
+# A contender's name, its coordinates, the runs in those, and the features that it takes of them.
+_View: TypeAlias = tuple[str, Domain, Observations, Features]
 
 
 @dataclass(frozen=True)
-class Measured:
-    """The ``entries`` that were measured, with their ``values`` and errors' ``std``."""
+class ScaledEntries:
+    """The ``entries`` of one output that are modelled, each as (simulated − ``level``) / ``scale``.
 
-    entries: Indices
-    values: Vector
-    std: Vector
-
-
-@dataclass(frozen=True)
-class Residuals:
-    """A ``Target`` with the column (simulated − measured) / std for each of the ``measurements``.
-
-    Its first fit is of all the runs. Where there are enough, a second is of the half that is
-    nearest the data: far runs can vary so much that they hide what matters there.
+    Of those that are ``measured``, the level and the scale are their readings' value and deviation.
     """
 
-    measurements: Mapping[str, Measured]
+    entries: Indices
+    measured: Mask
+    level: Vector
+    scale: Vector
 
-    @property
-    def outputs(self) -> list[str]:
-        return list(self.measurements)
+    @classmethod
+    def of(cls, readings: Readings | None, size: int, whole: bool) -> "ScaledEntries":
+        if readings is None:
+            return cls(np.arange(size), np.zeros(size, bool), np.zeros(size), np.ones(size))
+        sizes = abs(readings.weights).T
+        measured = (totals := sizes.sum(axis=1)) > 0
+        level, scale = (
+            sizes @ each / np.where(measured, totals, 1) for each in (readings.values, readings.std)
+        )
+        scale[~measured] = np.median(readings.std)
+        entries = np.flatnonzero(measured | whole)
+        return cls(entries, measured[entries], level[entries], scale[entries])
+
+
+@dataclass(frozen=True)
+class ReadingMap:
+    """From the measured columns at one setting to residuals of the readings that were taken there.
+
+    They are columns @ ``matrix`` + ``offset``, and stand at these ``rows`` of all the readings.
+    """
+
+    rows: Indices
+    matrix: sparse.csr_array
+    offset: Vector
+
+
+class Residuals:
+    """A ``Target`` for some ``experiments``. Its ``outputs`` have these ``sizes``.
+
+    Its first fit is of the measured entries of all the runs. Its second is of the half that is
+    nearest the data, where there are enough: far runs can vary so much that they hide what matters
+    there. If other entries are to be predicted, two more fits are the same of every entry.
+    """
+
+    def __init__(self, experiments: Experiments, sizes: Mapping[str, int]) -> None:
+        self.experiments, self.outputs = experiments, list(sizes)
+        whole = bool(experiments.predict_at)
+        self.scaled = {
+            name: ScaledEntries.of(experiments.readings.get(name), size, whole)
+            for name, size in sizes.items()
+        }
+        parts = [self.scaled[name] for name in experiments.readings]
+        self._measured = np.flatnonzero(np.hstack([each.measured for each in self.scaled.values()]))
+        self._level = np.hstack([each.level[each.measured] for each in parts])
+        self._scale = np.hstack([each.scale[each.measured] for each in parts])
+
+    @cached_property
+    def maps(self) -> list[ReadingMap]:
+        """One for each setting. A residual is (simulated − measured) / std, output by output."""
+        readings = self.experiments.readings.values()
+        weights = sparse.block_diag(
+            [
+                own.weights[:, scaled.entries[scaled.measured]]
+                for own, scaled in zip(readings, self.scaled.values(), strict=False)
+            ],
+            format="csr",
+        )
+        values = np.hstack([own.values for own in readings])
+        std = np.hstack([own.std for own in readings])
+        settings = np.hstack([own.settings for own in readings])
+        offset = (weights @ self._level - values) / std
+        matrix = sparse.csr_array(weights * self._scale / std[:, None])
+        rows = (np.flatnonzero(settings == n) for n in range(len(self.experiments.settings)))
+        return [ReadingMap(own, sparse.csr_array(matrix[own].T), offset[own]) for own in rows]
+
+    def residuals(
+        self, posterior: Posterior, points: Matrix, runs: Observations | None = None
+    ) -> Matrix:
+        """Return the (n, readings) residuals, were the parameters those of each of the ``points``.
+
+        If the points are those of some ``runs``, each gives its own values at its own setting.
+        """
+        experiments = self.experiments
+        found = np.empty((len(points), sum(len(each.rows) for each in self.maps)))
+        for setting, own in zip(experiments.settings, self.maps, strict=True):
+            moved = experiments.under(setting[None], points)
+            columns = posterior.mean(moved)
+            if runs:
+                made = np.isclose(moved, points, 0, SAME_SETTING * np.abs(points).max(axis=0)).all(
+                    axis=1
+                )
+                columns[made] = runs.values[made][:, self._measured]
+            found[:, own.rows] = columns @ own.matrix + own.offset
+        return found.clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL)
 
     def levels(self, output: str) -> Sequence[float]:
         return ()
@@ -64,23 +147,25 @@ class Residuals:
         return job, []
 
     def columns(self, job: JobContext, part: TargetOutput) -> Observations:
-        given = part.observations
-        measured = self.measurements[job.view.spec.names[part.prepared.output]]
-        values, noise_std = _simulated(job, part, measured)
-        residuals = np.clip(
-            (values - measured.values) / measured.std, -LARGEST_RESIDUAL, LARGEST_RESIDUAL
+        scaled = self.scaled[job.view.spec.names[part.prepared.output]]
+        values, noise_std = _simulated(job, part, scaled.entries)
+        columns = np.clip(
+            (values - scaled.level) / scaled.scale, -LARGEST_RESIDUAL, LARGEST_RESIDUAL
         )
-        noise = np.minimum(noise_std / measured.std, LARGEST_RESIDUAL) ** 2
-        return given.with_values(residuals, noise)
+        noise = np.minimum(noise_std / scaled.scale, LARGEST_RESIDUAL) ** 2
+        return part.observations.with_values(columns, noise)
 
     def distances(self, observations: Observations) -> Vector:
-        return norms(observations.values)
+        """Without a fit, runs under different conditions compare only by how late they are."""
+        if len(self.experiments.conditions):
+            return -observations.ids.astype(float)
+        return norms(observations.values[:, self._measured])
 
     def hidden_modes(self, *_: object) -> Split:
         return Split()
 
-    def fitted_columns(self, index: int) -> slice:
-        return slice(None)
+    def fitted_columns(self, index: int) -> slice | Indices:
+        return self._measured if index < FITS else slice(None)
 
     def contenders(
         self,
@@ -92,77 +177,116 @@ class Residuals:
         config: FitConfig,
     ) -> list[dict[str, Contender[Posterior]]]:
         domain = parts[0].prepared.domain
-        ridges = [part.prepared.ridge for part in parts]
-        ridge = joint_ridge(ridges) if all(ridges) else None
-        dim = len(ridge.basis) if ridge else observations.dim
-        order = np.argsort(self.distances(observations), kind="stable")
-        nearest = _nearest(self.distances(observations)[order], dim, config.online)
-        found, base = [], self._base(job, parts)
-        logarithms = self._in_logarithms(job, parts, observations)
-        for index, rows in enumerate([order, order[:nearest]][: 1 + (nearest < len(order))]):
-            some = observations.only(rows)
-            if ridge:
-                features = ridge_features(ridge.basis, some.points, zoomed=True)
-            else:
-                features = input_features(some, config.selection, zoomed=True)
-            found.append({f"{index}/alone": _contender(domain, some, features, None, config)})
+        measuring = parts[: len(self.experiments.readings)]
+        own = self._measured
+        measured = observations.with_values(observations.values[:, own], observations.noise[:, own])
+        ridge, base = _ridge_of(measuring), self._base(job, measuring)
+        logarithms = self._in_logarithms(job, measuring, measured)
+
+        points = domain.from_unit(observations.points)
+        powered = (Powered(domain, power) for power in config.online.powers)
+        others = {f"power {each.power:g}": each for each in powered if len(each.changed)}
+
+        def views(runs: Observations, rows: Indices, ridge: Ridge | None) -> Iterator[_View]:
+            """A ridge's directions are in the domain's own coordinates."""
+            yield "alone", domain, (some := runs.only(rows)), _features(some, ridge, config)
+            for name, other in () if ridge else others.items():
+                moved = replace(some, points=other.to_unit(points[rows]), spans=other.spans)
+                yield name, other, moved, _features(moved, None, config)
+
+        def of_measured(rows: Indices) -> dict[str, Contender[Posterior]]:
+            found = {
+                name: fit_modes(own, some, features, None, config)
+                for name, own, some, features in views(measured, rows, ridge)
+            }
+            features = found["alone"].features
             if logarithms:
                 logs, ratios = logarithms
-                own = _contender(domain, logs.only(rows), features, None, config)
-                posterior = FromLogarithms(own.posterior, ratios)
-                found[-1][f"{index}/logarithms"] = replace(own, posterior=posterior, cost=lambda: 0)
+                inner = fit_modes(domain, logs.only(rows), features, None, config)
+                posterior = FromLogarithms(inner.posterior, ratios)
+                found["logarithms"] = replace(inner, posterior=posterior, cost=lambda: -np.inf)
             if base:
-                found[-1][f"{index}/on base"] = _contender(domain, some, features, base, config)
-        return found
+                found["on base"] = fit_modes(domain, measured.only(rows), features, base, config)
+            return found
+
+        def of_whole(rows: Indices) -> dict[str, Contender[Posterior]]:
+            widths = [len(each.entries) for each in self.scaled.values()]
+            return {
+                name: fit_outputs_evenly(own, some, widths, features, config)
+                for name, own, some, features in views(observations, rows, _ridge_of(parts))
+            }
+
+        every = np.arange(len(observations))
+        found = [of_measured(every)]
+        guide = min(found[0].values(), key=lambda each: each.cost()).posterior
+        distances = norms(self.residuals(guide, points, observations))
+        order = np.argsort(distances, kind="stable")
+        dim = len(ridge.basis) if ridge else observations.dim
+        nearest = order[: _nearest(distances[order], dim, config.online)]
+        few = len(nearest) == len(every)
+        found.append(found[0] if few else of_measured(nearest))
+        if len(own) < observations.width:
+            found.append(of_whole(every))
+            found.append(found[-1] if few else of_whole(nearest))
+        return [{f"{n}/{name}": fit for name, fit in each.items()} for n, each in enumerate(found)]
 
     def _in_logarithms(
-        self, job: JobContext, parts: Sequence[TargetOutput], residuals: Observations
+        self, job: JobContext, parts: Sequence[TargetOutput], measured: Observations
     ) -> tuple[Observations, Vector] | None:
-        """Return c·log(simulated / measured) and c = measured / std, if runs miss by decades.
+        """Return c·log(simulated / level) and c = level / scale, if runs miss by decades.
 
-        Near the data those are the residuals. Far off, they do not dwarf all else.
+        Near the data those are the columns. Far off, they do not dwarf all else.
         """
-        measurements = self.measurements.values()
-        if residuals.width > MOST_LOGARITHMS or np.abs(residuals.values).max() < FAR_OFF:
+        if measured.width > MOST_LOGARITHMS or np.abs(measured.values).max() < FAR_OFF:
             return None
-        data = np.concatenate([measured.values for measured in measurements])
+        pairs = zip(parts, self.scaled.values(), strict=False)
         values = np.hstack(
-            [_simulated(job, *pair)[0] for pair in zip(parts, measurements, strict=True)]
+            [_simulated(job, part, own.entries[own.measured])[0] for part, own in pairs]
         )
-        if not (np.sign(values) * np.sign(data) > 0).all():
+        if not (np.sign(values) * np.sign(self._level) > 0).all():
             return None
-        ratios = data / np.concatenate([measured.std for measured in measurements])
-        logs = np.log(np.abs(values)) - np.log(np.abs(data))
-        noise = residuals.noise * np.exp(np.minimum(-2 * logs, 100))
-        return residuals.with_values(ratios * logs, noise), ratios
+        ratios = self._level / self._scale
+        logs = np.log(np.abs(values)) - np.log(np.abs(self._level))
+        noise = measured.noise * np.exp(np.minimum(-2 * logs, 100))
+        return measured.with_values(ratios * logs, noise), ratios
 
     def _base(self, job: JobContext, parts: Sequence[TargetOutput]) -> Modes | None:
-        """Return what the outputs' bases say of the columns, but for a constant."""
-        width = sum(len(measured.entries) for measured in self.measurements.values())
+        """Return what the outputs' bases say of the measured columns, but for a constant."""
         found, start = [], 0
-        for part, measured in zip(parts, self.measurements.values(), strict=True):
-            end = start + len(measured.entries)
+        for part, scaled in zip(parts, self.scaled.values(), strict=False):
+            end = start + len(entries := scaled.entries[scaled.measured])
             if base := job.base(part.prepared.output):
                 predictor = base.predictor
-                loadings = np.zeros((len(predictor.basis), width))
-                loadings[:, start:end] = predictor.basis[:, measured.entries] / measured.std
+                loadings = np.zeros((len(predictor.basis), len(self._scale)))
+                loadings[:, start:end] = predictor.basis[:, entries] / self._scale[start:end]
                 modes = low_fidelity_modes(base, part.prepared.domain)
                 found.append(modes @ (predictor.scale * loadings))
             start = end
         if not found:
             return None
         total: Modes = reduce(add, found)
-        return replace(total, parts=tuple(map(_Exact, total.parts)))
+        return replace(total, parts=tuple(map(ExactHeads, total.parts)))
 
 
-def _simulated(job: JobContext, part: TargetOutput, measured: Measured) -> tuple[Matrix, Matrix]:
-    """Return the runs' values at the measured entries, and their noise's standard deviation."""
+def _simulated(job: JobContext, part: TargetOutput, entries: Indices) -> tuple[Matrix, Matrix]:
+    """Return the runs' values at these entries, and their noise's standard deviation."""
     prepared, given = part.prepared, part.observations
     if (curves := job.view.runs.curves.get(prepared.output)) is None:
         return given.values, np.sqrt(given.noise)
-    stds = prepared.scatter.level[measured.entries] if prepared.scatter else prepared.stated_noise
-    values = prepared.averaged(curves, part.rows, measured.entries)
+    stds = prepared.scatter.level[entries] if prepared.scatter else prepared.stated_noise
+    values = prepared.averaged(curves, part.rows, entries)
     return values, stds / np.sqrt(given.counts)[:, None]
+
+
+def _ridge_of(parts: Sequence[TargetOutput]) -> Ridge | None:
+    ridges = [part.prepared.ridge for part in parts]
+    return joint_ridge(ridges) if all(ridges) else None
+
+
+def _features(runs: Observations, ridge: Ridge | None, config: FitConfig) -> Features:
+    if ridge:
+        return ridge_features(ridge.basis, runs.points, zoomed=True)
+    return input_features(runs, config.selection, zoomed=True)
 
 
 def _nearest(distances: Vector, dim: int, config: OnlineConfig) -> int:
@@ -172,54 +296,3 @@ def _nearest(distances: Vector, dim: int, config: OnlineConfig) -> int:
         return fewest
     near = np.searchsorted(distances, config.local_factor * distances[fewest - 1], "right")
     return max(min(int(near), len(distances) // 2), fewest)
-
-
-@dataclass(frozen=True)
-class _Exact:
-    """A base's heads without their variance: the fit on top of them learns all that they miss."""
-
-    heads: Heads
-
-    def columns(self, points: Matrix) -> Matrix:
-        return self.heads.columns(points)
-
-    def variances(self, points: Matrix) -> Vector:
-        return np.zeros(len(points))
-
-    def deviations(self, count: int, rng: Generator) -> Paths:
-        return lambda points: np.zeros((len(points), count))
-
-    def head(self, mix: Vector) -> Surrogate:
-        return self.heads.head(mix)
-
-
-def _contender(
-    domain: Domain,
-    residuals: Observations,
-    features: Features,
-    base: Modes | None,
-    config: FitConfig,
-) -> Contender[Posterior]:
-    """Fit the residuals' leading modes, less the ``base``'s share of them."""
-    online, shared = config.online, config.shared
-    leading = Components.of(residuals.values, online.most_modes, shared.faintest)
-    count = max(int(np.sum(leading.sizes > online.faintest_mode)), 1)
-    axes, sizes = leading.axes[:count], leading.sizes[:count]
-    scores = (residuals.values - leading.mean) @ axes.T
-    if base:
-        base = base @ axes.T
-        base = base @ (common_scale(base.columns(residuals.points), scores) * np.eye(count))
-        scores = scores - base.columns(residuals.points)
-    table = residuals.with_values(scores, residuals.noise @ axes.T**2)
-    components = Components.of(scores, count, 0)
-    gp = replace(config.gp, degrees=3)
-    directions = min(shared.directions, count)
-    likelihood = SharedLikelihood(table, components, features, directions, gp, shared)
-    modes = likelihood.solve(likelihood.minimised(likelihood.start(), gp.evaluations))
-    # Each entry has the share of the doubt that it has of the variation.
-    profile = norms((sizes[:, None] * axes).T) / np.linalg.norm(sizes)
-    predictor = CurvePredictor(
-        modes + base if base else modes, axes, leading.mean, 1.0, profile, 0.0
-    )
-    unexplained = float(components.sizes.sum())
-    return Contender(Posterior(domain, predictor), residuals.ids, features, lambda: unexplained)

@@ -4,7 +4,8 @@ from typing import Annotated, TypeAlias
 
 from pydantic import Field, TypeAdapter
 
-from ridgeprobe.problem.questions.calibration import Calibration, CalibrationAnswer
+from ridgeprobe.problem.questions.calibration import Calibration
+from ridgeprobe.problem.questions.calibration_answer import CalibrationAnswer
 from ridgeprobe.problem.questions.optimum import Optimum, OptimumAnswer
 from ridgeprobe.problem.questions.pareto import Pareto, ParetoAnswer
 from ridgeprobe.problem.questions.probability import Probability, ProbabilityAnswer

@@ -48,6 +48,10 @@ class BaseQuestion(Record):
         """Return its expressions, parsed. Any number that they take from a curve is modelled."""
         return []
 
+    def without_requests(self) -> Self:
+        """Return it less whatever can be changed at no cost in runs."""
+        return self
+
     def admit(self, domain: Domain) -> None:
         """Raise :class:`InvalidInput` unless the domain suits it. This may take a while."""
 

@@ -9,12 +9,13 @@ from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 
 from ridgeprobe.engine.plans import Plan, PlanRequest, admit, admit_goal, extended, plan
-from ridgeprobe.problem.questions import Answer
+from ridgeprobe.problem.questions import ANSWER, Answer
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe_service import bodies
 from ridgeprobe_service.context import Call, Cursor, IdempotencyKey
 from ridgeprobe_service.schemas import (
     LONGEST_WAIT,
+    AnswerTables,
     ExtendRequest,
     JobPage,
     JobRequest,
@@ -101,6 +102,14 @@ def get_answer(job: str, call: Call) -> Response:
     return Response(jobs.answer_of(call.account, job), media_type=bodies.JSON)
 
 
+@router.get("/jobs/{job}/answer/tables")
+def get_answer_tables(job: str, call: Call) -> AnswerTables:
+    """Return the answer as people read it: what the command line and the report show."""
+    domain = jobs.spec_of(call.account, job).domain
+    answer = ANSWER.validate_json(jobs.answer_of(call.account, job))._decoded(domain.coding)
+    return AnswerTables(tables=[rows for rows in answer.tables(domain.labels) if rows])
+
+
 def _steer(call: Call, job: str, event: str, action: Callable[[OpenJob], None]) -> Job:
     changed = jobs.change(call.account, job, action, call.parts.settings.max_live_jobs)
     call.parts.sweeper.nudge()
@@ -116,11 +125,11 @@ def finish_job(job: str, call: Call) -> Job:
 
 @router.post("/jobs/{job}/extend")
 async def extend_job(job: str, body: ExtendRequest, call: Call) -> Job:
-    """In any state: set the total budget, or another goal, and carry on, reusing every run."""
-    if body.goal:
+    """In any state: set the total budget, another goal or other predictions, and carry on."""
+    if body.goal or body.predict_at:
         spec = await run_in_threadpool(lambda: extended(jobs.spec_of(call.account, job), body, 0))
         await _checked(call, admit_goal, spec)
-    extend = partial(jobs.extend, budget=body.budget, goal=body.goal)
+    extend = partial(jobs.extend, extension=body)
     return await run_in_threadpool(_steer, call, job, "job_extended", extend)
 
 

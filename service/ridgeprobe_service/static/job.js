@@ -3,7 +3,7 @@ import { SERVER, cells, counted, failuresOf, get, html, progress, reports, small
 
 const [WIDTH, HEIGHT, LEFT, BOTTOM, EDGE] = [420, 220, 72, 40, 14];
 const [BLUE, GREY] = ["#1f6fb2", "#56606b"];
-const SHOWN_CURVES = 6;
+const [SHOWN_CURVES, SHOWN_ROWS] = [6, 20];
 const HISTORY_TITLES = {
   probability: "The probability, with its 95% interval",
   optimum: "The best feasible value",
@@ -41,13 +41,20 @@ function chart(title, steps, logarithmic) {
 
 const section = (id, title, ...children) => html("section", { id }, html("h2", {}, title), ...children);
 
+function table(rows) {
+  const head = html("tr", {}, cells("th", Object.keys(rows[0])));
+  const body = rows.slice(0, SHOWN_ROWS).map((row) => html("tr", {}, cells("td", Object.values(row))));
+  const more = rows.length > SHOWN_ROWS && small(`And ${rows.length - SHOWN_ROWS} more.`);
+  return html("div", { class: "answer" }, html("table", {}, head, body), more);
+}
+
 async function answer(job) {
-  const found = await get(`jobs/${job.id}/answer`);
+  const [found, { tables }] = await Promise.all([get(`jobs/${job.id}/answer`), get(`jobs/${job.id}/answer/tables`)]);
   const likely = found.kind === "probability";
   const title = HISTORY_TITLES[found.kind] ?? "The estimate as runs were added";
   const sentence = html("p", { id: "answer" }, found.text);
   const live = ["sampling", "learning"].includes(job.state);
-  return section("goal", live ? "The answer so far" : "The answer", sentence, chart(title, found.history ?? [], likely));
+  return section("goal", live ? "The answer so far" : "The answer", sentence, tables.map(table), chart(title, found.history ?? [], likely));
 }
 
 async function learning(job) {
