@@ -45,6 +45,7 @@ ANSWER_WARNINGS = (
     "not_settled",
     "unconfirmed_runs",
     "infeasible",
+    "rough_prediction",
     "data_conflict",
     "failures_near_limit",
     "crash_region",

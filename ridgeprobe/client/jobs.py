@@ -191,7 +191,7 @@ class RemoteJob:
     ) -> Status:
         """Set the total budget, another goal or other predictions, and go on from every run."""
         given = {"goal": goal, "predict_at": predict_at}
-        body = {"budget": budget} | {name: own for name, own in given.items() if own}
+        body = {"budget": budget} | {name: own for name, own in given.items() if own is not None}
         return Status(self._call("POST", "extend", body=body))
 
     def predict_at(self, *conditions: Json) -> list["Prediction"]:

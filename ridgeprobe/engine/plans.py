@@ -118,10 +118,10 @@ def extended(spec: Spec, extension: Extension, observations: int) -> Spec:
 
 def only_requests(before: Spec, after: Spec) -> bool:
     """Whether an extension asks for nothing but other predictions, which take no runs."""
-    if not (isinstance(after.goal, Calibration) and after.goal.predict_at and before.goal):
+    if not (isinstance(after.goal, Calibration) and before.goal) or after.goal is before.goal:
         return False
     same = after.goal.without_requests() == before.goal.without_requests()
-    return same and after.budget <= before.budget
+    return same and after.goal.predict_at is not None and after.budget <= before.budget
 
 
 def admit_goal(spec: Spec) -> Spec:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, assert_never
 
 from ridgeprobe.fitting.config import FitConfig
-from ridgeprobe.goals.calibration import CalibrationConfig, CalibrationGoal
+from ridgeprobe.goals.calibration import CalibrationGoal
 from ridgeprobe.goals.design import DesignGoal
 from ridgeprobe.goals.design_front import DesignFrontConfig, DesignFrontGoal
 from ridgeprobe.goals.design_refinement import DesignConfig
@@ -48,5 +48,5 @@ def goal_of(spec: Spec, config: FitConfig) -> Goal[Any, Any] | None:
         case Pareto():
             return ParetoGoal(question, spec.scope, config.of_goal(ParetoConfig))
         case Calibration():
-            return CalibrationGoal(question, spec.scope, config.of_goal(CalibrationConfig))
+            return CalibrationGoal(question, spec.scope, config)
     assert_never(question)

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from ridgeprobe.acquisition.initial import InitialDesign
 from ridgeprobe.acquisition.placement import farthest_first
+from ridgeprobe.acquisition.trust_region import SAME_POINT
 from ridgeprobe.base.archive import upgrade
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
-from ridgeprobe.fitting.online.residuals import FITS, Residuals
+from ridgeprobe.fitting.config import FitConfig
+from ridgeprobe.fitting.online.residuals import Residuals
 from ridgeprobe.goals.calibration_answer import ConflictConfig, Explanation, calibration_answer
-from ridgeprobe.goals.calibration_predictions import predictions
+from ridgeprobe.goals.calibration_predictions import Predictions
 from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
 from ridgeprobe.goals.state import GoalState
 from ridgeprobe.posterior.kernel import half_squared_distances
@@ -65,6 +68,8 @@ class CalibrationConfig(GoalConfig):
     fresh_runs: int = 12
     error_per_parameter: float = 0.025
     settled_error: tuple[float, float] = (0.1, 0.5)
+    # Fresh runs may miss by up to this many times more, where the fit says that they are harder.
+    hardest: float = 3
     # Samples over this many spreads from the median, and from any run that fits, are tested by a
     # run if they hold this share of an input's variance.
     stranded_spreads: float = 6
@@ -88,6 +93,8 @@ upgrade("misfit")(dict)
 class CalibrationEstimate(Estimate):
     """``tempered`` points are drawn at the runs' precision.
 
+    If every parameter is discrete, ``untried`` holds the runs that those still call for.
+
     ``needs`` is the fits' doubt at each setting, and then at each that is predicted, over what it
     may be. ``miss_need`` turns one run's squared miss into the same for all the experiments
     together.
@@ -95,20 +102,21 @@ class CalibrationEstimate(Estimate):
 
     fits: FitPair
     tempered: Matrix
+    untried: Matrix | None
     needs: Vector
     miss_need: float
 
 
 class CalibrationGoal:
-    def __init__(self, question: Calibration, scope: Scope, config: CalibrationConfig) -> None:
+    def __init__(self, question: Calibration, scope: Scope, fitting: FitConfig) -> None:
+        self._fitting, config = fitting, fitting.of_goal(CalibrationConfig)
         self._experiments = experiments = Experiments.of(question, scope)
-        self._scope, self._discrepancy, layout = scope, question.discrepancy, scope.layout
+        self._scope, self._discrepancy = scope, question.discrepancy
         if len(experiments.conditions):
             initial = replace(config.initial, sampled_share=0, placement=self._at_settings)
             config = replace(config, initial=initial)
         self.config = config
-        sizes = {y: layout.size(layout.names.index(y)) for y in question.outputs(layout.names)}
-        self.target = Residuals(experiments, sizes)
+        self.target = Residuals(experiments)
         self._scaled = scaled_settings(scope.domain, experiments, experiments.settings)
 
     def estimate(
@@ -143,12 +151,9 @@ class CalibrationGoal:
         listed = rng.permutation(count)[:LISTED_DRAWS]
         samples, terms = particles.points[listed], particles.values[listed]
         explained = Explanation(experiments, likelihood, samples, terms, rng)
-        whole = likelihood.fits
-        if len(evidence.fits) > FITS:
-            whole = FitPair(
-                evidence.fits[FITS].posterior, whole.local and evidence.fits[-1], whole.local_range
-            )
-        predicted, vague = predictions(self._scope, self.target, whole, explained, rng)
+        predicted = Predictions(
+            self._scope, self.target, evidence, likelihood.fits, explained, self._fitting, rng
+        )
 
         judged = samples[:JUDGED_DRAWS]
         error = float(likelihood.terms(judged, exact=True)[:, 1, 1:].sum(axis=1).mean())
@@ -163,15 +168,18 @@ class CalibrationGoal:
         conflicts = list(explained.conflicts(error, of_runs, config.conflict))
         return CalibrationEstimate(
             answer=calibration_answer(
-                evidence, explained, prior, predicted, self._discrepancy, bool(conflicts)
+                evidence, explained, prior, predicted.listed, self._discrepancy, bool(conflicts)
             ),
             probes=self._stranded(evidence, samples, run_logs),
-            warnings=conflicts,
+            warnings=[*conflicts, *predicted.warnings],
             plot_data=explained.plot_data(prior, self._scope.curves),
             fits=likelihood.fits,
             tempered=tempered,
-            needs=np.append(need * doubts / doubts.sum(), vague / config.prediction_doubt),
-            miss_need=need / doubts.mean(),
+            untried=self._untried(evidence, tempered),
+            needs=np.append(
+                need * doubts / doubts.sum(), predicted.shares / config.prediction_doubt
+            ),
+            miss_need=need / doubts.mean() / self._harder(likelihood.fits, tempered, judged),
         )
 
     def settled(self, evidence: Evidence[Posterior], estimate: CalibrationEstimate) -> bool:
@@ -183,6 +191,8 @@ class CalibrationGoal:
         excess = misses**2 - evidence.fits[0].noises ** 2
         fresh = excess[~np.isnan(excess)][-config.fresh_runs :]
         measured, predicted = np.split(estimate.needs, [len(self._scaled)])
+        if estimate.untried is not None and not len(estimate.untried) and measured.sum() < 1:
+            return True
         if len(fresh) < config.fresh_runs or (evidence.left and (predicted > 1).any()):
             return False
         return bool(max(np.mean(fresh) * estimate.miss_need, measured.sum()) < 1)
@@ -195,12 +205,12 @@ class CalibrationGoal:
         rng: Generator,
     ) -> Proposal:
         """Pick unlike draws that are in doubt, and give settings by the root of their needs."""
+        if estimate.untried is not None and len(estimate.untried):
+            return Proposal(rng.permutation(estimate.untried)[:count])
         experiments, settings = self._experiments, self._every_setting
         drawn = rng.permutation(np.unique(estimate.tempered, axis=0))[: 4 * count]
-        posterior = estimate.fits.posteriors[-1]
-        doubts = posterior.coefficient_variances(experiments.under(settings[:1], drawn)).sum(axis=1)
-        drawn = drawn[np.argsort(-doubts)[: 2 * count]]
-        scores = posterior.coefficients(experiments.under(settings[:1], drawn))
+        drawn = drawn[np.argsort(-self._doubts(estimate.fits, drawn))[: 2 * count]]
+        scores = estimate.fits.posteriors[-1].coefficients(experiments.under(settings[:1], drawn))
         drawn = drawn[farthest_first(scores - scores[0], scores[:0], count)]
         ends = np.cumsum(np.sqrt(estimate.needs))
         places = (rng.permutation(len(drawn)) + rng.random()) / len(drawn) * ends[-1]
@@ -210,6 +220,28 @@ class CalibrationGoal:
     @property
     def _every_setting(self) -> Matrix:
         return np.vstack([self._experiments.settings, self._experiments.predicted])
+
+    def _harder(self, fits: FitPair, tempered: Matrix, samples: Matrix) -> float:
+        """Runs go where the doubt is greatest. Return how much more they are expected to miss."""
+        at_runs, usual = (
+            self._doubts(fits, each[:: 1 + len(each) // JUDGED_DRAWS])
+            for each in (tempered, samples)
+        )
+        ratio = np.sort(at_runs)[len(at_runs) // 2 :].mean() / max(usual.mean(), 1e-300)
+        return float(np.clip(ratio, 1, self.config.hardest))
+
+    def _doubts(self, fits: FitPair, points: Matrix) -> Vector:
+        points = self._experiments.under(self._experiments.settings[:1], points)
+        return np.asarray(fits.posteriors[-1].coefficient_variances(points).sum(axis=1))
+
+    def _untried(self, evidence: Evidence[Posterior], tempered: Matrix) -> Matrix | None:
+        domain, experiments, settings = evidence.domain, self._experiments, self._every_setting
+        if not (domain.discrete | np.isin(domain.free, experiments.conditions)).all():
+            return None
+        parameters = np.unique(experiments.under(settings[:1], tempered), axis=0)
+        wanted = np.unique(experiments.under(settings, parameters), axis=0)
+        gaps = KDTree(evidence.tried).query(domain.to_unit(wanted))[0]
+        return np.asarray(wanted[gaps > SAME_POINT])
 
     def _at_settings(
         self, domain: Domain, basis: Matrix | None, count: int, rng: Generator
@@ -228,7 +260,7 @@ class CalibrationGoal:
         run_logs: Vector,
     ) -> SurrogateLikelihood:
         """Use the fit of the nearest runs, unless it forecasts worse or other runs refute it."""
-        config, (all_runs, local, *_) = self.config, evidence.fits
+        config, (all_runs, local) = self.config, evidence.fits
         best = int(run_logs.argmax())
         noises = [own.noises(misfit)[best] for own, misfit in zip(errors, of_runs, strict=True)]
         of = partial(

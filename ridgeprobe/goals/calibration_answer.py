@@ -78,6 +78,10 @@ class Explanation:
             if not readings.known
         }
 
+    def too_faint(self, name: str) -> bool:
+        """Whether its noise is too near the least that is allowed to be told from that."""
+        return self._noises[name] < 2 * self._errors[name].least_noise
+
     def _judged(self, name: str) -> Indices:
         count = len(self._errors[name].places)
         return np.arange(0, count, -(-count // JUDGED_READINGS))
@@ -226,7 +230,7 @@ def calibration_answer(
         confounded=_confounded(domain, prior, samples),
         predictions=predictions,
     )
-    parts = [_of_inputs(domain, answer, samples), *_of_noise(answer, experiments)]
+    parts = [_of_inputs(domain, answer, samples), *_of_noise(explained)]
     text = ", and ".join(parts) + ("; but no inputs reproduce them" if conflict else "")
     text = f"{text}. {_of_discrepancy(answer)}"
     unmeasured = [
@@ -249,10 +253,11 @@ def _of_inputs(domain: Domain, answer: CalibrationAnswer, samples: Matrix) -> st
     return f"{text}, and narrow {more} more inputs" if more > 0 else text
 
 
-def _of_noise(answer: CalibrationAnswer, experiments: Experiments) -> Iterator[str]:
-    for name, noise in list(answer.noise.items())[:NAMED_INPUTS]:
+def _of_noise(explained: Explanation) -> Iterator[str]:
+    experiments = explained.experiments
+    for name, noise in list(explained.noise.items())[:NAMED_INPUTS]:
         size = f"{100 * noise:.2g}%" if experiments.readings[name].relative else f"{noise:.2g}"
-        yield f"the noise of {name} is {size}"
+        yield f"the noise of {name} is {'at most ' if explained.too_faint(name) else ''}{size}"
 
 
 def _of_discrepancy(answer: CalibrationAnswer) -> str:

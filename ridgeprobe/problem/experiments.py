@@ -12,7 +12,7 @@ from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.questions.calibration import Calibration, Conditions, Measurement, in_words
 
-# Until it has been inferred, noise is reckoned in units of this share of the readings' size.
+# Until it has been inferred, noise is reckoned in units of this share of the readings' spread.
 NOMINAL_NOISE = 0.01
 # A cubic interpolates where its three steps differ by under this factor. Beyond, it overshoots.
 EVEN_STEPS = 3
@@ -51,8 +51,7 @@ class Readings:
             weights.append((every if part.at is None else interpolation(axis, at))[measured])
         settings, at, values, std = np.hstack(columns)
         if first.std is None:
-            size = values.std() or abs(values[0]) or 1
-            std = np.full(len(values), NOMINAL_NOISE * (1 if first.relative else size))
+            std = np.full(len(values), NOMINAL_NOISE * (1 if first.relative else values.std()))
         std = np.maximum(std * np.abs(values) if first.relative else std, 1 / limits.MAGNITUDE)
         stacked, known = sparse.csr_array(sparse.vstack(weights)), first.std is not None
         return cls(settings.astype(np.intp), at, stacked, values, std, known, first.relative, curve)

@@ -100,6 +100,7 @@ class ReadingErrors:
         self, readings: Readings, settings: Matrix, discrepancy: bool, config: DiscrepancyConfig
     ) -> None:
         self.readings, count = readings, len(readings.values)
+        self.least_noise = config.least_noise
         self._floor = count * config.least_noise**2
         along = np.asarray(readings.weights @ along_curve(readings))
         self.places = np.hstack([along, settings[readings.settings]])

@@ -48,6 +48,11 @@ def test_measurements_in_a_table(tmp_path, text, std, data):
         ("T,std\n7,1\n8,1\n", "2 rows for the 3 entries"),
         ("time,T,std\n2.7,7,1\n", "row 2, column 'time': the simulator's time runs from 0 to 2"),
         ("volts,time,T,std\n1,0,7,1\n2,0,8,1\n", "column 'volts': it seems to be a condition"),
+        ("finish,time,T,std\nmatt,0,7,1\n", "row 2.*'matt' is not one of bare, painted"),
+        (
+            "watts,time,T\n40,0.1,1\n40,1.9,5\n40,2,4\n70,0.2,3\n70,1.8,8\n",
+            "column 'watts': it seems",
+        ),
         ("powr,time,T,std\n40,0,7,1\n", "column 'powr'.*did you mean 'power'"),
         ("power,time,T,std\n40,0,7,1\n,2,8,1\n", "row 3.*lacks the condition 'power'"),
         ("power,T,std\n40,7,1\n40,8,1\n40,9.5,1\n70,8,1\n", "1 rows for the 3 entries"),
@@ -84,6 +89,7 @@ def experiments_in(tmp_path, text, relative=False):
         "power,finish,time,T,peak\n40,bare,0.7,7,\n70,painted,1,9,3\n40,bare,0.7,7.2,\n",
         "Test;Power (W);Finish;Time [s];T;peak\nA;40;Bare;0,7;7;\nB;70;PAINTED;1;9;3\n"
         "C;40;bare;0,7;7,2;\n",
+        "power,finish,time,T,peak\n40,bare,0.7,7,\n70,painted,1,9,\n70,painted,,,3\n40,bare,0.7,7.2,\n",
         "power,finish,time,output,value\n40,bare,0.7,T,7\n70,painted,1,T,9\n70,painted,,peak,3\n40,bare,0.7,T,7.2\n",
     ],
 )

@@ -261,6 +261,39 @@ def test_scalars_and_fields_under_a_choice_with_relative_errors_and_confounded_i
     assert "cannot tell apart" in learner.model.report()
 
 
+def test_entries_and_outputs_with_no_readings_are_predicted_apart_from_the_posterior():
+    """The curve spans decades, and the other output fails wherever the data point."""
+    space, times = Space({"rate": (0.5, 6), "power": (1, 4)}), TIMES[::2]
+
+    def f(x):
+        rate, power = np.asarray(x).T
+        return np.column_stack(
+            [np.where(rate > 1, np.nan, 0), np.exp(np.outer(rate * power, TIMES) / 2)]
+        )
+
+    made = experiments(lambda p, t: np.exp(p * t), 0, 0, times, at=times, std=0.02, relative=True)
+    goal = {"kind": "calibration", "experiments": made, "discrepancy": False}
+    learner = learn(f, space, 30, outputs=["z", T], goal=goal, seed=0)[0]
+    before = learner.answer
+    learner.extend(predict_at=[{"power": 2.5}])
+    (found,) = learner.answer.predictions
+    assert learner.answer.mean[0] == pytest.approx(before.mean[0], abs=0.2 * before.std[0])
+    assert list(found.values) == ["T"] and "rough_prediction" in codes(learner)
+    band = found.values["T"]
+    assert np.array([band.lower, band.upper]) / np.exp(2.5 * TIMES) == pytest.approx(1, abs=0.1)
+
+
+def test_discrete_parameters_are_settled_by_running_those_that_the_data_allow():
+    space = Space(
+        {name: Input("integer", lower=0, upper=3) for name in ("slope", "level")}
+        | {"power": (1, 4)}
+    )
+    made = experiments(lambda p, t: 1 + 2 * p * t, 0.1, 0, std=0.1)
+    goal = {"kind": "calibration", "experiments": made, "discrepancy": False}
+    learner, runs = learn(rig, space, 60, outputs=[T], goal=goal, seed=0)
+    assert learner.answer.converged and learner.answer.mean[:2] == [2, 1] and runs < 30
+
+
 def one(conditions, **measurement):
     return {"conditions": conditions, "data": {"y": {"values": 1, "std": 1} | measurement}}
 
@@ -287,6 +320,7 @@ def curve(**measurement):
         ({"experiments": [one({})], "predict_at": [{"power": 2}]}, "'power' is no condition"),
         ({"experiments": [one({}), one({}, std=None)]}, "in different ways"),
         ({"experiments": [one({}, std=None)] * 3}, "3 of the 4 readings"),
+        ({"experiments": [one({}, std=None, values=0.1)] * 6}, "all alike"),
         ({"experiments": [one({}, values=0, relative=True)]}, "a value of 0"),
         ({"experiments": [one({}, at=[0])]}, "has no axis"),
         (curve(at=[1]), "`at` has 1 numbers for 2"),

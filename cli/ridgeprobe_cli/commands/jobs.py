@@ -136,7 +136,7 @@ def extend(
     with connecting.connected(server, data) as client:
         signature = (remote := client.job(job))._signature()
         # Without new data, the predictions are of the calibration that the job has.
-        requests = None if match else question.predictions(signature)
+        requests = None if match else question.predictions(signature) or None
         question = question if match else replace(question, predict_at=None)
         stated = question.goal(signature, Reading(decimal))
         stated = stated or ({"kind": "accuracy"} if accuracy else None)

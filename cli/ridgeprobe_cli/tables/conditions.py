@@ -5,11 +5,12 @@ from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from typing import TypeAlias
 
+from ridgeprobe.base.arrays import Indices
 from ridgeprobe.base.levels import level_text
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.tables.names import bare, fold, level_key
-from ridgeprobe.tables.numbers import NUMBER, to_float
+from ridgeprobe.tables.names import bare, fold, level_key, shown
+from ridgeprobe.tables.numbers import NUMBER, Cell, to_float
 from ridgeprobe.tables.table import Table
 from ridgeprobe.tables.units import IN_A_NAME
 
@@ -52,31 +53,41 @@ def _values(
             )
     if not any(isinstance(level, str) for level in levels):
         return list(table.numbers([column])[:, 0].tolist())
-    return [_level(text, levels) for text in table.texts(column)]
+    found: list[float | str] = [_level(text, levels) for text in table.texts(column)]
+    known = list(map(level_text, levels))
+    for row, text in zip(table.rows, found, strict=True):
+        if text not in known:
+            raise table.refuse(
+                f"{shown(str(text))} is not one of {', '.join(known[:8])}", row, column
+            )
+    return found
 
 
 def _level(text: str, levels: Sequence[float | str]) -> str:
-    """Return the level as the job spells it. The job refuses one that it does not have."""
+    """Return the level as the job spells it, if it has one like it."""
     alike = [own for own in map(level_text, levels) if level_key(own) == level_key(text)]
     return alike[0] if len(alike) == 1 else text
 
 
 def refuse_unknown_conditions(
-    table: Table, signature: Signature, repeats: Sequence[Sequence[int]]
+    table: Table,
+    signature: Signature,
+    repeats: Sequence[Sequence[int]],
+    sweeps: Sequence[Sequence[Indices]],
 ) -> None:
     """Refuse a column that is left over, if it seems to be a condition.
 
-    It does if it is named nearly as an input, or if it tells apart rows that would be ``repeats``.
+    It does if it is named nearly as an input, if it tells apart rows that would be ``repeats``, or
+    if it changes only between the ``sweeps`` along a curve of what would be one experiment.
     """
     inputs = {fold(name): name for name in signature.inputs}
     for column in table.unused():
         name, cells = bare(table.name(column)), table.cells(column)
-        near = get_close_matches(name, inputs, 1, ALIKE)
         if name in LABELS or table.is_index(column):
             continue
-        if (near and name not in inputs) or any(
-            len({cells[n] for n in rows}) > 1 for rows in repeats
-        ):
+        near = get_close_matches(name, inputs, 1, ALIKE)
+        apart = any(len({cells[n] for n in rows}) > 1 for rows in repeats)
+        if (near and name not in inputs) or apart or any(_in_blocks(cells, own) for own in sweeps):
             advice = f"did you mean {inputs[near[0]]!r}? Otherwise" if near else "make it one, or"
             raise table.refuse(
                 f"it seems to be a condition, but is no input or axis of the job: {advice} remove "
@@ -84,6 +95,11 @@ def refuse_unknown_conditions(
                 None,
                 column,
             )
+
+
+def _in_blocks(cells: Sequence[Cell], blocks: Sequence[Indices]) -> bool:
+    values = [frozenset(cells[row] for row in rows) for rows in blocks]
+    return len(set(values)) > 1 and all(len(own) == 1 for own in values)
 
 
 def setting_of(text: str, signature: Signature) -> dict[str, float | str]:
@@ -98,5 +114,9 @@ def setting_of(text: str, signature: Signature) -> dict[str, float | str]:
             if name in signature.inputs
             else ()
         )
-        found[name] = to_float(value) if NUMBER.fullmatch(value) else _level(value, levels)
+        found[name] = (
+            to_float(value)
+            if NUMBER.fullmatch(value) and value not in levels
+            else _level(value, levels)
+        )
     return found

@@ -17,9 +17,9 @@ from ridgeprobe.tables.table import COUNTER_NAMES, INDEX_NAMES, Reading, Table
 from ridgeprobe_cli.tables.conditions import Setting, read_settings, refuse_unknown_conditions
 
 VALUES = ("value", "values", "measured", "data")
-DEVIATIONS = ("std", "sd", "sigma", "stdev")
+DEVIATIONS = ("std", "sd", "sigma", "stdev", "stddev")
 # These may be a deviation, twice that or a bound, so only the user can say.
-VAGUE = ("error", "err", "uncertainty", "unc", "tolerance", "±")
+VAGUE = ("error", "err", "stderr", "sem", "uncertainty", "unc", "tolerance", "±")
 Key = TypeVar("Key")
 
 
@@ -45,19 +45,18 @@ def read_measurements(
                 f"head a column of numbers with an output's name, such as {signature.outputs[0]!r}"
             )
         settings = read_settings(table, signature, table.used)
-        taken, repeats = set(table.used), []
+        taken, repeats, sweeps = set(table.used), [], []
         found: dict[tuple[Setting, int], dict[str, Any]] = {}
         for name, own in outputs.items():
             groups = _grouped(own.rows, [settings[row] for row in own.rows])
             curve = signature.curves.get(name)
             axis = _axis(curve, signature.layout.size(signature.outputs.index(name)))
-            places = (
-                _places(table, curve, axis, list(groups.values()), taken)
-                if curve
-                else np.zeros(len(settings))
-            )
+            places = np.zeros(len(settings))
+            if curve:
+                places = _places(table, curve, axis, own, list(groups.values()), taken)
             for setting, rows in groups.items():
                 rows = rows[~np.isnan(own.values[rows])]
+                sweeps += [_sweeps(rows, places[rows])] if curve else []
                 repeats += [
                     same.tolist() for same in _grouped(rows, places[rows]).values() if len(same) > 1
                 ]
@@ -66,12 +65,19 @@ def read_measurements(
                 ):
                     shares = {"relative": True} if relative else {}
                     found.setdefault((setting, turn), {})[name] = measurement | shares
-        refuse_unknown_conditions(table, signature, repeats)
+        refuse_unknown_conditions(table, signature, repeats, sweeps)
         if repeats:
             table.remarks.append(f"took {sum(map(len, repeats))} values as repeated readings")
         firsts = {setting: place for place, setting in enumerate(dict.fromkeys(settings))}
         order = sorted(found, key=lambda key: firsts[key[0]])
         return [{"conditions": dict(key[0]), "data": found[key]} for key in order]
+
+
+def _sweeps(rows: Indices, places: Vector) -> list[Indices]:
+    """Split the rows wherever the axis starts again."""
+    steps = np.diff(places)
+    backwards = steps * np.sign(np.sum(np.sign(steps))) < 0
+    return np.split(rows, 1 + np.flatnonzero(backwards))
 
 
 def _grouped(rows: Indices, keys: Sequence[Key] | Vector) -> dict[Key, Indices]:
@@ -179,14 +185,19 @@ def _axis(curve: Any, size: int) -> dict[str, Any]:
 
 
 def _places(
-    table: Table, curve: Any, axis: Any, groups: Sequence[Indices], taken: Collection[int]
+    table: Table,
+    curve: Any,
+    axis: Any,
+    readings: _Readings,
+    groups: Sequence[Indices],
+    taken: Collection[int],
 ) -> Vector:
     """Place each row by the curve's axis, by a column `entry`, or else by its order in its group.
 
     Only a column that is named for the axis may lie between the simulator's values.
     """
     values, stated = np.array(axis["values"], float), curve.get("axis")
-    rows = np.concatenate(groups)
+    rows = readings.rows[~np.isnan(readings.values[readings.rows])]
     own, places = replace(table, rows=[table.rows[row] for row in rows]), np.zeros(len(table.rows))
     column = table.find(stated["name"], taken=taken) if stated else None
     if column is not None and stated is axis:

@@ -125,7 +125,7 @@ def refit(
     actual = table.values_at(rows)
     for index, contenders in enumerate(found):
         columns = target.fitted_columns(index)
-        noises = np.sqrt(table.observations.noise[rows][:, columns].sum(axis=1))
+        noises = np.sqrt(table.observations.noise[rows, columns].sum(axis=1))
         fits.append(judged(contenders, state, actual[:, columns], noises, least_gain, config))
     # Runs that go where the main fit is in doubt, and turn out to be another mode's, would never
     # teach it. It is given their values, which bound its own.
@@ -203,14 +203,11 @@ def _expected(
     expected = np.zeros(observations.values.shape, bool)
     expected[np.isin(observations.ids, state.screened)] = True
     for name, forecasts in state.forecasts.items():
-        columns = np.arange(observations.width)[target.fitted_columns(int(name.partition("/")[0]))]
-        if len(columns) != forecasts.shape[1] - 1:
-            continue  # It is of predictions that are no longer asked for.
+        columns = target.fitted_columns(int(name.partition("/")[0]))
         harmless = online.outliers.harmless * norms(ranges[None, columns])
-        noises = np.sqrt(observations.noise[rows][:, columns].sum(axis=1))
+        noises = np.sqrt(observations.noise[rows, columns].sum(axis=1))
         bars = np.maximum(online.unsurprising * np.hypot(forecasts[:, -1], noises), harmless)
-        near = rows[norms(actual[:, columns] - forecasts[:, :-1]) <= bars]
-        expected[np.ix_(near, columns)] = True
+        expected[rows[norms(actual[:, columns] - forecasts[:, :-1]) <= bars], columns] = True
     return expected
 
 

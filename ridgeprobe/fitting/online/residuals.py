@@ -1,16 +1,15 @@
 """What a calibration models: the entries that were measured, and any that it is to predict."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
+from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.config import FitConfig, OnlineConfig
 from ridgeprobe.fitting.features import input_features, ridge_features
@@ -18,14 +17,13 @@ from ridgeprobe.fitting.fitters.multifidelity import low_fidelity_modes
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.online.failure_modes import Split
 from ridgeprobe.fitting.online.forecasts import Contender, norms
-from ridgeprobe.fitting.online.shared_modes import ExactHeads, fit_modes, fit_outputs_evenly
+from ridgeprobe.fitting.online.shared_modes import ExactHeads, fit_modes
 from ridgeprobe.fitting.online.target import TargetOutput
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.posterior import Features
 from ridgeprobe.posterior.logarithms import FromLogarithms
 from ridgeprobe.posterior.modes import Modes
 from ridgeprobe.posterior.posterior import Posterior
-from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.experiments import Experiments, Readings
 from ridgeprobe.problem.powers import Powered
 from ridgeprobe.subspace.findings import Ridge
@@ -35,43 +33,34 @@ from ridgeprobe.subspace.rank import joint_ridge
 LARGEST_RESIDUAL = 1e50
 # A fit of logarithms competes once a residual is this large, among at most so many measurements.
 FAR_OFF, MOST_LOGARITHMS = 1000, 200
-# Columns have this many fits: of all the runs, and of the nearest.
-FITS = 2
 # A run was made at a setting if its conditions are within this share of that.
 SAME_SETTING = 1e-9
-# A contender's name, its coordinates, the runs in those, and the features that it takes of them.
-_View: TypeAlias = tuple[str, Domain, Observations, Features]
 
 
 @dataclass(frozen=True)
 class ScaledEntries:
-    """The ``entries`` of one output that are modelled, each as (simulated − ``level``) / ``scale``.
+    """The ``entries`` of an output that were measured. Each column is (entry − level) / scale.
 
-    Of those that are ``measured``, the level and the scale are their readings' value and deviation.
+    The ``level`` and the ``scale`` are the mean value and deviation of that entry's readings.
     """
 
     entries: Indices
-    measured: Mask
     level: Vector
     scale: Vector
 
     @classmethod
-    def of(cls, readings: Readings | None, size: int, whole: bool) -> "ScaledEntries":
-        if readings is None:
-            return cls(np.arange(size), np.zeros(size, bool), np.zeros(size), np.ones(size))
+    def of(cls, readings: Readings) -> "ScaledEntries":
         sizes = abs(readings.weights).T
-        measured = (totals := sizes.sum(axis=1)) > 0
+        entries = np.flatnonzero(totals := sizes.sum(axis=1))
         level, scale = (
-            sizes @ each / np.where(measured, totals, 1) for each in (readings.values, readings.std)
+            (sizes @ each)[entries] / totals[entries] for each in (readings.values, readings.std)
         )
-        scale[~measured] = np.median(readings.std)
-        entries = np.flatnonzero(measured | whole)
-        return cls(entries, measured[entries], level[entries], scale[entries])
+        return cls(entries, level, scale)
 
 
 @dataclass(frozen=True)
 class ReadingMap:
-    """From the measured columns at one setting to residuals of the readings that were taken there.
+    """From the columns at one setting to residuals of the readings that were taken there.
 
     They are columns @ ``matrix`` + ``offset``, and stand at these ``rows`` of all the readings.
     """
@@ -82,36 +71,24 @@ class ReadingMap:
 
 
 class Residuals:
-    """A ``Target`` for some ``experiments``. Its ``outputs`` have these ``sizes``.
+    """A ``Target`` with a column for each entry that some ``experiments`` have measured.
 
-    Its first fit is of the measured entries of all the runs. Its second is of the half that is
-    nearest the data, where there are enough: far runs can vary so much that they hide what matters
-    there. If other entries are to be predicted, two more fits are the same of every entry.
+    Its first fit is of all the runs. Its second is of the half that is nearest the data, where
+    there are enough: far runs can vary so much that they hide what matters there.
     """
 
-    def __init__(self, experiments: Experiments, sizes: Mapping[str, int]) -> None:
-        self.experiments, self.outputs = experiments, list(sizes)
-        whole = bool(experiments.predict_at)
-        self.scaled = {
-            name: ScaledEntries.of(experiments.readings.get(name), size, whole)
-            for name, size in sizes.items()
-        }
-        parts = [self.scaled[name] for name in experiments.readings]
-        self._measured = np.flatnonzero(np.hstack([each.measured for each in self.scaled.values()]))
-        self._level = np.hstack([each.level[each.measured] for each in parts])
-        self._scale = np.hstack([each.scale[each.measured] for each in parts])
+    def __init__(self, experiments: Experiments) -> None:
+        self.experiments, self.outputs = experiments, list(experiments.readings)
+        self.scaled = {name: ScaledEntries.of(own) for name, own in experiments.readings.items()}
+        self._level = np.hstack([each.level for each in self.scaled.values()])
+        self._scale = np.hstack([each.scale for each in self.scaled.values()])
 
     @cached_property
     def maps(self) -> list[ReadingMap]:
         """One for each setting. A residual is (simulated − measured) / std, output by output."""
         readings = self.experiments.readings.values()
-        weights = sparse.block_diag(
-            [
-                own.weights[:, scaled.entries[scaled.measured]]
-                for own, scaled in zip(readings, self.scaled.values(), strict=False)
-            ],
-            format="csr",
-        )
+        pairs = zip(readings, self.scaled.values(), strict=True)
+        weights = sparse.block_diag([own.weights[:, kept.entries] for own, kept in pairs], "csr")
         values = np.hstack([own.values for own in readings])
         std = np.hstack([own.std for own in readings])
         settings = np.hstack([own.settings for own in readings])
@@ -133,10 +110,9 @@ class Residuals:
             moved = experiments.under(setting[None], points)
             columns = posterior.mean(moved)
             if runs:
-                made = np.isclose(moved, points, 0, SAME_SETTING * np.abs(points).max(axis=0)).all(
-                    axis=1
-                )
-                columns[made] = runs.values[made][:, self._measured]
+                near = SAME_SETTING * np.abs(points).max(axis=0)
+                made = (np.abs(moved - points) <= near).all(axis=1)
+                columns[made] = runs.values[made]
             found[:, own.rows] = columns @ own.matrix + own.offset
         return found.clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL)
 
@@ -159,13 +135,13 @@ class Residuals:
         """Without a fit, runs under different conditions compare only by how late they are."""
         if len(self.experiments.conditions):
             return -observations.ids.astype(float)
-        return norms(observations.values[:, self._measured])
+        return norms(observations.values)
 
     def hidden_modes(self, *_: object) -> Split:
         return Split()
 
-    def fitted_columns(self, index: int) -> slice | Indices:
-        return self._measured if index < FITS else slice(None)
+    def fitted_columns(self, index: int) -> slice:
+        return slice(None)
 
     def contenders(
         self,
@@ -177,57 +153,36 @@ class Residuals:
         config: FitConfig,
     ) -> list[dict[str, Contender[Posterior]]]:
         domain = parts[0].prepared.domain
-        measuring = parts[: len(self.experiments.readings)]
-        own = self._measured
-        measured = observations.with_values(observations.values[:, own], observations.noise[:, own])
-        ridge, base = _ridge_of(measuring), self._base(job, measuring)
-        logarithms = self._in_logarithms(job, measuring, measured)
-
+        ridges = [part.prepared.ridge for part in parts]
+        ridge, base = joint_ridge(ridges) if all(ridges) else None, self._base(job, parts)
+        logarithms = self._in_logarithms(job, parts, observations)
         points = domain.from_unit(observations.points)
-        powered = (Powered(domain, power) for power in config.online.powers)
-        others = {f"power {each.power:g}": each for each in powered if len(each.changed)}
+        # A ridge's directions are in the domain's own coordinates.
+        powered = [Powered(domain, power) for power in config.online.powers if not ridge]
 
-        def views(runs: Observations, rows: Indices, ridge: Ridge | None) -> Iterator[_View]:
-            """A ridge's directions are in the domain's own coordinates."""
-            yield "alone", domain, (some := runs.only(rows)), _features(some, ridge, config)
-            for name, other in () if ridge else others.items():
+        def fits_of(rows: Indices) -> dict[str, Contender[Posterior]]:
+            features = _features(some := observations.only(rows), ridge, config)
+            found = {"alone": fit_modes(domain, some, features, None, config)}
+            for other in (each for each in powered if len(each.changed)):
                 moved = replace(some, points=other.to_unit(points[rows]), spans=other.spans)
-                yield name, other, moved, _features(moved, None, config)
-
-        def of_measured(rows: Indices) -> dict[str, Contender[Posterior]]:
-            found = {
-                name: fit_modes(own, some, features, None, config)
-                for name, own, some, features in views(measured, rows, ridge)
-            }
-            features = found["alone"].features
+                own = _features(moved, None, config)
+                found[f"power {other.power:g}"] = fit_modes(other, moved, own, None, config)
             if logarithms:
                 logs, ratios = logarithms
                 inner = fit_modes(domain, logs.only(rows), features, None, config)
                 posterior = FromLogarithms(inner.posterior, ratios)
                 found["logarithms"] = replace(inner, posterior=posterior, cost=lambda: -np.inf)
             if base:
-                found["on base"] = fit_modes(domain, measured.only(rows), features, base, config)
+                found["on base"] = fit_modes(domain, some, features, base, config)
             return found
 
-        def of_whole(rows: Indices) -> dict[str, Contender[Posterior]]:
-            widths = [len(each.entries) for each in self.scaled.values()]
-            return {
-                name: fit_outputs_evenly(own, some, widths, features, config)
-                for name, own, some, features in views(observations, rows, _ridge_of(parts))
-            }
-
-        every = np.arange(len(observations))
-        found = [of_measured(every)]
+        found = [fits_of(np.arange(len(observations)))]
         guide = min(found[0].values(), key=lambda each: each.cost()).posterior
         distances = norms(self.residuals(guide, points, observations))
         order = np.argsort(distances, kind="stable")
         dim = len(ridge.basis) if ridge else observations.dim
         nearest = order[: _nearest(distances[order], dim, config.online)]
-        few = len(nearest) == len(every)
-        found.append(found[0] if few else of_measured(nearest))
-        if len(own) < observations.width:
-            found.append(of_whole(every))
-            found.append(found[-1] if few else of_whole(nearest))
+        found.append(fits_of(nearest) if len(nearest) < len(order) else found[0])
         return [{f"{n}/{name}": fit for name, fit in each.items()} for n, each in enumerate(found)]
 
     def _in_logarithms(
@@ -239,10 +194,8 @@ class Residuals:
         """
         if measured.width > MOST_LOGARITHMS or np.abs(measured.values).max() < FAR_OFF:
             return None
-        pairs = zip(parts, self.scaled.values(), strict=False)
-        values = np.hstack(
-            [_simulated(job, part, own.entries[own.measured])[0] for part, own in pairs]
-        )
+        pairs = zip(parts, self.scaled.values(), strict=True)
+        values = np.hstack([_simulated(job, part, own.entries)[0] for part, own in pairs])
         if not (np.sign(values) * np.sign(self._level) > 0).all():
             return None
         ratios = self._level / self._scale
@@ -251,10 +204,10 @@ class Residuals:
         return measured.with_values(ratios * logs, noise), ratios
 
     def _base(self, job: JobContext, parts: Sequence[TargetOutput]) -> Modes | None:
-        """Return what the outputs' bases say of the measured columns, but for a constant."""
+        """Return what the outputs' bases say of the columns, but for a constant."""
         found, start = [], 0
-        for part, scaled in zip(parts, self.scaled.values(), strict=False):
-            end = start + len(entries := scaled.entries[scaled.measured])
+        for part, scaled in zip(parts, self.scaled.values(), strict=True):
+            end = start + len(entries := scaled.entries)
             if base := job.base(part.prepared.output):
                 predictor = base.predictor
                 loadings = np.zeros((len(predictor.basis), len(self._scale)))
@@ -276,11 +229,6 @@ def _simulated(job: JobContext, part: TargetOutput, entries: Indices) -> tuple[M
     stds = prepared.scatter.level[entries] if prepared.scatter else prepared.stated_noise
     values = prepared.averaged(curves, part.rows, entries)
     return values, stds / np.sqrt(given.counts)[:, None]
-
-
-def _ridge_of(parts: Sequence[TargetOutput]) -> Ridge | None:
-    ridges = [part.prepared.ridge for part in parts]
-    return joint_ridge(ridges) if all(ridges) else None
 
 
 def _features(runs: Observations, ridge: Ridge | None, config: FitConfig) -> Features:

@@ -1,6 +1,5 @@
 """A quick fit of many columns: one shared Gaussian process for their leading modes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -18,8 +17,7 @@ from ridgeprobe.posterior.modes import Heads, Modes
 from ridgeprobe.posterior.posterior import Posterior
 from ridgeprobe.posterior.predictors import CurvePredictor
 from ridgeprobe.posterior.surrogate import Paths
-from ridgeprobe.problem.domain import Domain
-from ridgeprobe.problem.experiments import NOMINAL_NOISE
+from ridgeprobe.problem.domain import FeasibleSet
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class ExactHeads:
 
 
 def fit_modes(
-    domain: Domain,
+    domain: FeasibleSet,
     residuals: Observations,
     features: Features,
     base: Modes | None,
@@ -75,20 +73,3 @@ def fit_modes(
     between = (residuals.points[1:] + residuals.points[:-1]) / 2
     doubt = cache(lambda: float(np.sum(predictor.coefficient_variances(between))))
     return Contender(Posterior(domain, predictor), residuals.ids, features, doubt)
-
-
-def fit_outputs_evenly(
-    domain: Domain, runs: Observations, widths: Sequence[int], features: Features, config: FitConfig
-) -> Contender[Posterior]:
-    """Fit outputs of these ``widths``, each in units of its own spread: not all have readings."""
-    parts = np.split(runs.values, np.cumsum(widths)[:-1], axis=1)
-    spreads = [np.sqrt(part.var(axis=0).mean()) or 1 for part in parts]
-    units = NOMINAL_NOISE * np.repeat(spreads, widths)
-    scaled = runs.with_values(runs.values / units, runs.noise / units**2)
-    found = fit_modes(domain, scaled, features, None, config)
-    inner = found.posterior.predictor
-    assert isinstance(inner, CurvePredictor)
-    predictor = replace(
-        inner, basis=inner.basis * units, offset=inner.offset * units, profile=inner.profile * units
-    )
-    return replace(found, posterior=Posterior(domain, predictor))

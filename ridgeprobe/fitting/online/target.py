@@ -66,7 +66,7 @@ class Target(Protocol[Kind]):
         If ``anew``, all of them are in doubt.
         """
 
-    def fitted_columns(self, index: int) -> slice | Indices:
+    def fitted_columns(self, index: int) -> slice:
         """Return the columns that the ``index``-th fit is of."""
 
     def contenders(

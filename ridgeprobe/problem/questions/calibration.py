@@ -142,6 +142,13 @@ class Calibration(BaseQuestion):
                     f"{name!r} has {count} of the {FEWEST_FOR_NOISE} readings that it takes to "
                     "infer their noise: give their `std`"
                 )
+            if (
+                parts[0][1].std is None
+                and len({x for _, each in parts for x in each.array[~np.isnan(each.array)]}) == 1
+            ):
+                raise ValueError(
+                    f"the readings of {name!r} are all alike, and show no noise: give their `std`"
+                )
         if total > limits.READINGS:
             raise ValueError(f"it may hold {limits.READINGS} readings in all: thin them")
         return self
@@ -169,8 +176,7 @@ class Calibration(BaseQuestion):
             yield f"predict_at.{place}", conditions
 
     def outputs(self, names: Sequence[str]) -> list[str]:
-        """Every output is predicted. Those that were measured come first."""
-        return list(dict.fromkeys([*self.by_output(), *(names if self.predict_at else ())]))
+        return list(self.by_output())
 
     def without_requests(self) -> Self:
         return self.model_copy(update={"predict_at": None})
