@@ -57,6 +57,7 @@ SELECTED = {
     simulators.darcy: 200,
     held_out.piston: 50,
     held_out.robot_arm: 80,
+    held_out.voltage: 80,
     synthetic.power_law: 90,
     synthetic.skewed: 50,
 }

@@ -297,10 +297,16 @@ class CalibrationGoal:
         config, runs, experiments = self.config, evidence.observations, self._experiments
         samples = experiments.under(experiments.settings[:1], samples)
         unit = evidence.domain.to_unit(samples)
-        low, middle, high = np.quantile(unit, [0.16, 0.5, 0.84], axis=0)
-        spreads = np.where((high > low) & ~evidence.domain.discrete, (high - low) / 2, np.inf)
+        middle, spreads = _middle_and_spreads(unit)
+        spreads[evidence.domain.discrete] = np.inf
         scores = (unit - middle) / spreads
-        far = np.flatnonzero(np.abs(scores).max(axis=1) > config.stranded_spreads)
+        # The long tail of a skewed prior is not far off in normal scores.
+        normal = evidence.domain.distribution.to_normal(samples)
+        normal_middle, normal_spreads = _middle_and_spreads(normal)
+        reaches = [
+            np.abs(each).max(axis=1) for each in (scores, (normal - normal_middle) / normal_spreads)
+        ]
+        far = np.flatnonzero(np.min(reaches, axis=0) > config.stranded_spreads)
         likely = run_logs >= run_logs.max() - config.ruled_out_by / config.run_precision
         gaps = cdist(scores[far], (runs.points[likely] - middle) / spreads).min(axis=1)
         lengths = np.linalg.norm(scores[far], axis=1)
@@ -309,3 +315,9 @@ class CalibrationGoal:
         if shares.max() < config.stranded_share:
             return samples[:0]
         return np.asarray(samples[far[[lengths.argmax()]]])
+
+
+def _middle_and_spreads(rows: Matrix) -> tuple[Vector, Vector]:
+    """A spread is half the range of the middle 68 %, or infinite if those are all alike."""
+    low, middle, high = np.quantile(rows, [0.16, 0.5, 0.84], axis=0)
+    return middle, np.where(high > low, (high - low) / 2, np.inf)

@@ -40,9 +40,10 @@ class DiscrepancyConfig:
     # posterior.
     freedom: float = 3
     sizes: tuple[float, ...] = tuple(2 ** np.arange(-2, 10.5, 0.5))
-    # Length scales, as shares of the curve's length and of each condition's range.
-    along: tuple[float, ...] = (0.12, 0.5)
-    across: tuple[float, ...] = (0.4, 1.2)
+    # Length scales, as shares of the curve's length and of each condition's range. Longer ones
+    # the parameters mimic, so no data rule them out, and they widen a right simulator's posterior.
+    along: tuple[float, ...] = (0.1, 0.3)
+    across: tuple[float, ...] = (0.25, 0.6)
     # A kernel's rank is at most this, so that the cost is in proportion to the readings.
     rank: int = 100
     # Unknown noise is at least this share of its nominal size, or exact data would have no
