@@ -91,8 +91,13 @@ def _unless_missing() -> Iterator[None]:
             raise
 
 
-def find_model(source: str, output: str | None, server: str | None, data: Path | None) -> "Model":
-    """Return a model, given its file, its id or its job's id."""
+def find_model(
+    source: str, output: str | None, server: str | None, data: Path | None, for_answer: bool = False
+) -> "Model":
+    """Return a model, given its file, its id or its job's id.
+
+    Each of a job's models holds its answer, so ``for_answer`` no output need be named.
+    """
     from ridgeprobe.model import load
 
     if Path(source).is_file() or not source.isalnum():
@@ -102,7 +107,10 @@ def find_model(source: str, output: str | None, server: str | None, data: Path |
         return model
     with connected(server, data) as client:
         with _unless_missing():
-            return client.job(source).model(output)
+            status = (job := client.job(source)).status()
+            if for_answer and output is None and status.answer:
+                output = next(iter(status.models), None)
+            return job.model(output)
         with _unless_missing():
             return client.model(source)
     raise InvalidInput(f"{source!r} is no file, job or model: see `ridgeprobe jobs`")

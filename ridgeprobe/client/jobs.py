@@ -218,7 +218,11 @@ class RemoteJob:
 
     def model(self, output: str | None = None) -> "Model":
         """Download the latest model of ``output``, which a job with several must name."""
-        return download(self._transport, model_id(self.status(), output))
+        from ridgeprobe.problem.questions import QUESTION
+
+        goal = (status := self.status()).spec.get("goal")
+        model = download(self._transport, model_id(status, output))
+        return model._now_asked(goal and QUESTION.validate_python(goal))
 
 
 def model_id(status: Json, output: str | None) -> str:
@@ -226,7 +230,7 @@ def model_id(status: Json, output: str | None) -> str:
     if output is None and len(outputs) == 1:
         output = outputs[0]
     if output not in outputs:
-        raise InvalidInput(f"output: name one of {', '.join(outputs)}")
+        raise InvalidInput(f"output (--output): name one of {', '.join(outputs)}")
     if output not in status["models"]:
         cause = status["error"]["message"] if status["error"] else f"it is {status['state']}"
         raise JobFailed(f"job {status['id']} has no model of {output!r}: {cause}")

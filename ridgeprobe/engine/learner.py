@@ -89,7 +89,7 @@ class Learner:
     def models(self) -> dict[str, Model]:
         """Each output's latest model."""
         self._advance()
-        return dict(self._models)
+        return {name: own._now_asked(self._spec.goal) for name, own in self._models.items()}
 
     @property
     def model(self) -> Model:

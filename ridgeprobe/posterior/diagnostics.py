@@ -1,14 +1,19 @@
 """What a model file holds for its report, beside the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Array, Matrix, Vector
 from ridgeprobe.base.fields import Notice
-from ridgeprobe.problem.questions import ANSWER, Answer, as_json
+from ridgeprobe.problem.questions import ANSWER, QUESTION, Answer, Question, as_json
 from ridgeprobe.problem.spec import Spec
+
+SUPERSEDED = (
+    "This answers an earlier question. The job has been asked another since, and will have a new "
+    "model and report when it ends."
+)
 
 
 @stored("told", plot_data="shown", id="job")
@@ -33,6 +38,16 @@ class JobRecord:
         goal = np.frombuffer(as_json(spec.goal), np.uint8)
         said = np.frombuffer(ANSWER.dump_json(answer) if answer else b"", np.uint8)
         return cls(spec.name, goal, said, tuple(warning.message for warning in warnings), plot_data)
+
+    @property
+    def question(self) -> Question | None:
+        return QUESTION.validate_json(self.goal.tobytes()) if self.goal.size else None
+
+    def now_asked(self, question: Question | None) -> "JobRecord":
+        """Return the record, with a warning if its answer is to another question than this."""
+        if not self.answer.size or self.question == question or SUPERSEDED in self.warnings:
+            return self
+        return replace(self, warnings=(SUPERSEDED, *self.warnings))
 
 
 @stored("curve-evidence")

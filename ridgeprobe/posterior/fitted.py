@@ -25,7 +25,7 @@ from ridgeprobe.posterior.predictors import CurvePredictor, Predictor
 from ridgeprobe.posterior.summary import Error, Summary
 from ridgeprobe.posterior.surrogate import CACHE_NUMBERS, in_blocks
 from ridgeprobe.problem.domain import as_points, middle_point
-from ridgeprobe.problem.questions import ANSWER, Answer
+from ridgeprobe.problem.questions import ANSWER, Answer, Question
 from ridgeprobe.problem.spec import AnyDomain
 
 FORMAT_VERSION = 3
@@ -68,6 +68,13 @@ class Fitted:
         """Return the model with another coding: by default, choices go by index, as over HTTP."""
         other = copy(self)
         other._coding = coding or Coding(self.domain.axis)
+        return other
+
+    def _now_asked(self, question: Question | None) -> Self:
+        """Return the model as it stands in a job whose goal is now this."""
+        other = copy(self)
+        if job := self._diagnostics.job:
+            other._diagnostics = replace(self._diagnostics, job=job.now_asked(question))
         return other
 
     def __repr__(self) -> str:

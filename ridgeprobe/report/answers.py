@@ -51,11 +51,11 @@ def _limit_state(plot_data: dict[str, Array], axes: Axes, model: Fitted, _: Diag
         axes.contourf(*plot_data["grid"].T, margins, [0, margins.max()], colors=RED, alpha=0.08)
         axes.contour(*plot_data["grid"].T, margins, [0], colors=RED, linewidths=1.2)
     names = [model.domain.column_labels[column] for column in model.domain.columns]
-    for axis, direction in zip((axes.xaxis, axes.yaxis), np.abs(plot_data["axes"]), strict=True):
-        main = labels(
-            [names[n] for n in leading(direction, 2) if direction[n] > direction.max() / 3]
-        )
-        axis.set_label_text(f"a direction led by {' and '.join(main)}" if main else "")
+    for axis, direction in zip((axes.xaxis, axes.yaxis), plot_data["axes"], strict=True):
+        main = [n for n in leading(direction, 2) if abs(direction[n]) > np.abs(direction).max() / 3]
+        words = ("higher" if direction[n] > 0 else "lower" for n in main)
+        named = zip(words, labels([names[n] for n in main]), strict=True)
+        axis.set_label_text(",\n".join(map(" ".join, named)) + (" →" if main else ""))
     legend_above(axes, 3)
 
 
@@ -87,7 +87,7 @@ def _importance(answer: ProbabilityAnswer, axes: Axes, model: Fitted, _: Diagnos
 def _by_run(
     plot_data: dict[str, Array], column: int, name: str, answer: OptimumAnswer, axes: Axes
 ) -> None:
-    runs = plot_data["ids"] + 1
+    runs = plot_data["ids"]
     values = plot_data["values"][:, column]
     good = plot_data["feasible"]
     axes.scatter(
@@ -96,7 +96,7 @@ def _by_run(
     axes.scatter(runs[good], values[good], s=12, color=BLUE, lw=0, label="feasible")
     assert answer.id is not None
     axes.scatter(
-        answer.id + 1,
+        answer.id,
         values[plot_data["ids"] == answer.id],
         s=90,
         color=RED,
@@ -112,9 +112,9 @@ def _best(
     plot_data: dict[str, Array], goal: Optimum, answer: OptimumAnswer, axes: Axes, *_: object
 ) -> None:
     _by_run(plot_data, 0, goal.objective, answer, axes)
-    if steps := [(step.runs, step.value) for step in answer.history]:
+    if steps := [(step.runs - 1, step.value) for step in answer.history]:
         axes.step(
-            *np.transpose([*steps, (max(answer.runs, steps[-1][0]), steps[-1][1])]),
+            *np.transpose([*steps, (max(answer.runs - 1, steps[-1][0]), steps[-1][1])]),
             where="post",
             color=RED,
             lw=1,
@@ -181,7 +181,8 @@ def _(answer: OptimumAnswer, record: JobRecord, model: Fitted) -> list[Offer]:
         )
     ]
     for name in sorted(goal.ranges, key=lambda name: name not in answer.active)[:SHOWN_OUTPUTS]:
-        title = f"{'Active' if name in answer.active else 'Slack'} limit on {name}"
+        reached = "Active" if answer.feasible else "Broken"
+        title = f"{reached if name in answer.active else 'Slack'} limit on {name}"
         draw = partial(_limit, record.plot_data, goal, name, answer)
         found.append((True, title, "The limit is dashed.", draw))
     return found

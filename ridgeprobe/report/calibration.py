@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import orjson
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
 from ridgeprobe.posterior.fitted import Fitted
@@ -25,6 +24,8 @@ from ridgeprobe.report.style import (
     labels,
     legend_above,
     name_rows,
+    tiles,
+    title_tile,
 )
 
 PRIOR_GREY = "#c9ced4"
@@ -145,28 +146,19 @@ def _field_fit(output: _Output, some: Sequence[int], axes: Axes, *_: object) -> 
     _labelled(axes, None, output.fit[0], "measured")
 
 
-def _tiles(axes: Axes, count: int) -> list[Axes]:
-    """Put so many small axes in the place of these."""
-    across = 1 + (count > 1) + (count > 4)
-    grid = axes.get_subplotspec().subgridspec(-(-count // across), across)  # type: ignore[union-attr]
-    axes.set_axis_off()
-    return [axes.figure.add_subplot(grid[place]) for place in range(count)]
-
-
 def _maps(
     fields: Array, titles: Sequence[str], colours: Sequence[str], axes: Axes, *_: object
 ) -> None:
     """Of a field in three dimensions, draw the middle slice."""
     for tile, field, title, own in zip(
-        _tiles(axes, len(titles)), fields, titles, colours, strict=True
+        tiles(axes, len(titles)), fields, titles, colours, strict=True
     ):
         slices = field.reshape(-1, *field.shape[-2:])
         most = np.nanmax(np.abs(field)) if own == "RdBu_r" else None
         image = tile.imshow(
             slices[len(slices) // 2], own, vmin=most and -most, vmax=most, aspect="auto"
         )
-        tile.set_title(title, fontsize="small")
-        tile.tick_params(labelsize="x-small")
+        title_tile(tile, title)
         axes.figure.colorbar(image, ax=tile).ax.tick_params(labelsize="x-small")
 
 
@@ -175,7 +167,7 @@ def _marginals(
 ) -> None:
     """Each tile spans its posterior and a margin, so a prior that is far wider looks flat."""
     names = labels([model.domain.labels[place] for place in places])
-    for tile, place, name in zip(_tiles(axes, len(places)), places, names, strict=True):
+    for tile, place, name in zip(tiles(axes, len(places)), places, names, strict=True):
         before, after = prior[:, place], samples[:, place]
         low, high = np.quantile(after, [0.001, 0.999])
         reach = high - low or 1
@@ -199,10 +191,8 @@ def _marginals(
         )
         tile.stairs(shares, bins, color=BLUE, lw=1.3)
         tile.set(yticks=[])
-        tile.set_title(name, fontsize="x-small")
+        title_tile(tile, name)
         tile.spines[["top", "right", "left"]].set_visible(False)
-        tile.tick_params(labelsize="x-small")
-        tile.xaxis.set_major_locator(MaxNLocator(3))
         if levels:
             tile.set_xticks(
                 range(len(levels)), labels(list(map(str, levels))), rotation=30, ha="right"
@@ -297,7 +287,7 @@ def _of_data(output: _Output, gaps: bool) -> Iterator[Offer]:
                 "Each dot is a reading. The line is a perfect fit.",
                 partial(_field_fit, output, some),
             )
-        elif output.discrepancy is not None:
+        elif output.discrepancy is not None and output.discrepancy[1].any():
             fields = np.full((len(some), np.prod(output.shape)), np.nan)
             for field, setting in zip(fields, some, strict=True):
                 rows = output.settings == setting

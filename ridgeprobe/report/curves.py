@@ -19,12 +19,16 @@ from ridgeprobe.report.style import (
     labels,
     leading,
     legend_above,
+    tiles,
+    title_tile,
 )
 from ridgeprobe.uq.indices import spaced_entries
 from ridgeprobe.uq.pick_freeze import indices_of
 from ridgeprobe.uq.sampling import Sampler
 
 SHOWN_MODES, SHOWN_INPUTS, SAMPLES = 4, 6, 512
+# Where the spread is this many times the error, their plot is logarithmic.
+FAINT_ERROR = 10
 CASES = ("a good case", "the median", "the worst")
 
 
@@ -47,19 +51,15 @@ def _images(axes: Axes, model: Fitted, rows: Matrix, titles: list[str], colours:
     assert shape
     fields = rows.reshape(len(rows), -1, *shape[-2:])
     fields = fields[:, fields.shape[1] // 2]
-    across = 2 if len(rows) == 4 else min(len(rows), 3)
     low, high = fields.min(), fields.max()
     if colours == "RdBu_r":
         low, high = -max(-low, high), max(-low, high)
-    axes.set_axis_off()
-    down = -(-len(rows) // across)
-    for place, (field, title) in enumerate(zip(fields, titles, strict=True)):
-        corner = (place % across / across, 1 - (place // across + 1) / down)
-        inset = axes.inset_axes((*corner, 0.95 / across, 0.85 / down), xticks=[], yticks=[])
+    insets = tiles(axes, len(rows))
+    for inset, field, title in zip(insets, fields, titles, strict=True):
         aspect = "equal" if max(field.shape) < 4 * min(field.shape) else "auto"
         image = inset.imshow(field, colours, vmin=low, vmax=high, aspect=aspect)  # type: ignore[arg-type]
-        inset.set_title(title, fontsize="small")
-    axes.figure.colorbar(image, ax=axes, shrink=0.85)
+        title_tile(inset, title)
+    axes.figure.colorbar(image, ax=insets, shrink=0.85)
 
 
 def _is_field(model: Fitted) -> bool:
@@ -100,7 +100,11 @@ def _error(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
         return
     axes.plot(along := abscissa(axes, model), found.spread, color=GREY, label="standard deviation")
     axes.plot(along, found.rmse, color=RED, label="held-out RMSE")
-    axes.set_ylim(0, None)
+    # A good model's error would be a line along the floor.
+    if 0 < FAINT_ERROR * found.rmse.max() < found.spread.max():
+        axes.set(yscale="log", ylim=(found.rmse.max() / 100, 2 * found.spread.max()))
+    else:
+        axes.set_ylim(0, None)
     legend_above(axes)
 
 

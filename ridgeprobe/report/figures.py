@@ -1,7 +1,7 @@
 """The plots of a model. They use no global matplotlib state, so a service can draw them."""
 
 import io
-import math
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -31,6 +31,7 @@ from ridgeprobe.report.style import (
 from ridgeprobe.report.verdict import verdict
 
 PANEL_INCHES, DOTS = (5.3, 3.7), 150
+TITLE_LETTERS = 36
 # Beyond this many inputs, Shapley effects would take longer than the rest of a report.
 SHAPLEY_INPUTS, DISCRETE_PANELS = 100, 4
 
@@ -181,6 +182,12 @@ def panels(model: Fitted, diagnostics: Diagnostics) -> list[Panel]:
             spaces.shapley_effects,
         ),
         (
+            rank and 1 < len(domain.distribution.groups) <= SHAPLEY_INPUTS,
+            "Groups of inputs",
+            "Each group's Shapley effect, with 95% intervals from sampling.",
+            spaces.group_effects,
+        ),
+        (
             scalar,
             "Output along the first direction",
             "The model is drawn through the middle of the domain. Runs scatter about it as far as "
@@ -266,8 +273,14 @@ def overview(model: Fitted, diagnostics: Diagnostics) -> Figure:
     figure.suptitle(f"{label(model.summary.output)}: {verdict(model.summary).headline}")
     for place, panel in enumerate(shown, 1):
         _draw(panel, axes := figure.add_subplot(rows, 2, place), model, diagnostics)
-        rows_of_legend = len(legend.get_texts()) / 3 if (legend := axes.get_legend()) else 0
-        pad = 8 + 18 * math.ceil(rows_of_legend)
-        axes.set_title(panel.title, parse_math=False, loc="left", fontweight="bold", pad=pad)
+        legend = axes.get_legend()
+        pad = 8 + (legend.get_window_extent().height * 72 / figure.dpi if legend else 0)
+        axes.set_title(
+            textwrap.fill(panel.title, TITLE_LETTERS),
+            parse_math=False,
+            loc="left",
+            fontweight="bold",
+            pad=pad,
+        )
     fonts.provide(figure)
     return figure

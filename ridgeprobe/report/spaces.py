@@ -1,5 +1,7 @@
 """What a report shows of a space: its discrete inputs, and Shapley effects."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -33,12 +35,18 @@ def by_value(index: int, axes: Axes, model: Fitted, _: Diagnostics) -> None:
 
 
 def shapley_effects(axes: Axes, model: Fitted, _: Diagnostics) -> None:
-    varying = np.unique(model.domain.free)
-    found = np.zeros((2, model.domain.dim))
-    samples = SHAPLEY_POINTS // max(len(varying), 8)
-    rng = np.random.default_rng(0)
-    found[:, varying] = shapley(model, list(varying[:, None]), samples, rng)
+    names = model.domain.labels
+    _effects({names[n]: [n] for n in np.unique(model.domain.free)}, axes, model)
+
+
+def group_effects(axes: Axes, model: Fitted, _: Diagnostics) -> None:
+    _effects(model.domain.distribution.groups, axes, model)
+
+
+def _effects(players: Mapping[str, Sequence[int]], axes: Axes, model: Fitted) -> None:
+    samples, rng = SHAPLEY_POINTS // max(len(players), 8), np.random.default_rng(0)
+    found = np.array(shapley(model, list(map(np.array, players.values())), samples, rng))
     effects, errors = found[:, shown := leading(found[0])]
     axes.barh(range(len(shown)), effects, xerr=BAND * errors, color=BLUE, error_kw={"lw": 0.8})
     axes.set(xlabel="share of the variance")
-    name_rows(axes, model.domain.labels, shown)
+    name_rows(axes, list(players), shown)

@@ -1,5 +1,6 @@
 """What the plots share: colours, labels, and which inputs are named."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from os.path import commonprefix
 from typing import TypeAlias
@@ -14,6 +15,9 @@ from ridgeprobe.posterior.fitted import Fitted
 BLUE, ORANGE, RED, GREY = "#1f6fb2", "#e08a1e", "#c0392b", "#66707a"
 NAMED_INPUTS, LABEL_LENGTH, BAND = 12, 24, 1.96
 LEAST_SHARE = 1e-3
+# So many letters fit across a legend, where a handle takes the room of so many.
+LEGEND_LETTERS, HANDLE_LETTERS = 60, 8
+TILE_LETTERS = 18
 # An axis is logarithmic if its greatest value is this many times its median. Evenly spaced, it is
 # 2.
 LOGARITHMIC = 6
@@ -24,6 +28,8 @@ Offer: TypeAlias = tuple[object, str, str, Callable[[Axes, Fitted, Diagnostics],
 
 
 def legend_above(axes: Axes, columns: int = 2) -> None:
+    longest = max(map(len, axes.get_legend_handles_labels()[1]), default=0)
+    columns = max(min(columns, LEGEND_LETTERS // (longest + HANDLE_LETTERS)), 1)
     axes.legend(frameon=False, ncols=columns, loc="lower center", bbox_to_anchor=(0.5, 0.98))
 
 
@@ -66,3 +72,19 @@ def name_rows(axes: Axes, names: Sequence[str], shown: Indices) -> None:
     axes.invert_yaxis()
     if len(shown) < len(names):
         axes.set_ylabel(f"the leading {len(shown)} of {len(names):,} inputs")
+
+
+def tiles(axes: Axes, count: int) -> list[Axes]:
+    """Put up to six small axes in the place of these."""
+    across = min(count, 2 if count == 4 else 3)
+    grid = axes.get_subplotspec().subgridspec(-(-count // across), across)  # type: ignore[union-attr]
+    axes.set_axis_off()
+    found = [axes.figure.add_subplot(grid[place]) for place in range(count)]
+    for tile in found:
+        tile.tick_params(labelsize="x-small")
+        tile.locator_params(nbins=3)
+    return found
+
+
+def title_tile(tile: Axes, title: str) -> None:
+    tile.set_title("\n".join(textwrap.wrap(title, TILE_LETTERS)), fontsize="x-small")

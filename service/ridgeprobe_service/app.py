@@ -44,6 +44,9 @@ def _routes() -> FastAPI:
         version=__version__,
         description=DESCRIPTION,
         redoc_url=None,
+        openapi_tags=[{"name": name} for name in ("jobs", "ask and tell", "models")],
+        # The pages' sign-in stores the key where this looks for it.
+        swagger_ui_parameters={"persistAuthorization": True},
         lifespan=_lifespan,
         telemetry=NO_TELEMETRY,
     )

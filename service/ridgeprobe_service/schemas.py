@@ -59,6 +59,7 @@ class ModelList(Stated):
 
 
 class AnswerTables(BaseModel):
+    question: str
     tables: list[list[dict[str, str]]] = Field(
         description="Each is its rows, the most important first. A row maps headings to cells."
     )

@@ -29,6 +29,7 @@ class JobEntry(Stated):
     revision: int = Field(description="Grows whenever the job changes.")
     state: State = Field(description="`sampling` and `learning` both mean: keep asking.")
     phase: str
+    finishing: bool = Field(False, description="Whether it was told to ask for no more runs.")
     inputs: int
     budget: int
     runs: Counts

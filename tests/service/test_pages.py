@@ -1,35 +1,14 @@
 """The job list, a job's page, the report and the API reference, in a real browser."""
 
-import shutil
-
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support import jobs
 from tests.support.deployment import Deployment
 
 MARKUP = ["<img src=x onerror=alert(1)>", "</title><script>alert(2)</script>", r"$\frac{$ & 翼"]
 NAMED = jobs.QUICK | {"domain": jobs.BOX | {"names": [*MARKUP, *"abcdefghi"]}}
-expect.set_options(timeout=90_000)
-
-
-@pytest.fixture
-def page(require):
-    program = require(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program).new_context().new_page()
-        faults, requests = [], []
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("pageerror", faults.append)
-        page.on("request", lambda request: requests.append(request.url))
-        yield page
-    assert faults == []
-    assert [
-        url
-        for url in requests
-        if not url.startswith(("http://127.0.0.1", "data:", "blob:", "file:"))
-    ] == []
 
 
 def assert_is_the_report(page):
@@ -160,8 +139,8 @@ def test_a_jobs_page_gives_a_calibration_and_the_predictions_that_it_is_asked_la
     assert (band.lower, band.upper) == pytest.approx((4.8 - half, 4.8 + half), abs=0.3 * half)
     assert job.status().runs.done == answer.runs
     page.goto(f"{service.url}/?job={answer.job}")
-    expect(page.locator(".answer").first).to_contain_text(MARKUP[0])
-    expect(page.locator(".answer").last).to_contain_text(f"load = 4{band.mean:.5g}")
+    expect(page.locator(".figures").first).to_contain_text(MARKUP[0])
+    expect(page.locator(".figures").last).to_contain_text(f"load = 4{band.mean:.5g}")
 
 
 def test_a_saved_report_needs_nothing_else(page, client, tmp_path):

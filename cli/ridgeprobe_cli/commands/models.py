@@ -154,7 +154,7 @@ def report(
     from ridgeprobe_cli import connecting, printing
 
     printing.check_writable(report=file)
-    page = connecting.find_model(source, output, server, data).report()
+    page = connecting.find_model(source, output, server, data, for_answer=True).report()
     file.write_text(page, encoding="utf-8")
     echo(f"Wrote {file}.")
 

@@ -19,6 +19,7 @@ Question: TypeAlias = Annotated[
 Answer: TypeAlias = (
     ProbabilityAnswer | StatisticsAnswer | OptimumAnswer | ParetoAnswer | CalibrationAnswer
 )
+QUESTION: TypeAdapter[Question] = TypeAdapter(Question)
 ANSWER: TypeAdapter[Answer] = TypeAdapter(Annotated[Answer, Field(discriminator="kind")])
 
 

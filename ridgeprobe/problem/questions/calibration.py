@@ -178,6 +178,24 @@ class Calibration(BaseQuestion):
     def outputs(self, names: Sequence[str]) -> list[str]:
         return list(self.by_output())
 
+    def in_words(self, output: str) -> str:
+        count, names = len(self.every_experiment), ", ".join(self.condition_names)
+        text = f"Which inputs explain the measurements of {', '.join(self.by_output())}"
+        text += f" in {count} experiments" if count > 1 else ""
+        text += f", with {names} known" if names else ""
+        return (
+            f"{text}? And what would the real system give elsewhere?"
+            if self.predict_at
+            else f"{text}?"
+        )
+
+    def assumptions(self) -> list[str]:
+        simulator = "may be off by a smooth function" if self.discrepancy else "is exactly right"
+        return [
+            f"The readings' errors are normal and independent, and the simulator {simulator}.",
+            "The inputs' distribution is the prior.",
+        ]
+
     def without_requests(self) -> Self:
         return self.model_copy(update={"predict_at": None})
 

@@ -114,7 +114,7 @@ class CalibrationAnswer(BaseAnswer):
             for name, band in prediction.values.items():
                 rows = np.column_stack([band.mean, band.lower, band.upper])
                 for entry in np.unique(np.linspace(0, len(rows) - 1, LISTED_PLACES).astype(int)):
-                    place = f" at {band.at[entry]:g}" if band.at else f"[{entry}]"
+                    place = f" at {band.at[entry]:.4g}" if band.at else f"[{entry}]"
                     row = {"predicted": name + (place if len(rows) > 1 else "")}
                     if prediction.conditions:
                         row["conditions"] = in_words(prediction.conditions)

@@ -83,6 +83,29 @@ class Choosing(BaseQuestion):
     def terms(self, scope: Scope) -> list[Term]:
         return [parse_number(text, scope, self._field_of(text)) for text in self.texts]
 
+    def in_words(self, output: str) -> str:
+        aims = [
+            f"{text} {'least' if sign > 0 else 'greatest'}"
+            for text, sign in self.objectives.items()
+        ]
+        limits = [
+            " ".join(
+                [
+                    *([f"{low:g} ≤"] if low > -np.inf else []),
+                    text,
+                    *([f"≤ {high:g}"] if high < np.inf else []),
+                ]
+            )
+            for text, (low, high) in self.ranges.items()
+        ]
+        inputs = f"values of {_some(self.over)}" if self.over else "inputs"
+        verb = "best trade off making" if aims[1:] else "make"
+        within = f", with {' and '.join(limits)}" if limits else ""
+        return f"Which {inputs} {verb} {' and '.join(aims)}{within}?"
+
+    def assumptions(self) -> list[str]:
+        return ["The search is local: a better design may lie where no run has been."]
+
     def chosen(self, domain: Domain) -> list[int]:
         """Return the places of the inputs that may be chosen, and are not fixed."""
         over, labels = set(domain.labels if self.over is None else self.over), domain.labels

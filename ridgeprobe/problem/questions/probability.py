@@ -24,6 +24,7 @@ from ridgeprobe.problem.questions.question import (
     by_input,
     check_cost,
     example,
+    of_crashes,
 )
 
 SHOWN_DESIGN_POINTS = 4
@@ -70,6 +71,17 @@ class Probability(BaseQuestion):
 
     def admit(self, domain: Domain) -> None:
         domain.distribution.check_weights()
+
+    def in_words(self, output: str) -> str:
+        side = "above" if self.above is not None else "below"
+        event = self.event or f"{self.output or output} is {side} {self.threshold:g}"
+        return f"How likely is it that {event}?"
+
+    def assumptions(self) -> list[str]:
+        return [
+            "There is no small, closed region of failure that no run met and no trend points to.",
+            *of_crashes(self.crashes),
+        ]
 
     @property
     def threshold(self) -> float:

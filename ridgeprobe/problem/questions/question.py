@@ -48,12 +48,26 @@ class BaseQuestion(Record):
         """Return its expressions, parsed. Any number that they take from a curve is modelled."""
         return []
 
+    def in_words(self, output: str) -> str:
+        """Return the question as a sentence. ``output`` is the job's, if it names none."""
+        return ""
+
+    def assumptions(self) -> list[str]:
+        """Return what its answer takes for granted, beside the domain."""
+        return []
+
     def without_requests(self) -> Self:
         """Return it less whatever can be changed at no cost in runs."""
         return self
 
     def admit(self, domain: Domain) -> None:
         """Raise :class:`InvalidInput` unless the domain suits it. This may take a while."""
+
+
+def of_crashes(crashes: Crashes | None) -> list[str]:
+    """Return the assumption, if one was made."""
+    counts = {"fail": "a failure", "safe": "safe"}
+    return [f"Where crashed runs gather, a crash counts as {counts[crashes]}."] if crashes else []
 
 
 def check_length(texts: Sequence[str], scope: Scope, field: str) -> None:

@@ -22,6 +22,7 @@ from ridgeprobe.problem.questions.question import (
     check_cost,
     check_length,
     example,
+    of_crashes,
 )
 
 
@@ -38,6 +39,12 @@ class Statistics(BaseQuestion):
         "quantity's standard deviation, or for a probability under 5% of itself.",
     )
     crashes: Crashes | None = optional("What a crashed run counts as, in a probability.")
+
+    def in_words(self, output: str) -> str:
+        return f"What {'are' if self.of[1:] else 'is'} {', '.join(self.of)}?"
+
+    def assumptions(self) -> list[str]:
+        return of_crashes(self.crashes)
 
     def outputs(self, names: Sequence[str]) -> list[str]:
         return mentioned(self.of, names)

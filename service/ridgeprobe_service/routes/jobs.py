@@ -105,9 +105,12 @@ def get_answer(job: str, call: Call) -> Response:
 @router.get("/jobs/{job}/answer/tables")
 def get_answer_tables(job: str, call: Call) -> AnswerTables:
     """Return the answer as people read it: what the command line and the report show."""
-    domain = jobs.spec_of(call.account, job).domain
-    answer = ANSWER.validate_json(jobs.answer_of(call.account, job))._decoded(domain.coding)
-    return AnswerTables(tables=[rows for rows in answer.tables(domain.labels) if rows])
+    spec = jobs.spec_of(call.account, job)
+    answer = ANSWER.validate_json(jobs.answer_of(call.account, job))._decoded(spec.domain.coding)
+    return AnswerTables(
+        question=spec.goal.in_words(spec.names[0]) if spec.goal else "",
+        tables=[rows for rows in answer.tables(spec.domain.labels) if rows],
+    )
 
 
 def _steer(call: Call, job: str, event: str, action: Callable[[OpenJob], None]) -> Job:

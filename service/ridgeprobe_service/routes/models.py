@@ -8,10 +8,12 @@ from anyio import from_thread
 from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import TypeAdapter, ValidationError
+from starlette.concurrency import run_in_threadpool
 
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.model import Model
 from ridgeprobe.posterior.fitted import as_levels
+from ridgeprobe.problem.questions import Question
 from ridgeprobe.uq.indices import Sobol
 from ridgeprobe.uq.search import Extremes
 from ridgeprobe.uq.statistics import LEVELS, CurveDistribution, Distribution
@@ -26,6 +28,7 @@ from ridgeprobe_service.schemas import (
     PreimageRequest,
     StoredModel,
 )
+from ridgeprobe_store import jobs
 
 router = bodies.router("/v1/models/{model}", "models")
 # Points times inputs that one analysis may evaluate: about a minute's work.
@@ -168,8 +171,14 @@ def _exported(model: Model, format: str, name: str | None) -> tuple[str, bytes]:
 @router.get("/report", response_class=HTMLResponse)
 async def report(model: str, call: Call) -> HTMLResponse:
     """Show the model as one self-contained page."""
-    page = await call.aside(Model.report, await call.model(model))
+    cached = await call.model(model)
+    spec = await run_in_threadpool(jobs.spec_of, call.account, cached.job)
+    page = await call.aside(_report, cached, spec.goal)
     return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
+
+
+def _report(model: Model, goal: Question | None) -> str:
+    return model._now_asked(goal).report()
 
 
 def _samples(asked: int | None, usual: int, points_each: int, model: Model) -> int:

@@ -62,12 +62,12 @@ def page() -> FileResponse:
     return FileResponse(STATIC / "index.html", headers=headers)
 
 
-@router.get("/jobs.js", include_in_schema=False)
-@router.get("/job.js", include_in_schema=False)
-@router.get("/parts.js", include_in_schema=False)
-@router.get("/main.js", include_in_schema=False)
 def script(request: Request) -> FileResponse:
     name = request.url.path.rpartition("/")[2]
     return FileResponse(
         STATIC / name, headers={"Cache-Control": "no-cache"}, media_type="text/javascript"
     )
+
+
+for _file in STATIC.glob("*.js"):
+    router.get(f"/{_file.name}", include_in_schema=False)(script)

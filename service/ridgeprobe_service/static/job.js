@@ -1,9 +1,13 @@
 // One job's page: progress, the answer or the learning curve so far, warnings and failures.
-import { SERVER, cells, counted, failuresOf, get, html, progress, reports, small, state, svg } from "./parts.js";
+import { advice, isQuiet } from "./advice.js";
+import { SERVER, cells, counted, download, failuresOf, get, html, isLive, progress, reports, small, state, svg, table } from "./parts.js";
 
 const [WIDTH, HEIGHT, LEFT, BOTTOM, EDGE] = [420, 220, 72, 40, 14];
 const [BLUE, GREY] = ["#1f6fb2", "#56606b"];
 const [SHOWN_CURVES, SHOWN_ROWS] = [6, 20];
+const FORMATS = { npz: "ridgeprobe", c: "C", h: "its header", py: "Python", onnx: "ONNX", fmu: "FMU" };
+// On a logarithmic chart, an interval that falls this many times below every value runs off the floor.
+const REACH = 1000;
 const HISTORY_TITLES = {
   probability: "The probability, with its 95% interval",
   optimum: "The best feasible value",
@@ -16,10 +20,12 @@ function chart(title, steps, logarithmic) {
   if (logarithmic) steps = steps.filter((step) => step.value > 0);
   if (steps.length < 2) return null;
   const values = steps.map((step) => step.value);
-  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const ends = [...values, ...steps.flatMap((step) => step.interval ?? [])];
+  const low = Math.max(Math.min(...ends), logarithmic ? Math.min(...values) / REACH : -Infinity);
+  const high = Math.max(...ends);
   const scaled = logarithmic ? Math.log : (value) => value;
   const share = (value) => (scaled(value) - scaled(low)) / (scaled(high) - scaled(low) || 1);
-  const y = (value) => EDGE + (HEIGHT - BOTTOM - EDGE) * Math.min(Math.max(0.9 - 0.8 * share(value), 0), 1);
+  const y = (value) => EDGE + (HEIGHT - BOTTOM - EDGE) * Math.min(0.95 - 0.9 * share(value), 1);
   const last = steps.at(-1).runs;
   const x = (runs) => LEFT + ((WIDTH - LEFT - EDGE) * runs) / last;
   const text = (x, y, anchor, words) => svg("text", { x, y, "text-anchor": anchor, fill: GREY }, words);
@@ -41,20 +47,31 @@ function chart(title, steps, logarithmic) {
 
 const section = (id, title, ...children) => html("section", { id }, html("h2", {}, title), ...children);
 
-function table(rows) {
-  const head = html("tr", {}, cells("th", Object.keys(rows[0])));
-  const body = rows.slice(0, SHOWN_ROWS).map((row) => html("tr", {}, cells("td", Object.values(row))));
-  const more = rows.length > SHOWN_ROWS && small(`And ${rows.length - SHOWN_ROWS} more.`);
-  return html("div", { class: "answer" }, html("table", {}, head, body), more);
+async function answer(job, found) {
+  const { question, tables } = await get(`jobs/${job.id}/answer/tables`);
+  const title = HISTORY_TITLES[found.kind] ?? "The estimate as runs were added";
+  const listed = tables.flatMap((rows) => [
+    table(rows.slice(0, SHOWN_ROWS).map(Object.entries)),
+    rows.length > SHOWN_ROWS && small(`And ${rows.length - SHOWN_ROWS} more.`),
+  ]);
+  return section(
+    "goal",
+    isLive(job) ? "The answer so far" : "The answer",
+    html("p", { id: "question" }, question),
+    html("p", { id: "answer" }, found.text),
+    listed,
+    chart(title, found.history ?? [], found.kind === "probability"),
+  );
 }
 
-async function answer(job) {
-  const [found, { tables }] = await Promise.all([get(`jobs/${job.id}/answer`), get(`jobs/${job.id}/answer/tables`)]);
-  const likely = found.kind === "probability";
-  const title = HISTORY_TITLES[found.kind] ?? "The estimate as runs were added";
-  const sentence = html("p", { id: "answer" }, found.text);
-  const live = ["sampling", "learning"].includes(job.state);
-  return section("goal", live ? "The answer so far" : "The answer", sentence, tables.map(table), chart(title, found.history ?? [], likely));
+function files(job) {
+  const runs = [html("a", { href: `?job=${job.id}&runs=0` }, "See the runs"), download(`jobs/${job.id}/runs?format=csv`, "runs.csv", "Runs as CSV")];
+  const models = Object.entries(job.models).map(([output, id]) => {
+    const name = output.replace(/\W+/g, "_").replace(/^(?![a-z])/i, "model_").slice(0, 50);
+    const file = ([format, words]) => download(`models/${id}/export?format=${format}&name=${name}`, `${name}.${format}`, words);
+    return html("p", { class: "links" }, html("span", {}, `The model of ${output}, for:`), Object.entries(FORMATS).map(file));
+  });
+  return section("files", "Runs and models", html("p", { class: "links" }, runs), models);
 }
 
 async function learning(job) {
@@ -90,21 +107,25 @@ let drawn = { revision: null };
 export async function jobPage(id) {
   const job = await get(`jobs/${encodeURIComponent(id)}`);
   document.title = `${job.name ?? job.id} · ridgeprobe`;
-  if (job.revision !== drawn.revision) drawn = { revision: job.revision, parts: await parts(job) };
+  // The advice changes once a job has been quiet for a while.
+  const revision = `${job.revision} ${isQuiet(job)}`;
+  if (revision !== drawn.revision) drawn = { revision, parts: await parts(job) };
   return drawn.parts.filter(Boolean).map((part) => part.cloneNode(true));
 }
 
 async function parts(job) {
   const failing = await failuresOf(job);
-  const notes = [job.error, ...job.warnings].filter(Boolean);
+  const notes = job.warnings;
+  const found = job.answer && (await get(`jobs/${job.id}/answer`));
   const created = new Date(job.created_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   return [
     html("h1", {}, job.name ?? job.id),
     small(`Job ${job.id}, with ${counted(job.inputs, "input")}, created ${created}`),
-    section("progress", "Progress", html("div", {}, state(job)), progress(job, failing)),
-    job.answer && (await answer(job)),
+    section("progress", "Progress", html("div", {}, state(job)), progress(job, failing), html("p", { id: "advice" }, advice(job, found))),
+    found && (await answer(job, found)),
     Object.keys(job.models).length > 0 && (await learning(job)),
     notes.length > 0 && section("warnings", "Warnings", html("ul", {}, notes.map((note) => html("li", {}, note.message)))),
     failing.count > 0 && causes(job, failing),
+    files(job),
   ];
 }

@@ -29,8 +29,9 @@ async function row(job) {
 
 function hint() {
   const command = `ridgeprobe learn inputs.csv --budget 100 --python simulator:run --server ${SERVER}`;
+  const files = ". There, inputs.csv has the columns name, lower and upper, and simulator.py has a function run(x) that returns a number.";
   const key = localStorage.getItem(KEY) && " Set RIDGEPROBE_KEY to your key first.";
-  return html("p", { id: "empty" }, "No jobs yet. Start one with ", html("code", {}, command), ".", key);
+  return html("p", { id: "empty" }, "No jobs yet. Start one with ", html("code", {}, command), files, key);
 }
 
 export async function jobList() {

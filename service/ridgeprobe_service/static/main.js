@@ -1,7 +1,8 @@
 // Signs in and out, and keeps fresh the page that the address names.
 import { jobPage } from "./job.js";
 import { jobList } from "./jobs.js";
-import { KEY, call, html, update } from "./parts.js";
+import { KEY, call, dropKey, html, keepKey, update } from "./parts.js";
+import { runsPage } from "./runs.js";
 
 const REFRESH_MS = 1500;
 const byId = (id) => document.getElementById(id);
@@ -22,17 +23,35 @@ async function becomeReport(model) {
   document.documentElement.replaceWith(new DOMParser().parseFromString(page, "text/html").documentElement);
 }
 
+function page() {
+  const job = asked.get("job");
+  if (!job) return jobList();
+  return asked.has("runs") ? runsPage(job, Math.max(parseInt(asked.get("runs")) || 0, 0)) : jobPage(job);
+}
+
+// Fetching a file also lets a refusal be shown, where a plain link would save it as the file.
+async function save(link) {
+  byId("refused").textContent = "";
+  try {
+    const href = URL.createObjectURL(await (await call(link.dataset.path)).blob());
+    html("a", { href, download: link.download }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  } catch (error) {
+    byId("refused").textContent = error.message;
+  }
+}
+
 async function refresh() {
   const key = localStorage.getItem(KEY);
   let [parts, problem] = [null, ""];
   try {
-    if (asked.has("report")) return await becomeReport(asked.get("report"));
-    parts = await (asked.has("job") ? jobPage(asked.get("job")) : jobList());
+    if (asked.get("report")) return await becomeReport(asked.get("report"));
+    parts = await page();
   } catch (error) {
     problem = error.message;
     if ([401, 404].includes(error.status)) parts = [];
     if (error.status === 401 && key === localStorage.getItem(KEY)) {
-      localStorage.removeItem(KEY);
+      dropKey();
       byId("sign-in").hidden = false;
       byId("problem").textContent = key ? problem : "";
       forget();
@@ -54,18 +73,23 @@ async function poll() {
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   // A key has none of the quotes and spaces that mail and chat put around it.
-  localStorage.setItem(KEY, byId("key").value.match(/rp_\w+/)?.[0] ?? "none");
+  keepKey(byId("key").value.match(/rp_\w+/)?.[0] ?? "none");
   event.target.reset();
   event.target.hidden = true;
   refresh();
 });
 byId("sign-out").addEventListener("click", () => {
-  localStorage.removeItem(KEY);
+  dropKey();
   forget();
   location.replace("./");
+});
+document.querySelector("main").addEventListener("click", (event) => {
+  if (!event.target.dataset.path) return;
+  event.preventDefault();
+  save(event.target);
 });
 addEventListener("pagehide", forget);
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 // Another tab has signed in or out.
-addEventListener("storage", () => location.reload());
+addEventListener("storage", (event) => [KEY, null].includes(event.key) && location.reload());
 poll();

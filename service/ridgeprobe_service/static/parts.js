@@ -10,16 +10,30 @@ export class Refused extends Error {
   }
 }
 
-export async function call(path) {
+// The API reference finds the key under this name.
+const SWAGGER = "authorized";
+const PATIENCE_MS = 15_000;
+
+export function keepKey(value) {
+  localStorage.setItem(KEY, value);
+  localStorage.setItem(SWAGGER, JSON.stringify({ key: { name: "key", schema: { type: "http", scheme: "bearer" }, value } }));
+}
+
+export function dropKey() {
+  for (const name of [KEY, SWAGGER]) localStorage.removeItem(name);
+}
+
+export async function call(path, signal) {
   const key = localStorage.getItem(KEY);
   const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  const reply = await fetch(`v1/${path}`, { headers }).catch(() => null);
+  const reply = await fetch(`v1/${path}`, { headers, signal }).catch(() => null);
   if (reply?.ok) return reply;
   const silent = `The service at ${location.host} does not answer. This page will keep trying.`;
   throw new Refused((await reply?.json().catch(() => null))?.detail ?? silent, reply?.status);
 }
 
-export const get = async (path) => (await call(path)).json();
+export const get = async (path) => (await call(path, AbortSignal.timeout(PATIENCE_MS))).json();
+export const isLive = (job) => ["sampling", "learning"].includes(job.state);
 
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
@@ -55,7 +69,7 @@ export function update(shown, wanted) {
 const failures = new Map();
 
 export async function failuresOf(job) {
-  const told = `${job.runs.done} ${job.runs.failed} ${job.state}`;
+  const told = job.revision;
   if (failures.get(job.id)?.told !== told) {
     failures.set(job.id, { told, ...(await get(`jobs/${job.id}/failures`)) });
   }
@@ -72,7 +86,7 @@ export function progress(job, failing) {
   const counts = [
     [failed, "failed"],
     [failing.count - failed, "failed in some outputs"],
-    [leased, "running"],
+    [leased, isLive(job) ? "running" : "never told"],
     [observed, "made elsewhere"],
   ];
   const said = counts.filter(([count]) => count > 0).map((pair) => pair.join(" "));
@@ -87,4 +101,18 @@ export function reports(job) {
   const address = (id) => (localStorage.getItem(KEY) ? `?report=${id}` : `v1/models/${id}/report`);
   const link = ([output, id]) => html("a", { href: address(id) }, `Report on ${output}`);
   return html("div", { class: "reports" }, Object.entries(job.models).map(link));
+}
+
+// A plain link cannot carry the key, so `main.js` fetches the file.
+export const download = (path, file, words) => html("a", { href: `v1/${path}`, download: file, "data-path": path }, words);
+
+// A long name may break anywhere, and a number nowhere.
+const wrapping = (tag, text) => (/\S{17}/.test(text) ? "long" : tag === "td" && text.length <= 32 ? "short" : "");
+
+// Each of the `rows` is pairs of a heading and a cell. On a phone, a cell shows its own heading.
+export function table(rows) {
+  const cell = (tag, text, heading) => html(tag, { "data-heading": heading, class: wrapping(tag, text) }, text);
+  const head = html("thead", {}, html("tr", {}, rows[0].map(([heading]) => cell("th", heading, ""))));
+  const body = rows.map((row) => html("tr", {}, row.map(([heading, text]) => cell("td", text, heading))));
+  return html("table", { class: "figures" }, head, html("tbody", {}, body));
 }
