@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WORKERS ?= 2
 # uv only makes the installs quick; the versions come from the lock files.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
@@ -15,13 +16,13 @@ demo: .venv/installed
 	$(BIN)/ridgeprobe demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile -m 'not thorough'
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile -m 'not thorough'
 
 thorough: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile -m thorough
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile -m thorough
 
 quick: .venv/installed-dev
-	$(BIN)/pytest -n 2 -m quick
+	$(BIN)/pytest -n $(WORKERS) -m quick
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

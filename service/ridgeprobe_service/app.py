@@ -43,10 +43,11 @@ def _routes() -> FastAPI:
         title="ridgeprobe",
         version=__version__,
         description=DESCRIPTION,
+        docs_url=None,
         redoc_url=None,
+        # Like every address on the pages, this is relative: a proxy may add a prefix.
+        servers=[{"url": "."}],
         openapi_tags=[{"name": name} for name in ("jobs", "ask and tell", "models")],
-        # The pages' sign-in stores the key where this looks for it.
-        swagger_ui_parameters={"persistAuthorization": True},
         lifespan=_lifespan,
         telemetry=NO_TELEMETRY,
     )

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.running import learn
+from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, Learner, Model, Space, load
+from ridgeprobe.fitting.config import FULL
 from ridgeprobe.posterior.predictors import ScalarPredictor
 from tests.seams import test_domains, test_posteriors
 from tests.support import exports, jobs
@@ -102,3 +103,21 @@ def test_constants_that_single_precision_would_lose(small, offset, scale, tmp_pa
     model, points = Model(small.summary, predictor, small._diagnostics), np.eye(3) / 2
     values, _ = exports.run(model, points, tmp_path / "model.onnx")
     assert values == pytest.approx(model.predict(points), rel=0, abs=1e-9 * scale)
+
+
+@pytest.mark.full_fit
+def test_a_metric_learns_that_neighbours_act_together_and_is_exported(tmp_path, monkeypatch):
+    """The output is a sum of squares of running sums, as a feeder's losses are of its loads."""
+
+    def losses(x):
+        return np.sum(np.cumsum(x + 0.3, axis=1) ** 2, axis=1)
+
+    box, errors = Box([-1] * 24, [1] * 24), []
+    tests = box.draw(np.random.default_rng(5), 300)
+    for metric in (None, FULL.metric):
+        others = frozenset({"gaussian_process", "ridge_networks", "refined_ridge"})
+        monkeypatch.setattr(Learner, "_config", replace(FULL, metric=metric, without=others))
+        model = fitted(box, losses, 70).model
+        errors.append(nrmse(model.predict(tests), losses(tests)))
+    assert errors[1] < 0.5 * errors[0] and errors[1] < 2 * model.error.nrmse
+    assert_agrees(load(model.to_bytes()), tmp_path)

@@ -4,7 +4,8 @@ import time
 from pathlib import Path
 
 from fastapi import Request, Response
-from fastapi.responses import FileResponse
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import FileResponse, HTMLResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ridgeprobe_service import bodies
@@ -60,6 +61,19 @@ def metrics(call: Call) -> Response:
 def page() -> FileResponse:
     headers = {"Content-Security-Policy": PAGE_POLICY, "Cache-Control": "no-store"}
     return FileResponse(STATIC / "index.html", headers=headers)
+
+
+@router.get("/docs", include_in_schema=False)
+def reference() -> HTMLResponse:
+    """The pages' sign-in stores the key where ``persistAuthorization`` looks for it."""
+    return get_swagger_ui_html(
+        openapi_url="openapi.json",
+        title="ridgeprobe's API",
+        swagger_js_url="static-offline-docs/swagger-ui-bundle.js",
+        swagger_css_url="static-offline-docs/swagger-ui.css",
+        swagger_favicon_url="data:,",
+        swagger_ui_parameters={"persistAuthorization": True},
+    )
 
 
 def script(request: Request) -> FileResponse:
