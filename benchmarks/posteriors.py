@@ -36,7 +36,7 @@ def exact(make, data):
     """Sample the simulator's own posterior, by sequential Monte Carlo with many moves."""
     case, rng = make(), np.random.default_rng(0)
     particles = Particles(case.domain.distribution, partial(log_likelihoods, case, data), 2000, rng)
-    particles.temper(np.multiply, 0, 1, 12)
+    particles.temper(np.multiply, 0, 1, 30)
     particles.move(np.positive, 150, enough=0.05)
     points = particles.points
     mirrored = {problems.wall: points[:, ::-1], problems.twins: points[:, [1, 0, -1]]}

@@ -52,10 +52,12 @@ class CalibrationConfig(GoalConfig):
     final_particles: int = 2000
     many_inputs: int = 200
     moves: int = 3
-    final_moves: int = 10
+    final_moves: int = 30
     # Its particles then move so often at most, until they have this correlation with their start.
-    last_moves: int = 60
+    last_moves: int = 150
     independent: float = 0.2
+    # Where moves are dear, it makes down to this share of those.
+    least_effort: float = 0.15
     # The fit of the nearest runs answers out to this many times their span, or never if that is 0.
     local_range: float = 1.3
     # It is used if it finds this share of the other runs less likely than the best, by so many nats
@@ -122,7 +124,7 @@ class CalibrationGoal:
     def estimate(
         self, evidence: Evidence[Posterior], state: None, rng: Generator
     ) -> CalibrationEstimate:
-        config, experiments, final = self.config, self._experiments, evidence.final
+        config, experiments = self.config, self._experiments
         errors = [
             ReadingErrors(own, self._scaled, self._discrepancy, config.discrepancy)
             for own in experiments.readings.values()
@@ -134,21 +136,9 @@ class CalibrationGoal:
         run_logs = log_likelihoods(errors, of_runs)
         likelihood = self._likelihood(evidence, errors, of_runs, run_logs)
 
-        distribution = evidence.domain.distribution
-        more = final and distribution.dim < config.many_inputs
-        count = config.final_particles if more else config.particles
-        particles = Particles(distribution, likelihood.terms, count, rng)
-        prior, moves = particles.points, config.final_moves if final else config.moves
-        particles.temper(likelihood.logs, 0, config.run_precision, moves)
-        tempered = particles.points
-        particles.temper(likelihood.logs, config.run_precision, 1, moves)
-        particles.move(
-            partial(likelihood.logs, 1),
-            config.last_moves if final else 1,
-            enough=config.independent,
-        )
+        prior, tempered, particles = self._sampled(evidence, likelihood, rng)
 
-        listed = rng.permutation(count)[:LISTED_DRAWS]
+        listed = rng.permutation(len(prior))[:LISTED_DRAWS]
         samples, terms = particles.points[listed], particles.values[listed]
         explained = Explanation(experiments, likelihood, samples, terms, rng)
         predicted = Predictions(
@@ -220,6 +210,26 @@ class CalibrationGoal:
     @property
     def _every_setting(self) -> Matrix:
         return np.vstack([self._experiments.settings, self._experiments.predicted])
+
+    def _sampled(
+        self, evidence: Evidence[Posterior], likelihood: SurrogateLikelihood, rng: Generator
+    ) -> tuple[Matrix, Matrix, Particles]:
+        """Return draws from the prior and at the runs' precision, and the posterior's particles."""
+        config, distribution = self.config, evidence.domain.distribution
+        count, moves, last = config.particles, config.moves, 1
+        if evidence.final:
+            many = distribution.dim >= config.many_inputs
+            count = count if many else config.final_particles
+            # A move's cost grows with the experiments, and with very many inputs.
+            effort = max(0 if many else len(self._scaled) ** -0.5, config.least_effort)
+            moves, last = round(effort * config.final_moves), round(effort * config.last_moves)
+        particles = Particles(distribution, likelihood.terms, count, rng)
+        prior = particles.points
+        particles.temper(likelihood.logs, 0, config.run_precision, moves)
+        tempered = particles.points
+        particles.temper(likelihood.logs, config.run_precision, 1, moves)
+        particles.move(partial(likelihood.logs, 1), last, enough=config.independent)
+        return prior, tempered, particles
 
     def _harder(self, fits: FitPair, tempered: Matrix, samples: Matrix) -> float:
         """Runs go where the doubt is greatest. Return how much more they are expected to miss."""
