@@ -17,7 +17,7 @@ from ridgeprobe.errors import InvalidInput, JobFailed, ServiceError
 if TYPE_CHECKING:
     from ridgeprobe.model import Model
     from ridgeprobe.problem.questions import Answer
-    from ridgeprobe.problem.questions.calibration_answer import CalibrationAnswer, Prediction
+    from ridgeprobe.problem.questions.calibration_answer import CalibrationAnswer, RealPrediction
 
 NPY, NPZ = "application/x-npy", "application/x-npz"
 # More results than this go in several requests.
@@ -194,7 +194,7 @@ class RemoteJob:
         body = {"budget": budget} | {name: own for name, own in given.items() if own is not None}
         return Status(self._call("POST", "extend", body=body))
 
-    def predict_at(self, *conditions: Json) -> list["Prediction"]:
+    def predict_at(self, *conditions: Json) -> list["RealPrediction"]:
         """Have a calibration that is done predict under these conditions. It makes no run."""
         if (state := self.status().state) != "done":
             raise InvalidInput(f"the job is {state}: finish it first, or extend it with predict_at")

@@ -22,7 +22,7 @@ from ridgeprobe.problem.questions.calibration_answer import (
     Confounded,
     Discrepancy,
     LargestDiscrepancy,
-    Prediction,
+    RealPrediction,
 )
 from ridgeprobe.uq.discrepancy import Misfit
 from ridgeprobe.uq.likelihood import SurrogateLikelihood, by_output
@@ -210,7 +210,7 @@ def calibration_answer(
     evidence: Evidence[Posterior],
     explained: Explanation,
     prior: Matrix,
-    predictions: list[Prediction],
+    predictions: list[RealPrediction],
     discrepancy: bool,
     conflict: bool,
 ) -> CalibrationAnswer:

@@ -17,7 +17,7 @@ from ridgeprobe.posterior.posterior import Posterior
 from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.questions.calibration import in_words
-from ridgeprobe.problem.questions.calibration_answer import Band, Prediction
+from ridgeprobe.problem.questions.calibration_answer import Band, RealPrediction
 from ridgeprobe.uq.discrepancy import along_curve, scaled_settings
 from ridgeprobe.uq.likelihood import FitPair
 
@@ -51,7 +51,7 @@ class Predictions:
         self._others = self._unmeasured(evidence, config) if experiments.predict_at else {}
         numbers = scope.layout.width * len(experiments.predicted)
         self._samples = explained.samples[: max(DRAWN_NUMBERS // (numbers or 1), FEWEST_DRAWS)]
-        self.listed, self.shares = list[Prediction](), np.zeros(len(experiments.predicted))
+        self.listed, self.shares = list[RealPrediction](), np.zeros(len(experiments.predicted))
         for row, setting in enumerate(experiments.predicted):
             bands = {}
             for name, real, std in self._at(setting):
@@ -60,7 +60,7 @@ class Predictions:
                 doubt, least = np.mean(std**2), FINEST_BAND**2 * np.mean(real**2) + 1e-300
                 share = doubt / (doubt + real.var(axis=0).mean() + least)
                 self.shares[row] = max(self.shares[row], share)
-            self.listed.append(Prediction(conditions=experiments.predict_at[row], values=bands))
+            self.listed.append(RealPrediction(conditions=experiments.predict_at[row], values=bands))
 
     @property
     def warnings(self) -> Iterator[Notice]:

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
 from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.problem.questions.calibration import Conditions, in_words
-from ridgeprobe.problem.questions.calibration_answer import CalibrationAnswer, Prediction
+from ridgeprobe.problem.questions.calibration_answer import CalibrationAnswer, RealPrediction
 from ridgeprobe.report.style import (
     BAND,
     BLUE,
@@ -225,7 +225,7 @@ def _pair(samples: Matrix, names: Sequence[str], axes: Axes, model: Fitted, *_: 
 
 
 def _predicted(
-    name: str, axis: str | None, predictions: Sequence[Prediction], axes: Axes, *_: object
+    name: str, axis: str | None, predictions: Sequence[RealPrediction], axes: Axes, *_: object
 ) -> None:
     conditions = [each.conditions for each in predictions]
     bands = [each.values[name] for each in predictions]
@@ -297,7 +297,9 @@ def _of_data(output: _Output, gaps: bool) -> Iterator[Offer]:
             yield True, title, "The real system less the simulator, where it was measured.", draw
 
 
-def _of_predictions(predictions: Sequence[Prediction], legend: dict[str, Any]) -> Iterator[Offer]:
+def _of_predictions(
+    predictions: Sequence[RealPrediction], legend: dict[str, Any]
+) -> Iterator[Offer]:
     caption = "The real system without measurement noise, with its 95% band."
     for name in predictions[0].values:
         title, axis = f"The prediction of {name}", _axis(name, legend)

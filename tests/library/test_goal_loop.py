@@ -53,6 +53,7 @@ def test_wild_values_that_hide_each_other_at_first_are_found_later():
 
 def test_one_wrong_curve_does_not_move_a_posterior():
     goal = {"kind": "calibration", "data": {"y": {"values": [0.3, 0.6, 0.9], "std": 0.02}}}
+    goal["discrepancy"] = False
     f, outputs = spoilt(lambda x: x[:, [0]] * [1, 2, 3], 9, 60), [Curve(name="y", size=3)]
     answer = learn(f, Box([0], [1]), 60, goal=goal, outputs=outputs, seed=0)[0].answer
     assert answer.converged and answer.mean == pytest.approx([0.3], abs=0.001)
@@ -114,6 +115,7 @@ def test_an_optimum_builds_on_a_base(base):
 
 def test_a_calibration_builds_on_a_base(base):
     goal = {"kind": "calibration", "data": {"y": {"values": 3.2, "std": 0.1}}}
+    goal["discrepancy"] = False
     misses = []
     for given in (None, base):
         answer = learn(lambda x: 2 * wavy(x), base.domain, 20, goal=goal, base=given, seed=0)[
@@ -132,6 +134,7 @@ def test_priors_over_decades_give_the_exact_width_in_few_runs():
     data = f(true[None])[0]
     space = Space([Input("loguniform", lower=a, upper=b) for a, b in ((1e2, 1e6), (0.01, 10))])
     goal = {"kind": "calibration", "data": {"y": {"values": data, "std": 0.1 * data}}}
+    goal["discrepancy"] = False
     learner, runs = learn(f, space, 80, goal=goal, outputs=[Curve(name="y", size=11)], seed=0)
     # In logarithms it is a straight line through points that are each good to 0.1.
     design = np.column_stack([np.ones(11), times]) / 0.1

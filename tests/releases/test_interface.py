@@ -13,6 +13,9 @@ RELEASES = pytest.mark.parametrize(
 )
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
+# A reply has these only as its job's own goal, so it gives whatever the request gave.
+ECHOED = {"Calibration", "Measurement"}
+
 
 def broken_calls(old, new):
     """Yield how a call that fitted the ``old`` parameters may not fit the ``new``."""
@@ -85,7 +88,7 @@ def test_every_route_and_field_remains_and_no_request_needs_more(release):
         was, now = (spec["components"]["schemas"][name] for spec in (old, new))
         assert set(now.get("required", ())) <= set(was.get("required", ())), name
         # A request may come to need less, but a reply may not come to give less.
-        if name not in replied:
+        if name not in replied - ECHOED:
             was.pop("required", None)
     assert list(broken_fields(old, new)) == []
 

@@ -74,6 +74,6 @@ def test_runs_that_it_did_not_place_cannot_settle_it(goal):
         assert {len(point) for point in answer.points()} <= {3}
         page = decision.models[0].report()
         for rows in answer.tables(["x0", "x1", "x2"]):
-            assert all(f"<td>{cell}</td>" in page for row in rows for cell in row.values())
+            assert all(f">{cell}</td>" in page for row in rows for cell in row.values())
     else:
         assert goal["kind"] == "accuracy"

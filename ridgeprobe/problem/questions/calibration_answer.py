@@ -38,7 +38,7 @@ class Band(BaseModel):
     at: list[float] | None = Field(None, description="A curve's axis, if it has one.")
 
 
-class Prediction(BaseModel):
+class RealPrediction(BaseModel):
     conditions: Conditions
     values: dict[str, Band]
 
@@ -67,7 +67,7 @@ class CalibrationAnswer(BaseAnswer):
         {}, description="By output, unless it was ruled out."
     )
     confounded: list[Confounded] = Field([], description="The most correlated pair first.")
-    predictions: list[Prediction] = Field([], description="One for each of `predict_at`.")
+    predictions: list[RealPrediction] = Field([], description="One for each of `predict_at`.")
 
     def parameters(self, inputs: Sequence[str]) -> list[int]:
         """Return the places of the calibrated inputs, from the most narrowed."""
