@@ -45,6 +45,7 @@ class Status(Reply):
     revision: int
     state: Literal["sampling", "learning", "done", "failed", "cancelled"]
     phase: str
+    finishing: bool
     inputs: int
     budget: int
     runs: Counts

@@ -59,7 +59,6 @@ def _along(answer: ParetoAnswer, place: int, axes: Axes, model: Fitted, _: Diagn
     first = next(iter(answer.reference))
     values = [each.point[place] for each in answer.front]
     if levels := model.domain.coding.levels.get(place):
-        values = list(map(list(levels).index, values))
         axes.set_yticks(range(len(levels)), labels(list(map(str, levels))))
     axes.scatter(_figures(answer, first)[0], values, s=14, color=RED, lw=0)
     axes.set(xlabel=label(first), ylabel=label(model.domain.labels[place]))

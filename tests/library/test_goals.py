@@ -39,7 +39,7 @@ def test_two_failing_regions_are_found_and_a_settled_job_ends_early():
     drawn = learner._runs().ids(CHECK, PAD)
     assert model.answer == answer and model.error.runs == len(drawn) < runs / 2
     page = model.report()
-    assert page.index(answer.text) < page.index('id="verdict"') < page.index("The limit state")
+    assert page.index(answer.text) < page.index("The limit state") < page.index('id="verdict"')
 
 
 def test_a_simulator_too_rough_to_settle_says_so():
