@@ -37,7 +37,7 @@ def _parts(model: Fitted, diagnostics: Diagnostics) -> tuple[Predictor, CurveDia
     return model._posterior.predictor, diagnostics.curves
 
 
-def abscissa(axes: Axes, model: Fitted) -> Vector:
+def _abscissa(axes: Axes, model: Fitted) -> Vector:
     axis = model.summary.curve and model.summary.curve.axis
     values = np.array(axis.values) if axis else np.arange(model.size or 1, dtype=float)
     along_axis(axes, axis.name if axis else "entry", values)
@@ -72,7 +72,7 @@ def _runs(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
         rows = np.vstack([predictor.offset, found.runs[:5]])
         _images(axes, model, rows, ["mean", *["a run"] * (len(rows) - 1)], "viridis")
         return
-    axes.plot(along := abscissa(axes, model), found.runs.T, color=GREY, lw=0.6, alpha=0.5)
+    axes.plot(along := _abscissa(axes, model), found.runs.T, color=GREY, lw=0.6, alpha=0.5)
     axes.plot(along, predictor.offset, color=BLUE, lw=2)
 
 
@@ -82,7 +82,7 @@ def _held_out(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
         titles = [*CASES, *["predicted"] * 3]
         _images(axes, model, np.vstack([found.held_out, found.predicted]), titles, "viridis")
         return
-    along = abscissa(axes, model)
+    along = _abscissa(axes, model)
     cases = zip(found.held_out, found.predicted, found.std, strict=True)
     for (actual, mean, std), name, colour in zip(cases, CASES, (BLUE, ORANGE, RED), strict=True):
         axes.fill_between(
@@ -98,7 +98,7 @@ def _error(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
     if _is_field(model):
         _images(axes, model, found.rmse[None], ["held-out RMSE"], "magma")
         return
-    axes.plot(along := abscissa(axes, model), found.spread, color=GREY, label="standard deviation")
+    axes.plot(along := _abscissa(axes, model), found.spread, color=GREY, label="standard deviation")
     axes.plot(along, found.rmse, color=RED, label="held-out RMSE")
     # A good model's error would be a line along the floor.
     if 0 < FAINT_ERROR * found.rmse.max() < found.spread.max():
@@ -115,7 +115,7 @@ def _modes(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
     if _is_field(model):
         _images(axes, model, rows, names, "RdBu_r")
         return
-    axes.plot(abscissa(axes, model), rows.T, lw=1.3, label=names if len(rows) > 1 else names[0])
+    axes.plot(_abscissa(axes, model), rows.T, lw=1.3, label=names if len(rows) > 1 else names[0])
     axes.set_ylabel("weight")
     legend_above(axes)
 
@@ -130,7 +130,7 @@ def _where(axes: Axes, model: Fitted, _: Diagnostics) -> None:
         _images(axes, model, totals, names, "Blues")
         return
     for name, row in zip(names, totals, strict=True):
-        axes.plot(abscissa(axes, model)[entries], row, lw=1.3, label=f"\u200b{name}")
+        axes.plot(_abscissa(axes, model)[entries], row, lw=1.3, label=f"\u200b{name}")
     axes.set(ylabel="total Sobol index", ylim=(0, None))
     legend_above(axes, 3)
 

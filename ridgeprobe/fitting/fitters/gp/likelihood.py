@@ -45,8 +45,7 @@ class MarginalLikelihood:
     def __call__(self, raw: Vector) -> tuple[float, Vector]:
         stencil, runs = self.stencil, self.stencil.runs
         kernel, noises = self.prior.unpack(raw)
-        metric = self.prior.metric(raw)
-        points = stencil.points @ metric[0] if metric else stencil.points
+        points, pull_back_metric = self._under_metric(raw)
         warped, slopes = warp_inputs(points, kernel.input_warps)
         output_warp, d_output_warp = stencil.output_warp(raw[-1:])
         readings = stencil.warped(output_warp)
@@ -67,8 +66,8 @@ class MarginalLikelihood:
         by_point = sum(gradient["points"] for gradient in by_term)
         moves = warp_sensitivity(points, kernel.input_warps, warped, slopes)
         by["input_warps"] = np.sum(by_point * moves, axis=0)
-        if metric:
-            by["metric"] = metric[1](stencil.points.T @ (by_point * slopes))
+        if pull_back_metric:
+            by["metric"] = pull_back_metric(stencil.points.T @ (by_point * slopes))
         by["noises"] = noises * np.array([np.sum(of_runs / stencil.counts), of_slopes.sum()]) / 2
         by_known_noise = -of_runs @ (readings.noise_std**2 * readings.d_log_stretch[:runs])
         by["output_warp"] = d_output_warp * (
@@ -86,9 +85,7 @@ class MarginalLikelihood:
         """
         stencil = self.stencil
         kernel, noises = self.prior.unpack(raw)
-        metric = self.prior.metric(raw)
-        points = stencil.points @ metric[0] if metric else stencil.points
-        warped = warp_inputs(points, kernel.input_warps)[0]
+        warped = warp_inputs(self._under_metric(raw)[0], kernel.input_warps)[0]
         output_warp = stencil.output_warp(raw[-1:])[0]
         readings = stencil.warped(output_warp)
         while (factor := self._factorise(kernel.between(warped, warped), noises, readings)) is None:
@@ -107,6 +104,13 @@ class MarginalLikelihood:
             noises=self._run_noises(noises, readings),
         )
         return gp, factor, weights
+
+    def _under_metric(self, raw: Vector) -> tuple[Matrix, Callable[[Matrix], Vector] | None]:
+        """Return the points times any metric, and what turns a gradient in that into a raw one."""
+        if (metric := self.prior.metric(raw)) is None:
+            return self.stencil.points, None
+        matrix, pull_back = metric
+        return self.stencil.points @ matrix, pull_back
 
     def _run_noises(self, noises: Vector, readings: WarpedReadings) -> Vector:
         return np.asarray(noises[0] / self.stencil.counts + readings.noise_std**2)
