@@ -16,7 +16,6 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import (
     curves,
-    goals,
     held_out,
     optima,
     posterior_problems,
@@ -28,7 +27,7 @@ from benchmarks import (
     trials,
 )
 from benchmarks.compare import design, setting
-from benchmarks.running import Ledger, markdown, nrmse, seeded_parser
+from benchmarks.running import Ledger, markdown, nrmse, seeded_parser, timed_answer
 from ridgeprobe import Learner, Space
 from ridgeprobe.acquisition.trust_region import TrustRegionConfig
 from ridgeprobe.fitting.config import FULL
@@ -116,7 +115,7 @@ def optimum(name, seed):
 
 
 def probability(make, seed):
-    answer, _ = goals.ours(case := make(), seed, goal={"kind": "probability", "below": 0})
+    answer, _ = timed_answer(case := make(), seed, goal={"kind": "probability", "below": 0})
     error = abs(np.log(max(answer.probability, 1e-30) / case.truth))
     return {"error": max(error, LEAST_LOG_ERROR), "runs": answer.runs}
 

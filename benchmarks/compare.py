@@ -13,6 +13,8 @@ from benchmarks.running import RESULTS, Ledger, learn, markdown, nrmse, seeded_p
 from ridgeprobe import Box
 
 OURS, TEST_POINTS = "ridgeprobe", 500
+# From so many runs a peer takes minutes, and its error varies little: it gets only one seed.
+SLOW_RUNS = 900
 BUDGETS = {
     simulators.wing: (50, 150),
     simulators.welch: (100, 300),
@@ -141,7 +143,7 @@ def main():
             for method in arguments.methods:
                 peer, largest = peers.PEERS.get(method, (None, np.inf))
                 run = partial(run_peer, peer) if peer else run_ours
-                if runs**2 * dim <= largest:
+                if runs**2 * dim <= largest and not (peer and seed and runs >= SLOW_RUNS):
                     with threadpool_limits(1):
                         ledger.measure(key | {"method": method}, partial(run, make, runs, seed))
     if OURS in arguments.methods:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
-from benchmarks import goals, peers
+from benchmarks import optimisers, peers
 from benchmarks.optimum_problems import HELD_OUT, PROBLEMS
 from benchmarks.running import RESULTS, Ledger, markdown, seeded_parser
 
@@ -40,17 +40,17 @@ def cma_es(case, seed):
 
 
 def by_scipy(method, case, _):
-    goals.scipy_optimum(case, method)
+    optimisers.scipy_optimum(case, method)
 
 
 # Each method, and the most inputs at which it is run.
 METHODS = {
-    OURS: (goals.our_optimum, np.inf),
+    OURS: (optimisers.our_optimum, np.inf),
     "COBYQA": (partial(by_scipy, "cobyqa"), 100),
     "COBYLA": (partial(by_scipy, "cobyla"), 100),
     "SLSQP": (partial(by_scipy, "slsqp"), np.inf),
     "CMA-ES": (cma_es, np.inf),
-    "BoTorch": (partial(peers.fit, goals.botorch_optimum), 20 if find_spec("botorch") else 0),
+    "BoTorch": (partial(peers.fit, optimisers.botorch_optimum), 20 if find_spec("botorch") else 0),
 }
 
 

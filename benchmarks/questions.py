@@ -129,4 +129,3 @@ def spring():
 
 
 PROBABILITIES = (four_branches, exponential_sum, curved_ridge, oscillator)
-OPTIMA = (airfoil, dispatch, spring)

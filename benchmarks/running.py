@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import time
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +22,21 @@ def learn(f, domain, budget, **options):
         learner.tell(ids, f(points))
         runs += len(ids)
     return learner, runs
+
+
+def timed_answer(case, seed, **options):
+    """Return the answer, with its runs, and the seconds of the slowest round before the last."""
+    learner, spans = Learner(case.domain, case.budget, seed=seed, **options), []
+    while True:
+        start = time.process_time()
+        if learner.done:
+            return learner.answer, {
+                "runs": learner.answer.runs,
+                "round": max(spans),
+            }
+        spans.append(time.process_time() - start)
+        ids, points = learner.ask()
+        learner.tell(ids, case.f(points))
 
 
 def nrmse(predicted, true):

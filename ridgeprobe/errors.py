@@ -2,7 +2,7 @@
 
 
 class RidgeprobeError(Exception):
-    """The base of every error that ridgeprobe raises on purpose."""
+    """The base of ridgeprobe's own errors. A bad domain raises pydantic's, a ``ValueError``."""
 
 
 class InvalidInput(RidgeprobeError, ValueError):

@@ -1,10 +1,10 @@
 """A job's goal, as options state it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -21,7 +21,7 @@ CHOSEN = "chosen inputs"
 
 
 @dataclass(frozen=True)
-class Flags:
+class QuestionFlags:
     above: Sequence[str] | None
     below: Sequence[str] | None
     probability: Sequence[str] | None
@@ -37,11 +37,16 @@ class Flags:
     relative: bool
     no_discrepancy: bool
     predict_at: Sequence[str] | None
-    stated: Sequence[str] | None
+    goal: Sequence[str] | None
 
-    def goal(self, signature: Signature, reading: Reading) -> dict[str, Any] | None:
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> Self:
+        """Pick them out of all of a command's options, which have the same names."""
+        return cls(**{name: options[name] for name in cls.__annotations__})
+
+    def question(self, signature: Signature, reading: Reading) -> dict[str, Any] | None:
         objectives = [*(self.minimize or ()), *(self.maximize or ())]
-        single = [self.above, self.below, self.probability, self.stated]
+        single = [self.above, self.below, self.probability, self.goal]
         several = [objectives, self.match, self.estimate]
         if sum(len(each or ()) for each in single) + sum(map(bool, several)) > 1:
             raise InvalidInput(
@@ -63,8 +68,8 @@ class Flags:
         }
         for flag in (flag for flag, given in matching.items() if given and not self.match):
             raise InvalidInput(f"{flag} needs --match")
-        if self.stated:
-            return _from_json(self.stated[0])
+        if self.goal:
+            return _from_json(self.goal[0])
         if self.estimate:
             return statistics_goal(self.estimate, self.within, self.crashes)
         if self.probability:
@@ -130,13 +135,13 @@ def _from_json(text: str) -> dict[str, Any]:
         raise InvalidInput(f"--goal: give a JSON object with a `kind`. {cause}") from None
 
 
-def with_goal(fields: dict[str, Any], flags: Flags, reading: Reading) -> dict[str, Any]:
+def with_goal(fields: dict[str, Any], flags: QuestionFlags, reading: Reading) -> dict[str, Any]:
     outputs = [
         y if isinstance(y, str | dict) else y.model_dump() for y in fields.get("outputs") or ()
     ]
     labels, levels = fields["domain"].labels, fields["domain"].coding.levels
     domain = {"inputs": [{"name": name, "levels": levels.get(n)} for n, name in enumerate(labels)]}
-    goal = flags.goal(Signature.of({"domain": domain, "outputs": outputs}), reading)
+    goal = flags.question(Signature.of({"domain": domain, "outputs": outputs}), reading)
     fields = dict(fields)
     if (chosen := fields.pop(CHOSEN, None)) and goal and goal.get("kind") in ("optimum", "pareto"):
         goal = {"over": chosen} | goal

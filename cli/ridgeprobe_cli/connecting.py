@@ -30,6 +30,7 @@ def _host(data: Path, working: bool, pipe: Connection) -> None:
     lead_own_group()
     try:
         from ridgeprobe_cli import hosting
+        from ridgeprobe_store.keys import owner_of
         from ridgeprobe_store.processes import follow_parent
     except ModuleNotFoundError as error:
         pipe.send(f"give --server, or else {needs_whole(error)}")
@@ -38,12 +39,15 @@ def _host(data: Path, working: bool, pipe: Connection) -> None:
     follow_parent()
     try:
         settings = hosting.settings_with(data=data, log_level="warning")
-        with hosting.database_of(settings):
+        with hosting.database_of(settings) as database:
+            # The user's key may be for another service, and then means nothing here.
+            key = os.environ.get("RIDGEPROBE_KEY", "")
+            key = key if owner_of(database, key) else ""
             listener = hosting.listen("127.0.0.1", 0)
     except (RidgeprobeError, OSError) as error:
         pipe.send(str(error))
         return
-    pipe.send(listener.getsockname()[1])
+    pipe.send((listener.getsockname()[1], key))
     hosting.host(settings, listener, working)
 
 
@@ -67,10 +71,11 @@ def connected(server: str | None, data: Path | None, working: bool = False) -> I
     child.start()
     try:
         theirs.close()
-        if isinstance(port := ours.recv(), str):
-            raise RidgeprobeError(port)
+        if isinstance(started := ours.recv(), str):
+            raise RidgeprobeError(started)
+        port, key = started
         url = f"http://127.0.0.1:{port}"
-        with Client(url, journal=directory / "journal", patience=OWN_PATIENCE) as client:
+        with Client(url, key, journal=directory / "journal", patience=OWN_PATIENCE) as client:
             yield client
     except ServiceError as error:
         if error.status == 404:

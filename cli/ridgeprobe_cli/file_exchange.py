@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import compress, takewhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from ridgeprobe.client.jobs import RemoteJob
 from ridgeprobe.client.transport import Json
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.spec import Spec
+from ridgeprobe.tables.opening import opened
 from ridgeprobe.tables.table import Reading
+from ridgeprobe_cli.printing import show_rows
 from ridgeprobe_cli.tables.results import compare, read_told, write_points
 
 log = logging.getLogger("ridgeprobe")
@@ -66,6 +69,16 @@ def check_spent(job: RemoteJob, path: Path, spec: Spec) -> None:
         if {run["id"] for run in runs if run["values"]}.issuperset(told.ids):
             return
     raise InvalidInput(f"{path} may hold runs that are not stored: tell it, or name a new file")
+
+
+def write_answer(job: RemoteJob, path: Path, rows: Sequence[Sequence[Any]]) -> None:
+    """Write an answer's ``rows``, if need be over an earlier answer with the same header."""
+    same = False
+    with suppress(InvalidInput, OSError), opened(path, Reading(quiet=True), ()) as table:
+        same = table.header == list(rows[0])
+    if not same:
+        check_spent(job, path, spec_of(job.status()))
+    show_rows(rows, path)
 
 
 def tell(job: RemoteJob, path: Path, reading: Reading, ignored: Sequence[str]) -> Json:

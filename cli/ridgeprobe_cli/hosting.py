@@ -8,6 +8,7 @@ import structlog
 from pydantic import ValidationError
 
 from ridgeprobe.base.fields import explain
+from ridgeprobe.base.system import is_loopback
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe_store import keys
 from ridgeprobe_store.database import Database
@@ -52,8 +53,6 @@ def url_of(listener: socket.socket) -> str:
 
 def secured(settings: Settings, host: str) -> Settings:
     """Require keys beyond loopback, and refuse to start there before one exists."""
-    from ridgeprobe_service.gate import is_loopback
-
     if is_loopback(host) and not settings.require_keys:
         return settings
     with database_of(settings) as database:

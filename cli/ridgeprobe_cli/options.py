@@ -12,15 +12,15 @@ Server = Annotated[
     Option(
         envvar="RIDGEPROBE_SERVER",
         metavar="URL",
-        help="A running service; its key is read from RIDGEPROBE_KEY. Without it, the command "
-        "starts its own on --data.",
+        help="A running service, whose key is read from RIDGEPROBE_KEY. Without it, the command "
+        "works on this machine.",
     ),
 ]
 Data = Annotated[
     Path | None,
     Option(
         file_okay=False,
-        help="Where jobs are kept, without --server: RIDGEPROBE_DATA, or ./.ridgeprobe.",
+        help="The folder of this machine's jobs: RIDGEPROBE_DATA, or ./.ridgeprobe.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
@@ -87,11 +87,15 @@ Above = Annotated[
     Option(metavar="[OUTPUT=]X", help="Find the probability that the output is above X."),
 ]
 Below = Annotated[
-    list[str] | None, Option(metavar="[OUTPUT=]X", help="The same, that it is below X.")
+    list[str] | None,
+    Option(metavar="[OUTPUT=]X", help="Find the probability that the output is below X."),
 ]
 Probability = Annotated[
     list[str] | None,
-    Option(metavar="EVENT", help="The same, of such as 'stress > 270 or max(T) > 900'."),
+    Option(
+        metavar="EVENT",
+        help="Find the probability of an event, such as 'stress > 270 or max(T) > 900'.",
+    ),
 ]
 Estimate = Annotated[
     list[str] | None,
@@ -109,7 +113,7 @@ Minimize = Annotated[
     ),
 ]
 Maximize = Annotated[
-    list[str] | None, Option(metavar="OBJECTIVE", help="The same, with its greatest.")
+    list[str] | None, Option(metavar="OBJECTIVE", help="Find its greatest value instead.")
 ]
 SubjectTo = Annotated[
     list[str] | None, Option(metavar="LIMIT", help="Such as 'lift >= 0.9'; repeatable.")

@@ -44,15 +44,16 @@ def fields(rows: Sequence[tuple[str, object]]) -> str:
 def job_fields(status: Mapping[str, Any]) -> str:
     runs, live = status["runs"], status["state"] in ("sampling", "learning")
     counts = [f"{runs[kind]} {kind}" for kind in ("failed", "leased", "waiting") if runs[kind]]
-    early = status["state"] == "done" and runs["done"] + runs["failed"] < status["budget"]
-    unspent = ", not all needed; `extend` asks for more" * early
+    spent = runs["done"] + runs["failed"] - runs["observed"]
+    early = status["state"] == "done" and spent < status["budget"]
+    unspent = ", not all needed; `extend` asks for more" if early else ""
     rows = [
         ("job", status["id"]),
         ("name", status["name"] or ""),
         ("state", f"{status['state']} ({status['phase']})" if live else status["state"]),
         ("runs", ", ".join([f"{runs['done']} done", *counts])),
         ("budget", f"{status['budget'] or ''}{unspent}"),
-        ("answer", status.get("answer") or ""),
+        ("answer", status["answer"] or ""),
         *(("warning", warning["message"]) for warning in status["warnings"]),
         ("error", status["error"]["message"] if status["error"] else ""),
     ]
@@ -134,11 +135,11 @@ def show_job(
             path.write_text(model.report(), encoding="utf-8")
     if json:
         summaries = {name: model.summary.model_dump(mode="json") for name, model in models.items()}
-        whole = {"answer_in_full": job.answer().model_dump()} if status.get("answer") else {}
+        whole = {"answer_in_full": job.answer().model_dump()} if status["answer"] else {}
         echo(as_json(status | {"summaries": summaries} | whole))
         return
     parts = list(map(model_fields, models.values()))
-    if status.get("answer"):
+    if status["answer"]:
         from ridgeprobe_cli.answers import described
 
         parts = [described(job.answer(), job._signature().inputs)]

@@ -18,7 +18,7 @@ from ridgeprobe_cli.connecting import data_directory
 
 
 @dataclass(frozen=True)
-class Flags:
+class SimulatorFlags:
     python: str | None
     program: str | None
     words: Sequence[str] | None
@@ -35,7 +35,7 @@ class Flags:
 
 
 @contextmanager
-def started(flags: Flags, data: Path | None) -> Iterator[Simulator]:
+def started(flags: SimulatorFlags, data: Path | None) -> Iterator[Simulator]:
     simulator = _build(flags, data)
     try:
         yield simulator
@@ -43,7 +43,7 @@ def started(flags: Flags, data: Path | None) -> Iterator[Simulator]:
         simulator.stop()
 
 
-def _build(flags: Flags, data: Path | None) -> Simulator:
+def _build(flags: SimulatorFlags, data: Path | None) -> Simulator:
     if sum(map(bool, (flags.python, flags.program, flags.umbridge))) != 1:
         raise InvalidInput(
             "give one of --python, --command and --umbridge; to make the runs yourself, "
@@ -64,8 +64,10 @@ def _build(flags: Flags, data: Path | None) -> Simulator:
             flags.dakota_format or "standard",
         )
     files = flags.templates, flags.copies, flags.result, flags.dakota, flags.dakota_format
-    if flags.words or any(files):
-        raise InvalidInput("arguments, --template, --copy, --result and --dakota need --command")
+    if flags.words or flags.keep or any(files):
+        raise InvalidInput(
+            "arguments, --template, --copy, --result, --keep and --dakota need --command"
+        )
     if flags.python:
         return Isolated(flags.python, flags.timeout)
     try:

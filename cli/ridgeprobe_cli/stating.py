@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 from ridgeprobe.base.fields import validated
 from ridgeprobe.client.http import Client
 from ridgeprobe.errors import InvalidInput, ServiceError
+from ridgeprobe.problem.ball import Ball
 from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.space.shorthand import correlation
 from ridgeprobe.problem.space.space import Space
@@ -75,9 +76,18 @@ def read_job(path: Path, reading: Reading, ties: Ties) -> dict[str, Any]:
             domain: AnyDomain = validated(Space, stated | measure)
         else:
             domain = validated(lambda: TypeAdapter(AnyDomain).validate_python(stated), {})
+        _check_fields(fields)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{path}: {error}") from None
     return fields | {"domain": ties.applied(domain)}
+
+
+def _check_fields(fields: dict[str, Any]) -> None:
+    """The service checks them all. These would do harm before they reached it."""
+    for name in fields.keys() - {*Spec.model_fields, "observations"}:
+        raise InvalidInput(f"{name}: unknown field: remove it, or check its spelling")
+    if "outputs" in fields:
+        validated(Spec, {"domain": Ball(1), "budget": 1, "outputs": fields["outputs"]})
 
 
 def _refuse_strays(inputs: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ from scipy import optimize
 
 from ridgeprobe.acquisition.optimiser import linear_constraints_on
 from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
+from ridgeprobe.base.measures import robust_std
 from ridgeprobe.problem.domain import Domain
 
 # Maps a point to its cost, and after that to the excess over each limit.
@@ -61,7 +62,7 @@ def best_design(
 
 
 def _spread(values: Vector) -> float:
-    return float(np.ptp(np.quantile(values, [0.16, 0.84])) / 2 or 1) if len(values) else 1.0
+    return float(robust_std(values) or 1) if len(values) else 1.0
 
 
 def _defined(scaled: Array) -> Array:

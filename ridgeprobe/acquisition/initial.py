@@ -97,7 +97,7 @@ class InitialDesign:
         count = (
             in_full_slots(max(lacking, checks) + checks, view.spec.parallelism, job.left) - checks
         )
-        asks = sample_of_domain(job, count, self.sampled_share)
+        asks = sample_of_domain(job, count, rng, self.sampled_share)
         if not count and self.label not in view.runs.by_label:
             count = min(self.least_placed, job.left // 4)
         if self.placement and (rest := count - count_of(asks)):
@@ -133,7 +133,7 @@ def uniform_runs(
     return [(label, job.view.dense(points))]
 
 
-def sample_of_domain(job: JobContext, most: int, share: float = 1) -> list[Ask]:
+def sample_of_domain(job: JobContext, most: int, rng: Generator, share: float = 1) -> list[Ask]:
     """Return this ``share`` of ``most`` draws, or more if the models' stated error needs them."""
     count = min(max(FEW_HELD_OUT - int(job.pool.sampled.sum()), round(share * most)), most)
-    return with_every_level(job.view, uniform_runs(job, count, job.round_rng()))
+    return with_every_level(job.view, uniform_runs(job, count, rng))

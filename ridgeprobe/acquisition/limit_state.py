@@ -10,7 +10,9 @@ from ridgeprobe.problem.domain import FAR_SCORE, NormalSpace
 
 # The runs of a round are picked from about this many points, whose covariance is taken in full.
 CANDIDATES = 700
-# So many of those are slid along their rays, by these factors and then by so many bisections.
+# With noise, the latest so many runs may be picked again.
+REPLICABLE = 150
+# So many candidates are slid along their rays, by these factors and then by so many bisections.
 SLID, FACTORS, BISECTIONS = 150, np.geomspace(0.5, 6, 14), 8
 
 

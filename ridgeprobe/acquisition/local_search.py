@@ -13,7 +13,7 @@ from numpy.random import Generator
 from scipy import optimize
 
 from ridgeprobe.acquisition.optimiser import linear_constraints_on
-from ridgeprobe.acquisition.quantities import Searchable
+from ridgeprobe.acquisition.quantities import Searchable, beyond
 from ridgeprobe.acquisition.trust_region import SAME_POINT
 from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
@@ -46,7 +46,7 @@ class LocalConfig:
     adaptation: float = 0.3
     power: float = 0.5
     least_curvature: float = 0.05
-    # A round's first run is the step itself. The others lie this share of its length beside it.
+    # A round's runs, but for the step itself, lie this share of the step's length beside it.
     beside: float = 0.4
     # A step is kept so many deviations inside each limit, and at least this share of the limited
     # output's range over the region: steps that are exact would otherwise land just beyond it.
@@ -109,7 +109,7 @@ class LocalProblem:
     known: Mapping[int, Searchable]
 
     def beyond(self, values: Array) -> Array:
-        return np.asarray(np.maximum(self.limits[0] - values, values - self.limits[1]).clip(0))
+        return beyond(values, self.limits)
 
     def centre(self, prices: Vector | None) -> int:
         """A run that is a little beyond a limit may be nearer the optimum than any within it."""
@@ -123,7 +123,7 @@ class LocalSearch:
     def __init__(
         self, problem: LocalProblem, region: LocalRegion, chose: bool, config: LocalConfig
     ) -> None:
-        """The ``region`` is the last round's, and ``chose`` says whether its runs were made."""
+        """The ``region`` is the last round's. ``chose`` says whether polynomials chose its runs."""
         row, points, values = problem.centre(region.prices), problem.points, problem.values
         self._problem, self._config = problem, config
         self._region = region = region.moved(points, row, chose, config)

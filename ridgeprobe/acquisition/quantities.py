@@ -122,3 +122,9 @@ class Quantity:
             moved[:, domain.free[axis]] += STEP * stretch[:, axis]
             slopes[:, axis] = (evaluate(self.term, moved, values)[:, 0] - mean) / STEP
         return slopes
+
+
+def beyond(values: Array, limits: Matrix, margins: Array | float = 0.0) -> Array:
+    """Return how far each value is past its column's (2, m) ``limits``, drawn in by ``margins``."""
+    lower, upper = limits
+    return np.asarray((np.maximum(lower - values, values - upper) + margins).clip(0))

@@ -14,6 +14,7 @@ import numpy as np
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Array, Indices
+from ridgeprobe.base.fields import listed
 from ridgeprobe.errors import InvalidInput
 
 # What pandas, Polars and NumPy call columns that nobody has named.
@@ -92,7 +93,7 @@ def matched(labels: list[Any], axis: Axis, field: str, keyed: bool = False) -> l
         missing = next((n for n, each in zip(axis.names, wanted, strict=True) if not each), None)
         raise InvalidInput(
             f"{field}: nothing is labelled {missing or axis.names[0]!r}; the labels are "
-            f"{', '.join(map(repr, labels[:8]))}{', …' * (len(labels) > 8)}. Correct them, or "
+            f"{listed(map(repr, labels))}. Correct them, or "
             "pass a plain array in the right order"
         )
     return None
@@ -106,7 +107,7 @@ def check_order(labels: Sequence[Any], field: str) -> None:
         first = min(numbers)
         if numbers != sorted(numbers) == list(range(first, first + len(numbers))) and first < 2:
             raise InvalidInput(
-                f"{field}: the columns are numbered {', '.join(map(str, labels[:8]))}, and would "
+                f"{field}: the columns are numbered {listed(labels)}, and would "
                 "be read by position: put them in order, or give them the inputs' names"
             )
 

@@ -8,7 +8,16 @@ from typing import Any, Self
 import numpy as np
 
 from ridgeprobe.base.arrays import Array
-from ridgeprobe.base.containers import Axis, as_numbers, as_rows, column_of, labels_of, matched
+from ridgeprobe.base.containers import (
+    Axis,
+    as_numbers,
+    as_rows,
+    check_order,
+    column_of,
+    labels_of,
+    matched,
+)
+from ridgeprobe.base.fields import listed
 from ridgeprobe.errors import InvalidInput
 
 Level = str | int | float
@@ -138,8 +147,9 @@ class Coding:
         if not self.levels:
             return as_rows(given, self.axis, field)
         if labels := labels_of(given):
-            order = matched(labels, self.axis, field, isinstance(given, Mapping)) or labels
-            columns = [column_of(given, label) for label in order]
+            if (order := matched(labels, self.axis, field, isinstance(given, Mapping))) is None:
+                check_order(labels, field)
+            columns = [column_of(given, label) for label in order or labels]
         elif isinstance(given, list | tuple) and any(map(labels_of, given)):
             return as_numbers([self.encode(row, field) for row in given], field)
         else:
@@ -169,7 +179,7 @@ class Coding:
                 return np.nan
             raise InvalidInput(
                 f"{field}: {str(cell)[:40]!r} is no level of {self.axis.names[place]!r}: give "
-                f"one of {', '.join(map(repr, levels[:8]))}{', …' * (len(levels) > 8)}"
+                f"one of {listed(map(repr, levels))}"
             )
 
         return np.reshape([index(cell) for cell in cells.flat], cells.shape).astype(float)

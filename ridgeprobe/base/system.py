@@ -1,5 +1,6 @@
 """All that differs between POSIX and Windows about processes and signals."""
 
+import ipaddress
 import os
 import shlex
 import signal
@@ -56,3 +57,10 @@ def yield_priority(niceness: int) -> None:
 def words_of(line: str) -> list[str]:
     """Split a command line. Where paths have backslashes, those escape nothing."""
     return shlex.split(line.replace("\\", "\\\\") if os.sep == "\\" else line)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

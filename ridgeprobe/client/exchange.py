@@ -9,8 +9,9 @@ from ridgeprobe.client.simulators import RunFailed, WrongShape
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.tables.numbers import NUMBER, to_float
 
-_FLAGS = NUMBER.flags
-_VALUE = re.compile(rf"(?:{NUMBER.pattern})(?![\w.]|,\d)", _FLAGS)
+_VALUE = re.compile(rf"(?:{NUMBER.pattern})(?![\w.]|,\d)", NUMBER.flags)
+# The end of another name is none: ΔT, wave-drag, lift/drag, or lift / drag.
+_NAME_START = r"(?<!\w)(?<![\w)][-/*^])(?<![\w)] [/*^] )"
 PLACEHOLDER = re.compile(r"\{([^{}\n]+?)(?::([-+ ]?\d{0,3}(?:\.\d{1,2})?[eEfFgG]|\d{0,3}d))?\}")
 
 
@@ -79,10 +80,7 @@ def plain_results(text: str, signature: Signature) -> list[float]:
 
 
 def named_results(text: str, outputs: Sequence[str]) -> list[float] | None:
-    mentions = [
-        list(re.finditer(rf"(?<!\w)\"?{re.escape(name)}\"?[ \t]*[=:][ \t]*", text, _FLAGS))
-        for name in outputs
-    ]
+    mentions = [list(_assignment(name, outputs).finditer(text)) for name in outputs]
     if not all(any(_VALUE.match(text, m.end()) for m in found) for found in mentions):
         return None
     numbers = []
@@ -93,3 +91,10 @@ def named_results(text: str, outputs: Sequence[str]) -> list[float] | None:
             raise RunFailed(f"the output's last {line[:80]!r} is not a number")
         numbers.append(to_float(value[0]))
     return numbers
+
+
+def _assignment(name: str, outputs: Sequence[str]) -> re.Pattern[str]:
+    """Match ``name =``. Case counts in a symbol, such as T beside t, and between outputs."""
+    alike = sum(other.casefold() == name.casefold() for other in outputs)
+    flags = re.NOFLAG if len(name) == 1 or alike > 1 else re.IGNORECASE
+    return re.compile(rf"{_NAME_START}\"?{re.escape(name)}\"?[ \t]*[=:][ \t]*", flags)

@@ -69,7 +69,8 @@ class Client:
         journal: str | os.PathLike[str] = ".ridgeprobe/journal",
         patience: float = 86_400,
     ) -> None:
-        self._transport = Transport(url, key or os.environ.get("RIDGEPROBE_KEY"), patience)
+        key = os.environ.get("RIDGEPROBE_KEY") if key is None else key
+        self._transport = Transport(url, key or None, patience)
         self._journals = Path(journal).absolute()
 
     def __enter__(self) -> Self:
@@ -117,7 +118,7 @@ class Client:
     ) -> "ProbabilityAnswer":
         """Find how likely the output is to lie ``above`` or ``below`` a threshold; or an ``event``.
 
-        ``crashes`` says what a crashed run counts as. Here and in the next three, ``options`` are
+        ``crashes`` says what a crashed run counts as. Here and in the next four, ``options`` are
         those of :meth:`learn`.
         """
         goal = {"kind": "probability", "output": output, "above": above, "below": below}

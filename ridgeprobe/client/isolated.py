@@ -32,10 +32,14 @@ from ridgeprobe.errors import InvalidInput
 def _load(target: str) -> Any:
     module, _, name = target.rpartition(":")
     sys.path.insert(0, str(Path.cwd()))
+    path = Path(module if module.endswith(".py") else f"{module}.py")
     if module.endswith(".py"):
-        sys.path.insert(0, str(Path(module).absolute().parent))
-        module = Path(module).stem
-    function = reduce(getattr, name.split("."), importlib.import_module(module))
+        sys.path.insert(0, str(path.absolute().parent))
+        module = path.stem
+    loaded = importlib.import_module(module)
+    if path.is_file() and Path(getattr(loaded, "__file__", None) or "").resolve() != path.resolve():
+        raise ImportError(f"another module is called {module} too: rename {path}")
+    function = reduce(getattr, name.split("."), loaded)
     if not callable(function):
         raise TypeError(f"{name} is not a function")
     return function

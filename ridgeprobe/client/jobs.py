@@ -142,8 +142,7 @@ class RemoteJob:
         count = len(body["ids"])
         try:
             if count < 2 or body["values"].size <= SENT_NUMBERS:
-                named = {"batch": batch} if batch else {}
-                return self._call("POST", "results", body=body | named)
+                return self._call("POST", "results", body=body | {"batch": batch})
         except ServiceError as error:
             if error.status != 413 or count < 2:
                 raise
@@ -190,8 +189,7 @@ class RemoteJob:
         predict_at: Sequence[Json] | None = None,
     ) -> Status:
         """Set the total budget, another goal or other predictions, and go on from every run."""
-        given = {"goal": goal, "predict_at": predict_at}
-        body = {"budget": budget} | {name: own for name, own in given.items() if own is not None}
+        body = {"budget": budget, "goal": goal, "predict_at": predict_at}
         return Status(self._call("POST", "extend", body=body))
 
     def predict_at(self, *conditions: Json) -> list["RealPrediction"]:

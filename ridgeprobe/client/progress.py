@@ -43,7 +43,7 @@ def showing(job: RemoteJob) -> Iterator[None]:
                 total=status["budget"],
                 description=(doing or status["state"])
                 + (f", {runs['failed']} failed" if runs["failed"] else "")
-                + (f". {status['answer']}" if status.get("answer") else ""),
+                + (f". {status['answer']}" if status["answer"] else ""),
             )
 
     def follow() -> None:

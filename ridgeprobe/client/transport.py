@@ -1,7 +1,6 @@
 """Requests that are safe to repeat, repeated until the service answers."""
 
 import dataclasses
-import ipaddress
 import logging
 import time
 from collections.abc import Mapping
@@ -13,6 +12,7 @@ import numpy as np
 import orjson
 import tenacity
 
+from ridgeprobe.base.system import is_loopback
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.errors import InvalidInput, ServiceError
 
@@ -62,16 +62,12 @@ def open_http(url: str, timeout: float | None, key: str | None = None) -> httpx.
         raise InvalidInput(f"{url!r} is not a URL: write it like http://127.0.0.1:8000")
     if key and not (key.isascii() and key.isprintable()):
         raise InvalidInput("the API key has stray characters: copy it again")
-    try:
-        local = address.host == "localhost" or ipaddress.ip_address(address.host).is_loopback
-    except ValueError:
-        local = False
     return _Lanes(
         base_url=address,
         headers={"Authorization": f"Bearer {key}"} if key else {},
         timeout=httpx.Timeout(timeout, connect=10),
         limits=httpx.Limits(keepalive_expiry=4),
-        trust_env=not local,
+        trust_env=not is_loopback(address.host),
     )
 
 

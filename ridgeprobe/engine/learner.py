@@ -1,6 +1,6 @@
 """Ask and tell in one process, on the same step that the service's workers run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,11 @@ from ridgeprobe.problem.results import (
     Result,
     Results,
     check_requeue,
+    check_usable,
     judge_stale,
     read_results,
     record,
+    recovered,
 )
 from ridgeprobe.problem.reuse import check_base, reuse
 from ridgeprobe.problem.runs import OBSERVED, Group, Runs, expand
@@ -44,7 +46,7 @@ class Learner:
     _config = FULL
 
     def __init__(self, domain: AnyDomain, budget: int, **options: Any) -> None:
-        given = options.pop("observations", None)
+        given = _checked(options.pop("observations", None))
         sources, base = options.pop("runs_from", None) or [], options.pop("base", None) or {}
         sources = [sources] if isinstance(sources, Learner) else sources
         spec = validated(Spec, {"domain": domain, "budget": budget, **plain(options)})
@@ -108,6 +110,8 @@ class Learner:
 
     def ask(self, max_points: int | None = None) -> tuple[Indices, Matrix]:
         """Return ids and (n, d) points. There are none while the job waits, or once it is done."""
+        if max_points is not None and max_points < 0:
+            raise InvalidInput("max_points: give a number that is not negative, or None for all")
         self._advance()
         ids = np.flatnonzero(self._waiting & self._life.asking)[:max_points]
         self._waiting[ids] = False
@@ -130,6 +134,7 @@ class Learner:
         check_aligned(points, values)
         check_mappable(self._spec.domain, rows)
         results = read_results(self._spec, len(rows), values, gradients)
+        check_usable(results, "values")
         self._spec.check_room(self._observed + len(rows))
         if len(rows):
             self._record(self._add(OBSERVED, Dense(rows)).tolist(), results)
@@ -177,14 +182,14 @@ class Learner:
 
     def _record(self, ids: Sequence[int], results: Results) -> Receipt:
         verdicts = []
-        failed = [i for i in ids if i in self._results and self._results[i].failed]
+        before = {id_: self._results[id_] for id_ in ids if id_ in self._results}
         for row, id_ in enumerate(ids):
             told, old = results.at(row), self._set_aside.get(id_, ())
             if not (verdict := judge_stale(told, old, not self._waiting[id_], None)):
                 self._results[id_], verdict = record(self._results.get(id_), told)
                 self._waiting[id_] = False
             verdicts.append(verdict)
-        if not all(self._results[id_].failed for id_ in failed):
+        if recovered(before, self._results):
             self._life = life.recover(self._life)
         return Receipt.of(ids, verdicts)
 
@@ -209,3 +214,12 @@ class Learner:
         self._answer = decision.answer or self._answer
         if decision.warnings is not None:
             self.warnings = self._standing + decision.warnings
+
+
+def _checked(observations: Any) -> Mapping[str, Any] | None:
+    if observations is None or (
+        isinstance(observations, Mapping)
+        and (not observations or set(observations) - {"gradients"} == {"points", "values"})
+    ):
+        return observations
+    raise InvalidInput("observations: give a dict of `points`, `values` and perhaps `gradients`")

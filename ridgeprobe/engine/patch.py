@@ -7,7 +7,7 @@ from scipy import linalg
 
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.problem.domain import FeasibleSet
+from ridgeprobe.problem.domain import FeasibleSet, middle_point
 from ridgeprobe.problem.space.patch import Patch
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe.subspace.findings import Finding, Ridge, Slopes
@@ -28,7 +28,7 @@ def lifted(finding: Finding, patch: Patch, domain: FeasibleSet) -> Finding:
     """Restate what was found in the patch, in the domain's own unit coordinates."""
     box = patch.box
     stepped = np.searchsorted(domain.free, box.free)
-    centre = patch.balanced(box.from_unit(np.zeros((1, len(box.free)))))
+    centre = patch.balanced(middle_point(box))
     ratios = box.stretch(centre)[0] / domain.stretch(centre)[0, stepped]
 
     def gradients(rows: Matrix) -> Matrix:

@@ -127,7 +127,7 @@ def only_requests(before: Spec, after: Spec) -> bool:
 def admit_goal(spec: Spec) -> Spec:
     """Refuse a goal that this domain does not allow. With constraints this runs a solver."""
     if spec.goal:
-        spec.goal.admit(spec.domain)
+        spec.goal.admit(spec.scope)
     return spec
 
 
@@ -155,9 +155,9 @@ def check_budget(spec: Spec, observations: int) -> list[Notice]:
     spec.check_room(observations)
     needed = costs.anchor_runs(dim, 1 if spec.layout.curves else rank or 1)
     enough = costs.link_runs(1) if spec.gradients else min(needed, limits.BUDGET)
-    if (runs := spec.budget + observations) < enough and not (
-        spec.strategy.kind == "low_rank" or spec.base or spec.goal
-    ):
+    asks_less = spec.base or (spec.goal and spec.goal.kind != "accuracy")
+    runs = spec.budget + observations
+    if runs < enough and not (asks_less or spec.strategy.kind == "low_rank"):
         message = (
             f"{runs} runs are few for {dim} inputs: unless only a handful of inputs matter, expect "
             f"a rough model below {enough}."

@@ -38,10 +38,11 @@ def band_gain(scores: Vector, config: BandConfig | None, noise_share: float = 0.
     return float(max(gain - noise_share, LEAST_SHARE * gain))
 
 
-def band_profile(misses: Matrix, widths: Vector, noise: float) -> Vector:
+def band_profile(misses: Matrix, widths: Vector, noise: Vector) -> Vector:
     """Return each entry's factor on the (h,) ``widths``, for a curve's (h, size) ``misses``.
 
-    The entries' mean squared scores give the shape, and :func:`band_gain` its scale.
+    The entries' mean squared scores give the shape, and :func:`band_gain` its scale. The
+    ``noise`` in the misses, for all entries or for each, is taken out.
     """
     squares = np.einsum("ij,ij,i->j", misses, misses, widths**-2.0) / len(widths)
     varying = np.flatnonzero(squares > 1e-12 * squares.max())
@@ -50,7 +51,7 @@ def band_profile(misses: Matrix, widths: Vector, noise: float) -> Vector:
     judged = varying[:: 1 + len(varying) // JUDGED_ENTRIES]
     scores = misses[:, judged] / np.outer(widths, np.sqrt(squares[judged]))
     squares *= band_gain(scores.ravel(), None) * _student(len(widths)) ** 2
-    noise_share = min(noise, float(np.abs(misses[:, judged]).max())) ** 2 / np.mean(widths**2)
+    noise_share = np.minimum(noise, np.abs(misses).max()) ** 2 / np.mean(widths**2)
     return np.asarray(np.sqrt(np.maximum(squares - noise_share, LEAST_SHARE * squares)))
 
 

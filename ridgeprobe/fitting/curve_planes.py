@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.base.measures import rms
 from ridgeprobe.fitting.prepare.output import Prepared
 from ridgeprobe.posterior import Linear
 from ridgeprobe.posterior.modes import Modes, Single
@@ -45,9 +46,7 @@ def better_planes(prepared: Prepared, curves: Matrix, held: Indices, rmse: Vecto
         values = values - (mean := values.mean(axis=0))
         own = solver @ values
         left_out = ((points[held] - middle) @ own - values[held]) / np.maximum(1 - leverages, 1e-3)
-        spreads, errors = (
-            np.hypot.reduce(np.abs(x), axis=0) / len(x) ** 0.5 for x in (values, left_out)
-        )
+        spreads, errors = rms(values), rms(left_out)
         better = (
             (errors < CLEARLY * rmse[some]) & (rmse[some] > GOOD_ENOUGH * spreads) & (spreads > 0)
         )

@@ -237,7 +237,7 @@ def _plus(predictor: CurvePredictor, trend: _Trend, points: Matrix) -> CurvePred
     orthonormal, triangle = np.linalg.qr(np.vstack([predictor.basis, trend.basis]).T)
     modes = (predictor.modes @ own + trend.modes @ (lent / predictor.scale)) @ triangle.T
     # Turn the modes so that they lead with the most variance, as principal components do.
-    turn = np.linalg.svd(modes.columns(points))[2]
+    turn = np.linalg.svd(modes.columns(points), full_matrices=len(points) < len(triangle))[2]
     return replace(predictor, modes=modes @ turn.T, basis=turn @ orthonormal.T)
 
 
@@ -252,9 +252,10 @@ def _with_band(
     scale = predictor.scale
     # Most of what the posterior leaves out, the cut-off modes included, is alike everywhere.
     floor = config.shared.even_share * float(variances.mean()) + 1e-100
-    profile = scale * band_profile(
-        misses, np.sqrt(variances + floor), (prepared.noise or 0) / scale
-    )
+    # The misses hold the noise of the held-out means, which is no part of the band.
+    noise = prepared.scatter.level if prepared.scatter else np.array([prepared.noise or 0])
+    noise = noise * np.mean(1 / prepared.observations.counts[attempt.held]) ** 0.5
+    profile = scale * band_profile(misses, np.sqrt(variances + floor), noise / scale)
     if attempt.trend:
         # The base's own variance had no part in the folds, so it only says where the band is wide.
         points = prepared.observations.points[attempt.held]

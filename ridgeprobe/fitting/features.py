@@ -42,6 +42,15 @@ def ridge_features(directions: Matrix, points: Matrix, zoomed: bool = False) -> 
     return Features(directions / halves[:, None], np.empty(0, np.intp), centres=centres)
 
 
+def features_for(
+    observations: Observations, basis: Matrix | None, config: SelectionConfig, zoomed: bool = False
+) -> Features:
+    """Return the directions of a ridge's ``basis``, or with none the inputs."""
+    if basis is None:
+        return input_features(observations, config, zoomed)
+    return ridge_features(basis, observations.points, zoomed)
+
+
 def _screened(observations: Observations, most: int) -> Indices:
     """Pick the inputs that matter most: by known gradients, or by greedy regression."""
     if len(gradients := observations.derivatives.gradients):

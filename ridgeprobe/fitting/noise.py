@@ -13,8 +13,9 @@ from numpy.random import Generator
 from scipy import special
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.base.measures import usual_range
 from ridgeprobe.fitting.config import FitConfig, NoiseConfig
-from ridgeprobe.fitting.features import input_features, ridge_features
+from ridgeprobe.fitting.features import features_for
 from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood, inverse, tune
 from ridgeprobe.fitting.fitters.gp.single import scouting
 from ridgeprobe.fitting.observations import Observations
@@ -80,10 +81,7 @@ def learn_noise(
     settings = config.noise
     span = float(np.ptp(observations.y) + np.ptp(deviations))
     counts, gp = observations.counts, scouting(config.gp)
-    if basis is None:
-        features = input_features(observations, config.selection)
-    else:
-        features = ridge_features(basis, observations.points)
+    features = features_for(observations, basis, config.selection)
     seen = np.argsort(-counts + rng.random(len(counts)))[: settings.rows]
     unit = observations.points
     squares = np.bincount(rows, (deviations / span) ** 2)
@@ -180,7 +178,7 @@ def _power_laws(means: Vector, config: NoiseConfig) -> Iterator[Noise]:
     A count's origin is 0. That of a margin, such as a limit less a noisy load, is the limit.
     """
     yield (even := Noise.constant(1.0))
-    gaps = np.multiply(config.origins, np.ptp(np.quantile(means, [0.1, 0.9])))
+    gaps = np.multiply(config.origins, usual_range(means))
     for origin in (0.0, *(means.min() - gaps), *(means.max() + gaps)):
         distances = means - origin
         if distances.min() > 0 or distances.max() < 0:

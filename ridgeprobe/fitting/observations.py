@@ -105,11 +105,6 @@ class Observations:
         """A scalar's values about which its warps are linear."""
         return self.y if self.expected is None else self.expected
 
-    @property
-    def run_noise(self) -> Vector:
-        """Each column's known noise variance in a single run, on average."""
-        return np.asarray(self.counts @ self.noise / len(self))
-
     def only(self, rows: Indices) -> "Observations":
         places = np.full(len(self), -1)
         places[rows] = np.arange(len(rows))

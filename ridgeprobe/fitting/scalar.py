@@ -44,7 +44,9 @@ def fit_scalar(
     observations, transform = given.standardised(prepared.logarithmic)
     learnt = learns_features(observations, config)
     folds, starts = resumed(prepared, None if learnt else warm, config)
-    folds = folds or make_folds(observations, prepared.eligible, learnt and not ridge, rng, config)
+    # Unless a ridge is binding, a regression may yet be tried, and must learn its features.
+    reserve = learnt and not (ridge and ridge.binding)
+    folds = folds or make_folds(observations, prepared.eligible, reserve, rng, config)
     if not folds:
         name, modes = roster.unvalidated(observations, ridge, rng, config)
         predictor = transform.predictor(modes.column(0), floor=UNVALIDATED_VARIANCE)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.base.measures import rms
 from ridgeprobe.fitting.band import band_gain, error_trend
 from ridgeprobe.fitting.fit import Fit
 from ridgeprobe.fitting.fitters.multifidelity import BASE
@@ -53,7 +54,8 @@ def held_out_error(
 def validated(prepared: Prepared, transform: OutputTransform, selection: Selection) -> Fit:
     """Return the blend of a scalar's ``selection``, with its error and its calibrated band."""
     blend, held, standard = selection.blend, selection.held, selection.observations
-    predictor = transform.predictor(blend.whole().column(0))
+    whole = blend.whole().column(0)
+    predictor = transform.predictor(whole)
     predicted = transform.inverse(blend.predicted[:, 0])
     error = _scalar_error(prepared, held, predicted)
     noise = _repeat_noise(prepared, predictor, error) if prepared.noise is None else prepared.noise
@@ -72,7 +74,7 @@ def validated(prepared: Prepared, transform: OutputTransform, selection: Selecti
     usual = None if flat else selection.config.band
     gain = band_gain(misses / np.sqrt(variances), usual, float(np.mean(untold / variances)))
     if flat:
-        predictor = replace(predictor, variance_gain=0.0, variance_floor=gain)
+        predictor = replace(transform.predictor(whole, floor=gain), variance_gain=0.0)
     elif prepared.uneven:
         predictor = predictor.widened(gain)
     else:
@@ -109,9 +111,7 @@ def _reconciled(
     may err most in corners that no held-out run lay in, but that its band knows of.
     """
     config = selection.config.band
-    raw = float(
-        np.hypot.reduce(predictor.stds(selection.probe)[:, 0]) / len(selection.probe) ** 0.5
-    )
+    raw = float(rms(predictor.stds(selection.probe)[:, 0]))
     if not (raw and error.rmse):
         return predictor.widened(gain), error
     widest = max(config.usual_deviation, config.widest * error.rmse / raw)
@@ -138,7 +138,7 @@ def with_scatter(fit: Fit, prepared: Prepared, probe: Matrix) -> Fit:
         stds = noise.stds(
             probe, predictor.offset + predictor.scale * coefficients @ predictor.basis
         )
-    std = float(np.hypot.reduce(stds.ravel()) / stds.size**0.5)
+    std = float(rms(stds.ravel()))
     fit = replace(fit, predictor=replace(predictor, noise=noise), noise=std)  # type: ignore[type-var]
     if not error or std < error.rmse * FAINT_NOISE:
         return fit
@@ -173,4 +173,4 @@ def _repeat_noise(prepared: Prepared, predictor: ScalarPredictor, error: Error) 
     residuals = about_means(standard - predictor.surrogate.values(repeats.points), repeats.groups)
     noise = predictor.scale * float(np.sqrt(residuals @ residuals / freedom))
     # Among near-repeats, a scatter far below the fit's error may only be that error's slope.
-    return noise if noise > error.rmse / 10 or prepared.scatters.any() else None
+    return noise if noise > error.rmse * FAINT_NOISE or prepared.scatters.any() else None

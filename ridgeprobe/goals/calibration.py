@@ -14,6 +14,7 @@ from ridgeprobe.acquisition.placement import farthest_first
 from ridgeprobe.acquisition.trust_region import SAME_POINT
 from ridgeprobe.base.archive import upgrade
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.base.measures import robust_std
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.online.residuals import Residuals
 from ridgeprobe.goals.calibration_answer import ConflictConfig, Explanation, calibration_answer
@@ -72,8 +73,8 @@ class CalibrationConfig(GoalConfig):
     settled_error: tuple[float, float] = (0.1, 0.5)
     # Fresh runs may miss by up to this many times more, where the fit says that they are harder.
     hardest: float = 3
-    # Samples over this many spreads from the median, and from any run that fits, are tested by a
-    # run if they hold this share of an input's variance.
+    # A sample is stranded if it is over this many spreads from the median, and no run that fits
+    # lies near it. The farthest is run if together they hold this share of an input's variance.
     stranded_spreads: float = 6
     stranded_share: float = 0.15
     # While sampling, the fits' variances are taken at so many of the experiments' settings.
@@ -328,6 +329,6 @@ class CalibrationGoal:
 
 
 def _middle_and_spreads(rows: Matrix) -> tuple[Vector, Vector]:
-    """A spread is half the range of the middle 68 %, or infinite if those are all alike."""
-    low, middle, high = np.quantile(rows, [0.16, 0.5, 0.84], axis=0)
-    return middle, np.where(high > low, (high - low) / 2, np.inf)
+    """A spread is infinite if most of the rows are alike."""
+    spreads = robust_std(rows)
+    return np.median(rows, axis=0), np.where(spreads > 0, spreads, np.inf)

@@ -10,7 +10,8 @@ from numpy.random import Generator
 from scipy import special, stats
 
 from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
-from ridgeprobe.base.fields import Notice
+from ridgeprobe.base.fields import Notice, listed
+from ridgeprobe.base.measures import rms
 from ridgeprobe.goals.goal import Evidence
 from ridgeprobe.posterior.posterior import Posterior
 from ridgeprobe.problem.curve import Curve
@@ -99,7 +100,7 @@ class Explanation:
     def _over_noise(self, name: str) -> float:
         """Return what the discrepancy's root mean square, over the noise's, is surely above."""
         std = self._noises[name] * self._errors[name].readings.std[self._judged(name)]
-        return float(np.quantile(_rms(self._gaps[name] / std), ENDS[0]))
+        return float(np.quantile(rms(self._gaps[name] / std, -1), ENDS[0]))
 
     @property
     def least_discrepancy(self) -> float:
@@ -115,7 +116,7 @@ class Explanation:
             conditions=self.experiments.stated[self._errors[name].readings.settings[row]],
             place=self.experiments.place(name, row),
         )
-        value, *ends = np.quantile(_rms(gaps), [0.5, *ENDS]).tolist()
+        value, *ends = np.quantile(rms(gaps, -1), [0.5, *ENDS]).tolist()
         return Discrepancy(
             value=value, interval=(ends[0], ends[1]), probability=belief, largest=largest
         )
@@ -155,7 +156,7 @@ class Explanation:
             where = self._stretches(name, own, config.deviations)
             message = (
                 f"No inputs reproduce the data of {name!r}: the best fit is off by "
-                f"{_rms(own):.2g} times their std{where and f', most {where}'}. {advice}. "
+                f"{rms(own, -1):.2g} times their std{where and f', most {where}'}. {advice}. "
                 "Check the data, their std, the domain and the simulator."
             )
             yield Notice(code="data_conflict", message=message)
@@ -202,10 +203,6 @@ class Explanation:
         return found
 
 
-def _rms(rows: Array) -> Array:
-    return np.asarray(np.hypot.reduce(np.abs(rows), axis=-1) / np.sqrt(rows.shape[-1]))
-
-
 def calibration_answer(
     evidence: Evidence[Posterior],
     explained: Explanation,
@@ -215,14 +212,16 @@ def calibration_answer(
     conflict: bool,
 ) -> CalibrationAnswer:
     domain, samples, experiments = evidence.domain, explained.samples, explained.experiments
+    # The moments of a choice among numbers are of those numbers, and not of their indices.
+    after, before = (np.asarray(domain.coding.numeric.decode(x), float) for x in (samples, prior))
     answer = CalibrationAnswer(
         text="",
         runs=evidence.runs,
         converged=False,
         samples=samples.tolist(),
-        mean=samples.mean(axis=0).tolist(),
-        std=samples.std(axis=0).tolist(),
-        prior_std=np.where(np.ptp(prior, axis=0) > 0, prior.std(axis=0), 0).tolist(),
+        mean=after.mean(axis=0).tolist(),
+        std=after.std(axis=0).tolist(),
+        prior_std=np.where(np.ptp(before, axis=0) > 0, before.std(axis=0), 0).tolist(),
         best=samples[explained.best].tolist(),
         conditions=[domain.labels[place] for place in experiments.conditions],
         noise=explained.noise,
@@ -237,7 +236,7 @@ def calibration_answer(
         y for each in predictions[:1] for y in each.values if y not in experiments.readings
     ]
     if discrepancy and unmeasured:
-        named = ", ".join(unmeasured[:NAMED_INPUTS]) + (", …" if unmeasured[NAMED_INPUTS:] else "")
+        named = listed(unmeasured, NAMED_INPUTS)
         text += f". With no readings of {named}, the simulator is taken to be right there"
     return answer.model_copy(update={"text": text})
 

@@ -17,11 +17,12 @@ from ridgeprobe.goals.design_refinement import (
     RefinedDesign,
 )
 from ridgeprobe.goals.goal import Estimate, Evidence, Proposal
+from ridgeprobe.goals.history import rounds_before, steps_of
 from ridgeprobe.goals.statistics import about_crashes
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.questions.choosing import design_of
 from ridgeprobe.problem.questions.optimum import Optimum, OptimumAnswer
-from ridgeprobe.problem.questions.question import Step, cell
+from ridgeprobe.problem.questions.question import cell
 from ridgeprobe.problem.spec import Spec
 
 # The sentence names at most so many inputs, and limits.
@@ -50,7 +51,7 @@ class DesignGoal:
             return None
         value = refined.statistics.answer.estimates[self._objective]
         row = [evidence.runs, value.value, *value.interval]
-        history = np.vstack([history[history[:, 0] < evidence.runs], row])
+        history = np.vstack([rounds_before(history, evidence.runs), row])
         answer = self._answer(evidence, refined, history)
         warnings = list(refined.statistics.warnings)
         if not answer.feasible:
@@ -98,7 +99,7 @@ class DesignGoal:
         for each in active[:NAMED_LIMITS]:
             text += f"; there {each} is {estimates.get(each, 'undefined')}"
         return OptimumAnswer(
-            text=text + about_crashes(evidence, statistics.moments),
+            text=text + about_crashes(evidence, bool(statistics.moments)),
             runs=evidence.runs,
             converged=False,
             id=None,
@@ -108,5 +109,5 @@ class DesignGoal:
             estimates=estimates,
             feasible=feasible,
             active=active,
-            history=[Step(runs=int(n), value=x, interval=(a, b)) for n, x, a, b in history],
+            history=steps_of(history),
         )

@@ -15,7 +15,7 @@ from ridgeprobe.goals.statistics import ProbabilityUse, draws_of
 from ridgeprobe.problem.domain import middle_point
 from ridgeprobe.problem.expressions.evaluation import evaluate
 from ridgeprobe.problem.expressions.scope import Scope
-from ridgeprobe.problem.expressions.terms import Statistic, Term, statistics_of
+from ridgeprobe.problem.expressions.terms import Statistic, is_probability, statistics_of
 from ridgeprobe.problem.questions.choosing import Choosing
 from ridgeprobe.uq.rare import LEAST_PROBABILITY
 
@@ -120,7 +120,3 @@ class Criteria:
             bounded = is_probability(self.terms[text]) and side > 0
             negligible.append(SLACK * special.expit(level) if bounded else 0)
         return ProbabilityUse("safe" if harms == {-1} else "fail", min(negligible, default=0))
-
-
-def is_probability(term: Term) -> bool:
-    return isinstance(term, Statistic) and term.method == "probability"

@@ -28,6 +28,7 @@ from ridgeprobe.goals.design_refinement import (
 )
 from ridgeprobe.goals.front_answer import front_answer
 from ridgeprobe.goals.goal import Estimate, Evidence, Proposal
+from ridgeprobe.goals.statistics import about_crashes
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.questions.choosing import Alternative, design_of
@@ -122,10 +123,12 @@ class DesignFrontGoal:
         alternatives = [self._alternative(evidence.domain, each) for each in front]
         warnings = {each.code: each for found in refined for each in found.statistics.warnings}
         probes = (each for each in map(self._refiner.probes, refined) if each is not None)
+        answer = front_answer(
+            evidence.domain, self._objectives, alternatives, reference, earlier, evidence.runs
+        )
+        text = answer.text + about_crashes(evidence, bool(refined[0].statistics.moments))
         return DesignFrontEstimate(
-            answer=front_answer(
-                evidence.domain, self._objectives, alternatives, reference, earlier, evidence.runs
-            ),
+            answer=answer.model_copy(update={"text": text}),
             state=DesignFront(tuple(members), turns.stop, tuple(earlier.items())),
             probes=next(filter(len, probes), None),
             warnings=[*warnings.values(), *([] if front else [NO_DESIGN])],

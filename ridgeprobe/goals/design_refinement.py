@@ -15,7 +15,7 @@ from scipy import special
 from ridgeprobe.acquisition.design_search import FoundDesign, best_design
 from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Matrix, Vector
-from ridgeprobe.goals.design_criteria import Criteria, is_probability
+from ridgeprobe.goals.design_criteria import Criteria
 from ridgeprobe.goals.goal import Evidence
 from ridgeprobe.goals.probability import ProbabilityConfig
 from ridgeprobe.goals.statistics import (
@@ -26,6 +26,7 @@ from ridgeprobe.goals.statistics import (
 )
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import Domain, middle_point
+from ridgeprobe.problem.expressions.terms import is_probability
 from ridgeprobe.problem.questions.choosing import Choosing
 from ridgeprobe.problem.spec import Spec, as_space
 from ridgeprobe.uq.quick_statistics import QuickStatistics
@@ -120,7 +121,7 @@ class DesignRefiner:
             found = self._searched(evidence, current, aim, rng)
             at_design = self._at(evidence, point := domain.from_unit(found.unit[None])[0])
             estimated = self.statistics.estimate(at_design, None, rng)
-            if not estimated or self.criteria.objectives.keys() - estimated.answer.estimates.keys():
+            if self.criteria.objectives.keys() - estimated.answer.estimates.keys():
                 return None
             statistics, current = estimated, replace(current, unit=found.unit)
             current, excesses = self._corrected(evidence, statistics, current, rng)
@@ -230,7 +231,8 @@ class DesignRefiner:
         draws, corrections = {}, {}
         for text, moment in statistics.moments.items():
             draws[text] = np.append(moment.value, moment.draws)
-            corrections[text] = moment.value - quick[text]
+            if np.isfinite(moment.value - quick[text]):
+                corrections[text] = moment.value - quick[text]
         for text, each in statistics.probabilities.items():
             draws[text] = lognormal_draws(each.most.value, each.most.lower, each.most.upper, rng)
             if settings.correctable < each.most.value < 1 - settings.correctable:

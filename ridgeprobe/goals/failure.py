@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from ridgeprobe.base.arrays import Mask, Matrix, Vector
+from ridgeprobe.base.measures import usual_range
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.online.outputs import SeparateOutputs
 from ridgeprobe.fitting.prepare.censoring import Threshold
@@ -160,7 +161,7 @@ class Event:
         terms = [
             term for term, matters in zip(_alternatives(self.term), which, strict=True) if matters
         ]
-        spreads = np.ptp(np.quantile(evidence.observations.values, [0.1, 0.9], axis=0), axis=0)
+        spreads = usual_range(evidence.observations.values)
         places = map(self.columns.index, columns_of(*terms))
         return all(evidence.fits[n].borne_out(harmless * spreads[n]) for n in places)
 

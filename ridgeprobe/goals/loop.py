@@ -6,12 +6,13 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from ridgeprobe.acquisition.initial import FEWEST_RUNS, sample_of_domain, unmeasured
 from ridgeprobe.acquisition.noise_check import affordable, checks_for
 from ridgeprobe.acquisition.placement import without_repeats
 from ridgeprobe.acquisition.rounds import in_full_slots
-from ridgeprobe.base.fields import Notice
+from ridgeprobe.base.fields import Notice, listed
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.online.crashes import fit_crashes
 from ridgeprobe.fitting.online.forecasts import Kind
@@ -48,10 +49,10 @@ def advance(
     fewest = FEWEST_RUNS if job.left else goal.config.fewest_runs
     model = refit(job, goal.target, saved.online, fewest, goal.config.least_gain, rng, config)
     if model is None:
-        return _pilot(job)
+        return _pilot(job, saved, rng)
     evidence = _evidence(job, outputs, model, config)
     if (estimate := goal.estimate(evidence, saved.own, rng)) is None:
-        return _pilot(job)
+        return _pilot(job, saved, rng)
 
     checks = checks_for(job, outputs)
     # Whoever extends a job wants more runs, however settled it was.
@@ -108,9 +109,9 @@ def _round_size(job: JobContext, config: GoalConfig) -> int:
     return in_full_slots(count, job.view.spec.parallelism, job.left)
 
 
-def _pilot(job: JobContext) -> Progress:
-    asks = sample_of_domain(job, _round_size(job, PILOT))
-    return Progress(asks, "pilot", warnings=[] if asks else [NO_ANSWER])
+def _pilot(job: JobContext, saved: GoalState, rng: Generator) -> Progress:
+    asks = sample_of_domain(job, _round_size(job, PILOT), rng)
+    return Progress(asks, "pilot", warnings=[] if asks else [NO_ANSWER], state=saved)
 
 
 def _evidence(
@@ -154,7 +155,7 @@ def _unconfirmed(ids: Sequence[int]) -> list[Notice]:
     if not ids:
         return []
     message = (
-        f"The other runs contradict ids {', '.join(map(str, ids[:20]))}, which no repeat has "
+        f"The other runs contradict ids {listed(ids, 20)}, which no repeat has "
         "confirmed. The answer takes them as they are: extend the job to have them run again."
     )
     return [Notice(code="unconfirmed_runs", message=message)]

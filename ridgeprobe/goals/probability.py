@@ -10,7 +10,14 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.acquisition.initial import InitialDesign, InTails
-from ridgeprobe.acquisition.limit_state import CANDIDATES, SLID, doubtful, most_informative, slid_to
+from ridgeprobe.acquisition.limit_state import (
+    CANDIDATES,
+    REPLICABLE,
+    SLID,
+    doubtful,
+    most_informative,
+    slid_to,
+)
 from ridgeprobe.base.archive import upgrade
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.fitting.online.failure_modes import HiddenMode
@@ -18,6 +25,7 @@ from ridgeprobe.fitting.online.outputs import KernelName
 from ridgeprobe.fitting.prepare.censoring import Threshold
 from ridgeprobe.goals.failure import Failure
 from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
+from ridgeprobe.goals.history import VALUE, rounds_before
 from ridgeprobe.goals.probability_answer import (
     NEGLIGIBLE,
     Probabilities,
@@ -46,9 +54,8 @@ from ridgeprobe.uq.unexplored import SearchConfig, unexplored
 
 # Hidden modes and crashes are fitted as margins.
 ABOVE_ZERO = Threshold(0.0, 1)
-# The columns of the state, which has a row for each round. The last is sampling's, of the
-# logarithm.
-RUNS, VALUE, LOWER, UPPER, LOG_VARIANCE = range(5)
+# The state is the history, with one more column: sampling's variance of the logarithm.
+LOG_VARIANCE = 4
 
 
 @dataclass(frozen=True)
@@ -89,8 +96,8 @@ class ProbabilityConfig(GoalConfig):
     young: int = 8
     # Where only hidden modes matter, they need so many runs.
     vouching: int = 12
-    # Within another goal it is not `alone`, and needs no modes or plots. There, one that is surely
-    # below `negligible` need be known no better.
+    # Within another goal it is not `alone`, and needs no modes, design points or plots. There, one
+    # that is surely below `negligible` need be known no better.
     alone: bool = True
     negligible: float = 0
     # A fit contradicts a run that it puts this many deviations on the wrong side.
@@ -134,8 +141,7 @@ class ProbabilityGoal:
         config = self.config
         posteriors = [fit.posterior for fit in evidence.fits]
         past = self._failure.past(evidence)
-        # A round may be estimated twice, and then replaces its own row.
-        earlier = np.empty((0, 5)) if state is None else state[state[:, RUNS] < evidence.runs]
+        earlier = np.empty((0, 5)) if state is None else rounds_before(state, evidence.runs)
         draws = config.final_draws if evidence.final else config.draws
         crashes, samples = self._sampled(evidence, posteriors, draws, rng)
         least, most = self._readings(crashes, samples, earlier, rng)
@@ -189,7 +195,7 @@ class ProbabilityGoal:
             self._failure.text, past, counted, history, least.value, search, modes
         )
         return ProbabilityEstimate(
-            answer=answer_of(evidence, result),
+            answer=answer_of(evidence, result, with_design_points=config.alone),
             state=history,
             to_confirm=[id_ for ids in unconfirmed for id_ in ids],
             probes=search.probes[:allowed] if due and not explored else None,
@@ -334,7 +340,7 @@ class ProbabilityGoal:
         if most.upper < config.negligible:
             return True
         if not most.value:
-            return most.upper <= LEAST_PROBABILITY and not past.any()
+            return most.upper <= LEAST_PROBABILITY and not len(evidence.in_domain(past))
         seen = past.any() or (self._crashes != "safe" and evidence.crashes() is not None)
         return (
             seen and least.factor <= config.settled_factor and most.factor <= config.sampling_factor
@@ -380,7 +386,7 @@ def _runs_for(
 ) -> Matrix:
     """With a ``lead``, the doubtful points are first moved that many deviations past the limit."""
     distribution = evidence.domain.distribution
-    made = evidence.in_domain()[-SLID:]
+    made = evidence.in_domain()[-REPLICABLE:]
     if lead is None:
         rows, worths = doubtful(sample.weights, sample.chances, max(CANDIDATES, 3 * count), rng)
         posterior = sample.limit.least_known(points := sample.points[rows])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 
 import numpy as np
 from numpy.random import Generator
@@ -9,10 +10,11 @@ from numpy.random import Generator
 from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.goals.goal import Evidence
+from ridgeprobe.goals.history import LOWER, UPPER, VALUE, steps_of
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import NormalSpace
 from ridgeprobe.problem.questions.probability import ProbabilityAnswer, RuledOut
-from ridgeprobe.problem.questions.question import IntervalEstimate, Step
+from ridgeprobe.problem.questions.question import IntervalEstimate
 from ridgeprobe.subspace.rank import principal
 from ridgeprobe.uq.probability import FailureSample, ProbabilityReading, WithNoise
 from ridgeprobe.uq.rare import design_points
@@ -28,7 +30,7 @@ PLOTTED_DRAWS, PLOTTED_RUNS, NODES, FEW_NODES = 400, 1500, 61, 15
 
 @dataclass(frozen=True)
 class Probabilities:
-    """The ``history`` has rows of runs, value, lower and upper. The value adds up the ``samples``.
+    """The last value in the ``history`` adds up the ``samples``.
 
     It would be ``if_safe`` were a crash no failure. The observations ``past`` have failed, and
     ``modes`` are the comparisons that the user wrote.
@@ -44,7 +46,7 @@ class Probabilities:
 
     @property
     def value(self) -> float:
-        return float(self.history[-1, 1])
+        return float(self.history[-1, VALUE])
 
     @property
     def two_readings(self) -> bool:
@@ -57,18 +59,22 @@ class Probabilities:
         return np.asarray(medians / medians.sum())
 
 
-def answer_of(evidence: Evidence[GaussianPosterior], result: Probabilities) -> ProbabilityAnswer:
+def answer_of(
+    evidence: Evidence[GaussianPosterior], result: Probabilities, with_design_points: bool
+) -> ProbabilityAnswer:
     domain, distribution, search = evidence.domain, evidence.domain.distribution, result.search
-    scores, shares = _design_points(distribution, result)
+    scores, shares = np.empty((0, distribution.dim)), np.empty(0)
+    if with_design_points:
+        scores, shares = _design_points(distribution, result)
     squares = distribution.input_scores(scores) ** 2 * np.isin(np.arange(domain.dim), domain.free)
     importance = shares @ (squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300))
-    value, lower, upper = result.history[-1, 1:4]
+    value, lower, upper = result.history[-1, [VALUE, LOWER, UPPER]]
     figure = f"{value:.3g}"
     if result.two_readings:
         figure += f" if a crash counts as that, and {result.if_safe:.3g} if it does not"
-    figure = (
-        f"{figure} (95% interval {lower:.3g} to {upper:.3g})" if value else f"under {upper:.1g}"
-    )
+    figure += f" (95% interval {lower:.3g} to {upper:.3g})"
+    if not value:
+        figure = f"under {_rounded_up(upper):.1g}"
     noisy = "in one run " if any(fit.posterior.predictor.noise for fit in evidence.fits) else ""
     modes = {
         text: IntervalEstimate(value=each.value, interval=(each.lower, each.upper))
@@ -82,15 +88,20 @@ def answer_of(evidence: Evidence[GaussianPosterior], result: Probabilities) -> P
         interval=(lower, upper),
         design_points=distribution.from_normal(scores)[0].tolist(),
         importance=(importance / (importance.sum() or 1)).tolist(),
-        history=[Step(runs=int(n), value=p, interval=(a, b)) for n, p, a, b, _ in result.history],
+        history=steps_of(result.history),
         modes=modes or None,
         ruled_out=RuledOut(probability=search.probability, directions=search.ruled_out),
     )
 
 
+def _rounded_up(bound: float) -> float:
+    """Round to one digit, so that it is still a bound."""
+    return float(Context(prec=1, rounding=ROUND_CEILING).create_decimal(f"{bound:.6g}"))
+
+
 def _leading_mode(result: Probabilities) -> str:
     """Name the likeliest comparison, unless it is likelier than the event, and so only a part."""
-    upper = result.history[-1, 3]
+    upper = result.history[-1, UPPER]
     ways = {text: each.value for text, each in result.modes.items() if 0 < each.lower <= upper}
     if len(result.modes) < 2 or " or " not in result.event or not ways:
         return ""

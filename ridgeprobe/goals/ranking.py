@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from ridgeprobe.acquisition.hypervolume import non_dominated
+from ridgeprobe.acquisition.quantities import beyond
 from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
+from ridgeprobe.base.measures import robust_std
 
 
 @dataclass(frozen=True)
@@ -26,16 +28,14 @@ class Ranking:
     @cached_property
     def spreads(self) -> Vector:
         """Half of each column's central range; if that is 0, its whole range, or else its size."""
-        low, high = np.quantile(self.values, [0.16, 0.84], axis=0)
-        sizes = [(high - low) / 2, np.ptp(self.values, axis=0), np.abs(high)]
+        sizes = [robust_std(self.values), np.ptp(self.values, axis=0), np.abs(self.values[0])]
         return np.asarray(np.select([each > 0 for each in sizes], sizes, 1.0))
 
     @cached_property
     def violations(self) -> Vector:
         """How far each run is beyond the limits, in its outputs' spreads."""
-        lower, upper = self.limits
-        beyond = (np.maximum(lower - self.values, self.values - upper) + self.margins).clip(0)
-        return np.asarray(np.sum(beyond / self.spreads, axis=1))
+        excesses = beyond(self.values, self.limits, self.margins)
+        return np.asarray(np.sum(excesses / self.spreads, axis=1))
 
     @cached_property
     def costs(self) -> Matrix:

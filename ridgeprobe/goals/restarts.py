@@ -12,7 +12,7 @@ from numpy.random import Generator
 from scipy.spatial import distance
 
 from ridgeprobe.acquisition.improvement import LogImprovement
-from ridgeprobe.acquisition.quantities import Searchable, means_at
+from ridgeprobe.acquisition.quantities import Searchable, beyond, means_at
 from ridgeprobe.base.archive import stored
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.goals.ranking import Ranking
@@ -125,13 +125,13 @@ def in_one_basin(
     if np.ptp(ends, axis=0).max() < config.apart:
         return True
     values = means_at(posteriors, np.linspace(ends[0], ends[1], NODES))
-    beyond = np.maximum(ranking.limits[0] - values, values - ranking.limits[1]).clip(0)
+    excesses = beyond(values, ranking.limits)
     heights = np.column_stack(
-        [ranking.signs * values[:, 0] / ranking.spreads[0], beyond / ranking.spreads]
+        [ranking.signs * values[:, 0] / ranking.spreads[0], excesses / ranking.spreads]
     )
     # A hill rises above the lowest ground on both sides of it.
-    before, beyond = np.minimum.accumulate(heights), np.minimum.accumulate(heights[::-1])[::-1]
-    return bool(np.max(heights - np.maximum(before, beyond)) < config.hill)
+    before, after = np.minimum.accumulate(heights), np.minimum.accumulate(heights[::-1])[::-1]
+    return bool(np.max(heights - np.maximum(before, after)) < config.hill)
 
 
 def fresh_start(

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from scipy import special
 
 from ridgeprobe.acquisition.initial import InitialDesign
-from ridgeprobe.acquisition.limit_state import CANDIDATES, SLID, most_informative
+from ridgeprobe.acquisition.limit_state import CANDIDATES, REPLICABLE, most_informative
 from ridgeprobe.acquisition.rounds import dealt
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
@@ -17,12 +17,13 @@ from ridgeprobe.fitting.band import Z95
 from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
 from ridgeprobe.goals.failure import Event, levels_of
 from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
+from ridgeprobe.goals.history import rounds_before, steps_of
 from ridgeprobe.goals.probability import ProbabilityConfig, ProbabilityEstimate, ProbabilityGoal
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import Domain, middle_point
 from ridgeprobe.problem.expressions.evaluation import evaluate
-from ridgeprobe.problem.expressions.terms import Term, columns_of, statistics_of
-from ridgeprobe.problem.questions.question import Crashes, IntervalEstimate, Step
+from ridgeprobe.problem.expressions.terms import Term, columns_of, is_probability, statistics_of
+from ridgeprobe.problem.questions.question import Crashes, IntervalEstimate
 from ridgeprobe.problem.questions.statistics import StatisticsAnswer
 from ridgeprobe.uq.moments import DRAWS, Moment, MomentSampler
 
@@ -42,7 +43,7 @@ class StatisticsConfig(GoalConfig):
     # has its own factor on the band, whose logarithm has this deviation.
     band_doubt: float = 0.45
     kernels: tuple[KernelName, ...] = ("smooth", "rough")
-    # With what sampling adds, a probability that settles at this factor is known to 5 %.
+    # With what sampling usually adds, a probability that settles at this factor is known to 5 %.
     probability: ProbabilityConfig = ProbabilityConfig(settled_factor=1.03, alone=False)
     # This is the question's own.
     within: float = 0.01
@@ -85,7 +86,7 @@ class StatisticsGoal:
         self._terms = terms
         self._columns = columns_of(*terms.values())
         every = statistics_of(*terms.values())
-        self._moments = [each for each in every if each.method != "probability"]
+        self._moments = [each for each in every if not is_probability(each)]
         self._probabilities = {
             each.text: ProbabilityGoal(
                 Event(each.operands[0], self._columns, domain),
@@ -93,7 +94,7 @@ class StatisticsGoal:
                 replace(config.probability, negligible=uses[each.text].negligible),
             )
             for each in every
-            if each.method == "probability"
+            if is_probability(each)
         }
         rare = config.probability
         self.config = config
@@ -103,16 +104,14 @@ class StatisticsGoal:
             self._columns,
             kernels=self.config.kernels,
             limits=levels_of(*terms.values()),
-            reparameterise=True,
+            reparameterise=rare.reparameterise,
         )
 
     def estimate(
         self, evidence: Evidence[GaussianPosterior], state: State | None, rng: Generator
-    ) -> StatisticsEstimate | None:
+    ) -> StatisticsEstimate:
         earlier, states = state or (np.empty((0, 4)), {})
         points, moments = self._sampled(evidence, rng)
-        if moments is None:
-            return None
         probabilities = {
             text: goal.estimate(evidence, states.get(text), rng)
             for text, goal in self._probabilities.items()
@@ -127,7 +126,7 @@ class StatisticsGoal:
         drawn = {text: draws_of(term, point, values) for text, term in self._terms.items()}
         estimates = {t: _estimate_of(each) for t, each in drawn.items() if not np.isnan(each[0])}
 
-        history = earlier[earlier[:, 0] < evidence.runs]
+        history = rounds_before(earlier, evidence.runs)
         if first := estimates.get(next(iter(drawn))):
             history = np.vstack([history, [evidence.runs, first.value, *first.interval]])
         probes = [each.probes for each in probabilities.values() if each.probes is not None]
@@ -135,11 +134,11 @@ class StatisticsGoal:
             notice.code: notice for each in probabilities.values() for notice in each.warnings
         }
         answer = StatisticsAnswer(
-            text=_sentence(list(self._terms), estimates) + about_crashes(evidence, moments),
+            text=_sentence(list(self._terms), estimates) + about_crashes(evidence, bool(moments)),
             runs=evidence.runs,
             converged=False,
             estimates=estimates,
-            history=[Step(runs=int(n), value=x, interval=(a, b)) for n, x, a, b in history],
+            history=steps_of(history),
         )
         return StatisticsEstimate(
             answer=answer,
@@ -176,7 +175,7 @@ class StatisticsGoal:
 
     def _sampled(
         self, evidence: Evidence[GaussianPosterior], rng: Generator
-    ) -> tuple[Matrix, dict[str, Moment] | None]:
+    ) -> tuple[Matrix, dict[str, Moment]]:
         config, region = self.config, evidence.crashes()
         if not self._moments:
             return evidence.points[:0], {}
@@ -242,7 +241,7 @@ class StatisticsGoal:
         name = max(by_column, key=lambda name: by_column[name].sum())
         logs = np.log(by_column[name] + 1e-300) + rng.gumbel(size=len(estimate.points))
         points = estimate.points[np.argsort(-logs)[: max(CANDIDATES, 3 * count)]]
-        made = evidence.in_domain()[-SLID:]
+        made = evidence.in_domain()[-REPLICABLE:]
         worths = by_column[name][np.argsort(-logs)[: len(points)]] ** 0.5 + 1e-300
         posterior = evidence.fits[self._columns.index(name)].posterior
         return most_informative(posterior, points, worths / worths.max(), made, count)
@@ -278,7 +277,7 @@ def _sentence(texts: Sequence[str], estimates: Mapping[str, IntervalEstimate]) -
     return f"{text}; and there are {more} more" if more else text
 
 
-def about_crashes(evidence: Evidence[GaussianPosterior], moments: Mapping[str, Moment]) -> str:
-    if not (moments and evidence.crashes()):
+def about_crashes(evidence: Evidence[GaussianPosterior], has_moments: bool) -> str:
+    if not (has_moments and evidence.crashes()):
         return ""
     return "; any mean, deviation or quantile is of the runs that do not crash"

@@ -52,7 +52,8 @@ class GaussianProcess:
     ``noises``)⁻¹k(X, x′).
 
     The ``nugget`` is the variance of what the kernel could not resolve. It is part of f, and so of
-    its band. Noise that was known to be noise is only in ``noises``, which default to the nugget.
+    its band. ``noises`` holds each run's whole diagonal term, by default the nugget. Any known
+    noise is only there, and so is no part of the band.
     """
 
     kernel: Kernel

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Array, Vector
 from ridgeprobe.posterior.composite import Exponential
 from ridgeprobe.posterior.predictors import ScalarPredictor
 from ridgeprobe.posterior.surrogate import Surrogate
+
+# A prediction may pass the largest value that is fitted, but not so far that its square overflows.
+LARGEST_LOG = float(np.log(100 * limits.MAGNITUDE))
 
 
 @dataclass(frozen=True)
@@ -43,15 +47,17 @@ class OutputTransform:
 
     def inverse(self, standard: Array) -> Array:
         given = self.offset + self.scale * standard
-        return np.asarray(np.exp(np.minimum(given, 300)) if self.logarithmic else given)
+        return np.asarray(np.exp(np.minimum(given, LARGEST_LOG)) if self.logarithmic else given)
 
     def stretch(self, values: Array) -> Array:
         """Return dy/dz at these values of y."""
         return np.asarray(self.scale * (values if self.logarithmic else np.ones_like(values)))
 
-    def predictor(self, fit: Surrogate, gain: float = 1.0, floor: float = 0.0) -> ScalarPredictor:
-        """Return the predictor of y, given a fit of z."""
+    def predictor(self, fit: Surrogate, floor: float = 0.0) -> ScalarPredictor:
+        """Return the predictor of y, given a fit of z, whose variance has a ``floor`` added."""
         if self.logarithmic:
             level = float(np.exp(self.offset))
-            return ScalarPredictor(Exponential(fit, self.scale), 0.0, level, gain, floor)
-        return ScalarPredictor(fit, self.offset, self.scale, gain, floor)
+            # At the median, y over its level has the deviation of log y.
+            floor *= self.scale**2
+            return ScalarPredictor(Exponential(fit, self.scale), 0.0, level, 1.0, floor)
+        return ScalarPredictor(fit, self.offset, self.scale, 1.0, floor)

@@ -14,7 +14,7 @@ from ridgeprobe.base.arrays import Indices, Matrix, Vector
 
 FORMAT_VERSION = 1
 # A batch of one point reads its whole block, so stored dense blocks are kept to about 1 MB.
-DENSE_NUMBERS = 131_072
+BLOCK_NUMBERS = 131_072
 
 
 @archive.stored("dense")
@@ -89,7 +89,7 @@ def split(block: Block) -> list[Block]:
     """Cut a block into pieces of a size to store, in order."""
     if not isinstance(block, Dense):
         return [block]
-    rows = max(1, DENSE_NUMBERS // block.points.shape[1])
+    rows = max(1, BLOCK_NUMBERS // block.points.shape[1])
     return [Dense(block.points[start : start + rows]) for start in range(0, len(block), rows)]
 
 

@@ -188,8 +188,8 @@ class Domain(FeasibleSet, Protocol):
 
     To add a domain, copy ``ball.py``: a frozen pydantic dataclass with a literal ``kind``, the
     members of :class:`Convex`, and :class:`Continuous` as its base. Add it to ``AnyDomain`` in
-    ``spec.py``. Its JSON needs ``dim`` or ``lower``, and may have ``names``: the client reads
-    those. ``tests/seams/test_domains.py`` holds it to this contract.
+    ``spec.py``. Its JSON needs ``dim``, ``lower`` or ``inputs``, and may have ``names``: the client
+    reads those. ``tests/seams/test_domains.py`` holds it to this contract.
     """
 
     @property

@@ -22,7 +22,11 @@ FLOOR = 0.01
 
 @dataclass(frozen=True)
 class Powered:
-    """Box and Cox's (xᵖ − 1) / p, which is log x at p = 0, maps each input's span to [-1, 1]."""
+    """Box and Cox's (xᵖ − 1) / p, which is log x at p = 0, maps each input's span to [-1, 1].
+
+    It is for fitting and predicting alone. What it does not define, such as ``from_unit``, is the
+    plain domain's, and so is no inverse of its ``to_unit``.
+    """
 
     domain: Domain
     power: float

@@ -1,6 +1,6 @@
 """The rules about results, shared by the service and the in-process learner."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -105,11 +105,14 @@ def read_observations(spec: Spec, observations: Observations) -> tuple[Matrix, R
     points = as_points(spec.domain, observations.points, "observations.points")
     check_mappable(spec.domain, points, "observations.points")
     results = read_results(spec, len(points), observations.values, observations.gradients)
-    if results.causes and all(results.causes):
-        raise InvalidInput(
-            f"observations.values: in every run, as in the first, {results.causes[0]}"
-        )
+    check_usable(results, "observations.values")
     return points, results
+
+
+def check_usable(observed: Results, field: str) -> None:
+    """Refuse observations whose curves are all misshapen: that is a mistake, and no failure."""
+    if observed.causes and all(observed.causes):
+        raise InvalidInput(f"{field}: in every run, as in the first, {observed.causes[0]}")
 
 
 def outside_notice(count: int) -> Notice:
@@ -174,6 +177,14 @@ def record(kept: Result | None, told: Result) -> tuple[Result, Verdict]:
     return Result(
         values, gradients, kept.error if kept and verdict != "accepted" else told.error
     ), verdict
+
+
+def recovered(before: Mapping[int, Result], after: Mapping[int, Result]) -> bool:
+    """Whether a number has taken a failure's place, in any output of the points ``before``."""
+    return any(
+        np.any(np.isnan(result.values) & ~np.isnan(after[id_].values))
+        for id_, result in before.items()
+    )
 
 
 def judge_stale(

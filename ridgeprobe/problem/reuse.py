@@ -7,10 +7,10 @@ import numpy as np
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Matrix
-from ridgeprobe.base.fields import Notice
+from ridgeprobe.base.fields import Notice, listed
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.curve import Abscissa, Curve
-from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.domain import Domain, middle_point
 from ridgeprobe.problem.results import Results
 from ridgeprobe.problem.runs import Runs
 from ridgeprobe.problem.spec import Spec
@@ -49,7 +49,7 @@ def reuse(spec: Spec, source: Spec, runs: Runs, name: str) -> Reused:
 
 def carried(domain: Domain, source: Domain, given: Matrix) -> Matrix:
     """An input that the ``source`` lacks is put at its middle, and an unknown level is NaN."""
-    points = np.tile(domain.from_unit(np.zeros((1, len(domain.free)))), (len(given), 1))
+    points = np.tile(middle_point(domain), (len(given), 1))
     places = {label: place for place, label in enumerate(source.labels)}
     for own, label in enumerate(domain.labels):
         if (place := places.get(label)) is None:
@@ -70,17 +70,17 @@ def _notes(spec: Spec, source: Spec, given: Matrix, points: Matrix) -> Iterator[
     if len(points) and (
         added := [n for n, label in enumerate(domain.labels) if label not in theirs]
     ):
-        middle = domain.coding.decode(domain.from_unit(np.zeros((1, len(domain.free)))))[0].tolist()
-        assumed = _some([f"{domain.labels[n]} = {middle[n]!r}" for n in added])
+        middle = domain.coding.decode(middle_point(domain))[0].tolist()
+        assumed = listed([f"{domain.labels[n]} = {middle[n]!r}" for n in added])
         yield (
             f"they lack some inputs, and are taken to have had {assumed}. If they did not, add "
             "them as observations instead"
         )
     varied = {source.domain.labels[n] for n in np.flatnonzero((given != given[:1]).any(axis=0))}
     if dropped := sorted(varied - set(domain.labels)):
-        yield f"they also varied {_some(dropped)}, whose effect will look like noise"
+        yield f"they also varied {listed(dropped)}, whose effect will look like noise"
     if missing := [name for name in spec.names if name not in source.names]:
-        yield f"they have no values of {_some(missing)}"
+        yield f"they have no values of {listed(missing)}"
 
 
 def _results(spec: Spec, view: JobView, ids: Matrix, name: str) -> Results:
@@ -88,7 +88,7 @@ def _results(spec: Spec, view: JobView, ids: Matrix, name: str) -> Results:
     shared = {n: source.names.index(y) for n, y in enumerate(spec.names) if y in source.names}
     if not shared:
         raise InvalidInput(
-            f"runs_from: {name} has none of these outputs; it has {_some(source.names)}"
+            f"runs_from: {name} has none of these outputs; it has {listed(source.names)}"
         )
     values = np.full((len(ids), layout.width), np.nan)
     for own, other in shared.items():
@@ -153,7 +153,3 @@ def check_base(spec: Spec, name: str, domain: Domain, size: int | None) -> None:
         raise InvalidInput(
             "base: that model has an input on a log scale that can be 0 or less here"
         )
-
-
-def _some(items: list[str]) -> str:
-    return ", ".join(items[:8]) + f" and {len(items) - 8} more" * (len(items) > 8)

@@ -32,6 +32,8 @@ from ridgeprobe.problem.space.space import Space
 
 AnyDomain: TypeAlias = Annotated[Box | Ball | Space, Field(discriminator="kind")]
 Solver = Literal["dantzig", "nuclear", "svt", "admira", "als", "sparcs", "rpca"]
+# These tell gross errors from the matrix.
+ROBUST_SOLVERS = ("sparcs", "rpca")
 Tolerance = Annotated[Number, Field(gt=0, lt=1)]
 Noise = Annotated[Number, Field(ge=0, le=limits.MAGNITUDE)]
 Setting = TypeVar("Setting")

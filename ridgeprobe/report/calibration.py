@@ -10,11 +10,11 @@ import orjson
 from matplotlib.axes import Axes
 
 from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
+from ridgeprobe.fitting.band import Z95
 from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.problem.questions.calibration import Conditions, in_words
 from ridgeprobe.problem.questions.calibration_answer import CalibrationAnswer, RealPrediction
 from ridgeprobe.report.style import (
-    BAND,
     BLUE,
     GREY,
     NAMED_INPUTS,
@@ -23,6 +23,7 @@ from ridgeprobe.report.style import (
     label,
     labels,
     legend_above,
+    middle_slice,
     name_rows,
     tiles,
     title_tile,
@@ -111,7 +112,7 @@ def _fit(output: _Output, some: Sequence[int], gaps: bool, axes: Axes, *_: objec
     assert bands is not None
     for place, (rows, along, name) in enumerate(output.series(some)):
         colour = f"C{place}" if name else BLUE
-        bars = None if gaps and output.axis else BAND * std[rows]
+        bars = None if gaps and output.axis else Z95 * std[rows]
         axes.errorbar(
             along,
             points[rows],
@@ -149,15 +150,12 @@ def _field_fit(output: _Output, some: Sequence[int], axes: Axes, *_: object) -> 
 def _maps(
     fields: Array, titles: Sequence[str], colours: Sequence[str], axes: Axes, *_: object
 ) -> None:
-    """Of a field in three dimensions, draw the middle slice."""
+    """Draw fields side by side, each on a scale of its own."""
     for tile, field, title, own in zip(
         tiles(axes, len(titles)), fields, titles, colours, strict=True
     ):
-        slices = field.reshape(-1, *field.shape[-2:])
         most = np.nanmax(np.abs(field)) if own == "RdBu_r" else None
-        image = tile.imshow(
-            slices[len(slices) // 2], own, vmin=most and -most, vmax=most, aspect="auto"
-        )
+        image = tile.imshow(middle_slice(field), own, vmin=most and -most, vmax=most, aspect="auto")
         title_tile(tile, title)
         axes.figure.colorbar(image, ax=tile).ax.tick_params(labelsize="x-small")
 

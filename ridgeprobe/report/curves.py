@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.fitting.band import Z95
 from ridgeprobe.posterior.diagnostics import CurveDiagnostics, Diagnostics
 from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.posterior.predictors import Predictor
 from ridgeprobe.report.style import (
-    BAND,
     BLUE,
     GREY,
     ORANGE,
@@ -19,6 +19,7 @@ from ridgeprobe.report.style import (
     labels,
     leading,
     legend_above,
+    middle_slice,
     tiles,
     title_tile,
 )
@@ -46,11 +47,10 @@ def _abscissa(axes: Axes, model: Fitted) -> Vector:
 
 
 def _images(axes: Axes, model: Fitted, rows: Matrix, titles: list[str], colours: str) -> None:
-    """Draw fields side by side on one scale. Of one in three dimensions, draw the middle slice."""
+    """Draw fields side by side on one scale."""
     shape = model.summary.curve and model.summary.curve.shape
     assert shape
-    fields = rows.reshape(len(rows), -1, *shape[-2:])
-    fields = fields[:, fields.shape[1] // 2]
+    fields = np.array([middle_slice(row.reshape(shape)) for row in rows])
     low, high = fields.min(), fields.max()
     if colours == "RdBu_r":
         low, high = -max(-low, high), max(-low, high)
@@ -85,9 +85,7 @@ def _held_out(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
     along = _abscissa(axes, model)
     cases = zip(found.held_out, found.predicted, found.std, strict=True)
     for (actual, mean, std), name, colour in zip(cases, CASES, (BLUE, ORANGE, RED), strict=True):
-        axes.fill_between(
-            along, mean - BAND * std, mean + BAND * std, color=colour, alpha=0.2, lw=0
-        )
+        axes.fill_between(along, mean - Z95 * std, mean + Z95 * std, color=colour, alpha=0.2, lw=0)
         axes.plot(along, mean, color=colour, lw=1, ls="--")
         axes.plot(along, actual, color=colour, lw=1.3, label=name)
     legend_above(axes, 3)

@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ridgeprobe.fitting.band import Z95
 from ridgeprobe.posterior.diagnostics import Diagnostics
 from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.posterior.summary import share_of
 from ridgeprobe.report import answers, curves, fonts, spaces
 from ridgeprobe.report.style import (
-    BAND,
     BLUE,
     GREY,
     ORANGE,
@@ -63,8 +63,8 @@ def _ridge(axes: Axes, model: Fitted, diagnostics: Diagnostics) -> None:
     axes.scatter(along, diagnostics.values, s=10, color=GREY, alpha=0.55, lw=0, label="runs")
     axes.fill_between(
         grid,
-        values - BAND * std,
-        values + BAND * std,
+        values - Z95 * std,
+        values + Z95 * std,
         color=BLUE,
         alpha=0.2,
         lw=0,
@@ -99,7 +99,7 @@ def _weights(axes: Axes, model: Fitted, _: Diagnostics) -> None:
             np.arange(len(shown)) + height * (place - (len(rows) - 1) / 2),
             row[shown],
             height,
-            xerr=BAND * np.array(spreads[place])[shown] if spreads else None,
+            xerr=Z95 * np.array(spreads[place])[shown] if spreads else None,
             color=colour,
             error_kw={"lw": 0.8},
             label=f"direction {place + 1}",
@@ -114,7 +114,7 @@ def _weights(axes: Axes, model: Fitted, _: Diagnostics) -> None:
 def _sensitivity(axes: Axes, model: Fitted, _: Diagnostics) -> None:
     shown = leading(model.sensitivity)
     spreads = model.summary.sensitivity_std
-    spread = BAND * np.array(spreads)[shown] if spreads else None
+    spread = Z95 * np.array(spreads)[shown] if spreads else None
     shares = model.sensitivity[shown]
     axes.barh(range(len(shown)), shares, xerr=spread, color=BLUE, error_kw={"lw": 0.8})
     axes.set(xlabel="share of the squared gradient", xlim=(0, None))

@@ -6,6 +6,7 @@ from datetime import date
 import jinja2
 
 from ridgeprobe import __version__
+from ridgeprobe.fitting.band import Z95
 from ridgeprobe.posterior.diagnostics import Diagnostics
 from ridgeprobe.posterior.fitted import Fitted
 from ridgeprobe.posterior.summary import share_of
@@ -46,6 +47,7 @@ def render(model: Fitted, diagnostics: Diagnostics) -> str:
         # A choice has a weight for each level, which only the plot has room for.
         columns={label: place for place, label in enumerate(model.domain.column_labels)},
         space=(as_space(model.domain) or model.domain).statement,
+        z95=Z95,
         long_word=LONG_WORD,
         most=STATED_ROWS,
         listed_rows=LISTED_INPUTS,

@@ -6,9 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ridgeprobe.base.levels import level_text
+from ridgeprobe.fitting.band import Z95
 from ridgeprobe.posterior.diagnostics import Diagnostics
 from ridgeprobe.posterior.fitted import Fitted
-from ridgeprobe.report.style import BAND, BLUE, label, labels, leading, name_rows
+from ridgeprobe.report.style import BLUE, label, labels, leading, name_rows
 from ridgeprobe.uq.indices import shapley
 
 DRAWS, SHOWN_VALUES, SHAPLEY_POINTS = 4096, 24, 16_384
@@ -47,6 +48,6 @@ def _effects(players: Mapping[str, Sequence[int]], axes: Axes, model: Fitted) ->
     samples, rng = SHAPLEY_POINTS // max(len(players), 8), np.random.default_rng(0)
     found = np.array(shapley(model, list(map(np.array, players.values())), samples, rng))
     effects, errors = found[:, shown := leading(found[0])]
-    axes.barh(range(len(shown)), effects, xerr=BAND * errors, color=BLUE, error_kw={"lw": 0.8})
+    axes.barh(range(len(shown)), effects, xerr=Z95 * errors, color=BLUE, error_kw={"lw": 0.8})
     axes.set(xlabel="share of the variance")
     name_rows(axes, list(players), shown)

@@ -8,12 +8,12 @@ from typing import TypeAlias
 import numpy as np
 from matplotlib.axes import Axes
 
-from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
 from ridgeprobe.posterior.diagnostics import Diagnostics
 from ridgeprobe.posterior.fitted import Fitted
 
 BLUE, ORANGE, RED, GREY = "#1f6fb2", "#e08a1e", "#c0392b", "#66707a"
-NAMED_INPUTS, LABEL_LENGTH, BAND = 12, 24, 1.96
+NAMED_INPUTS, LABEL_LENGTH = 12, 24
 LEAST_SHARE = 1e-3
 # So many letters fit across a legend, where a handle takes the room of so many.
 LEGEND_LETTERS, HANDLE_LETTERS = 60, 8
@@ -88,3 +88,9 @@ def tiles(axes: Axes, count: int) -> list[Axes]:
 
 def title_tile(tile: Axes, title: str) -> None:
     tile.set_title("\n".join(textwrap.wrap(title, TILE_LETTERS)), fontsize="x-small")
+
+
+def middle_slice(field: Array) -> Array:
+    """Return a field of two dimensions as it is, and of one of three what can be drawn."""
+    slices = field.reshape(-1, *field.shape[-2:])
+    return np.asarray(slices[len(slices) // 2])

@@ -28,8 +28,8 @@ FIRST_CENTRES = 4
 TOO_NOISY = 0.05
 LONG_STEP_SHARE, LONG_STEP_NOISE_RUNS = 0.92, 20
 # Sparse recovery gets this share of the budget where whole gradients are out of reach. Where they
-# are not, it is a bet of d / `SPARSE_BET` runs an anchor, made from `SPARSE_INPUTS` inputs up.
-SPARSE_SHARE, SPARSE_BET, SPARSE_INPUTS = 0.7, 16, 640
+# are not, it is a bet of d / `SPARSE_BET` runs an anchor, made from `BET_INPUTS` inputs up.
+SPARSE_SHARE, SPARSE_BET, BET_INPUTS = 0.7, 16, 640
 KEPT_SLOPES = 200
 HAS_GRADIENTS = "The simulator returns gradients, so there was nothing to sketch."
 
@@ -192,7 +192,7 @@ def _gradients(
     if slack < 0 and not binding:
         equations = int(SPARSE_SHARE * runs) // len(anchors)
     else:
-        bet = view.dim // SPARSE_BET if view.dim >= SPARSE_INPUTS else 0
+        bet = view.dim // SPARSE_BET if view.dim >= BET_INPUTS else 0
         equations = min(bet, slack // (2 * len(anchors)))
     centres = [sketch.centres[anchor] for anchor in anchors]
     found = yield from sparse_gradients(differences, centres, equations)

@@ -15,7 +15,7 @@ SKETCH_SHARE = 0.1
 FEWEST_INPUTS = 8
 # Where no whole gradient is affordable, a sketch this large can still open sparse recovery.
 SPARSE_SKETCH, SPARSE_INPUTS = 5, 200
-# Nor, with fewer than this, does a search for the best runs.
+# With fewer inputs than this, an optimum or a front with no `over` makes no sketch.
 SEARCHED_INPUTS = 100
 
 

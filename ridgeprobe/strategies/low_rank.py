@@ -9,7 +9,7 @@ import numpy as np
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.problem.blocks import AxisSteps, Block, SignSteps
 from ridgeprobe.problem.domain import Convex
-from ridgeprobe.problem.spec import LowRank, Spec
+from ridgeprobe.problem.spec import ROBUST_SOLVERS, LowRank, Spec
 from ridgeprobe.problem.view import JobView
 from ridgeprobe.strategies import scheme
 from ridgeprobe.strategies.centres import Centres
@@ -131,7 +131,7 @@ def _ask_entries(view: JobView, options: LowRank, centres: list[Centre]) -> Scri
         rows = np.arange(column.sum())
         make = partial(moves.block, view.convex, centre.unit, rows, options.step or 0)
         answers.append((yield from ask(f"measurement/{centre.number}", make)))
-        if options.solver in scheme.ROBUST:
+        if options.solver in ROBUST_SOLVERS:
             twice = partial(view.dense, np.array([centre.unit, centre.unit]))
             repeats.append((centre, (yield from ask(f"repeat/{centre.number}", twice))))
     yield from wait("measurements")

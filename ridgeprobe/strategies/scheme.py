@@ -7,7 +7,7 @@ import numpy as np
 from ridgeprobe.base import limits
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.domain import Convex
-from ridgeprobe.problem.spec import LowRank
+from ridgeprobe.problem.spec import ROBUST_SOLVERS, LowRank
 from ridgeprobe.strategies.costs import link_runs
 
 # Affine measurements for each degree of freedom k(d + m_X − k) at which a solver is dependable.
@@ -16,7 +16,6 @@ OVERSAMPLING = {"als": 1.3, "dantzig": 3, "nuclear": 3, "svt": 3.2, "admira": 6,
 LEAST_SPARE = 25
 # Single entries say less than sums do; solvers that expect outliers want most of the matrix.
 COMPLETION_FACTOR, ROBUST_SHARE = 2.5, 0.9
-ROBUST = ("sparcs", "rpca")
 PAPER_CENTRES = 20
 CLEAN_STEP, NOISY_STEP = 1e-3, 0.1
 # The scheme leaves this share of the budget for ĝ where it can.
@@ -27,7 +26,7 @@ def scheme_runs(options: LowRank) -> int:
     centres, measurements = options.centres or 0, options.measurements or 0
     if options.sampling == "affine":
         return centres * (measurements + 1)
-    return centres * (3 if options.solver in ROBUST else 1) + measurements
+    return centres * (3 if options.solver in ROBUST_SOLVERS else 1) + measurements
 
 
 def margin(options: LowRank, domain: Convex) -> float:
@@ -43,7 +42,7 @@ def sized(options: LowRank, dim: int, rank: int, centres: int) -> LowRank:
     freedom = rank * (dim + centres - rank)
     if options.sampling == "affine":
         wanted = max(OVERSAMPLING[options.solver] * freedom, freedom + LEAST_SPARE)
-    elif options.solver in ROBUST:
+    elif options.solver in ROBUST_SOLVERS:
         wanted = ROBUST_SHARE * dim * centres
     else:
         wanted = min(COMPLETION_FACTOR * OVERSAMPLING[options.solver] * freedom, dim * centres)

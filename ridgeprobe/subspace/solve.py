@@ -4,7 +4,7 @@ import numpy as np
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Vector
-from ridgeprobe.problem.spec import LowRank
+from ridgeprobe.problem.spec import ROBUST_SOLVERS, LowRank
 from ridgeprobe.subspace import recovery, theory
 from ridgeprobe.subspace.recovery import Operator, Recovery
 from ridgeprobe.subspace.recovery.dantzig import bound_for_noise
@@ -23,7 +23,7 @@ def solve(
     operator: Operator, data: Vector, options: LowRank, rank: int | None, noise: float | None
 ) -> tuple[Recovery, int]:
     """Return the recovered gradient matrix and its rank, which is ``rank`` if that is given."""
-    if options.solver in ("sparcs", "rpca"):
+    if options.solver in ROBUST_SOLVERS:
         return _robust(operator, data, options, rank)
     fitted, rank = (
         (recovery.als(operator, data, rank), rank) if rank else _search_rank(operator, data)

@@ -187,7 +187,8 @@ def _workbook_sheet(path: Path, data: bytes, sheet: str | None) -> Sheet:
     if len(tables) != 1:
         raise InvalidInput(
             f"{path}: {len(tables)} of its sheets ({', '.join(sheets)}) fit: "
-            "name one that holds numbers with --sheet"
+            "name one that holds numbers with --sheet. That is for the command's first file: "
+            "for any other, save the sheet alone"
         )
     others = [name for name, rows in sheets.items() if rows and name != tables[0] and not sheet]
     return Sheet(sheets[tables[0]], others=others)

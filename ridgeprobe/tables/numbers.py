@@ -117,7 +117,8 @@ def settle(cell: str, column: set[Mark], table: set[Mark], usual: Mark | None) -
 
 def candidates(cell: Cell) -> dict[Mark, float]:
     """As :func:`readings`, with one entry unless they differ. It is quick on plain numbers."""
-    if not (isinstance(cell, str) and cell[-4:-3] == "."):
+    # Python alone takes 1_2 for twelve.
+    if not (isinstance(cell, str) and (cell[-4:-3] == "." or "_" in cell)):
         with suppress(ValueError):
             return {"point": float(cell)}
     found = readings(cell)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Mask, Matrix, Vector
+from ridgeprobe.base.measures import rms
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.expressions.evaluation import evaluate
@@ -74,8 +75,8 @@ class MomentSampler:
         self.points = self._sample.points
         self._paths = {name: self._drawn(name, band_doubt) for name in self._posteriors}
 
-    def moments(self, samples: int) -> dict[str, Moment] | None:
-        """Return them by text, or None if one is defined nowhere."""
+    def moments(self, samples: int) -> dict[str, Moment]:
+        """Return them by text. One whose quantity is hardly anywhere defined is NaN."""
         parts = [self._part(samples // PARTS) for _ in range(PARTS)]
         whole = np.vstack(parts)
         paths = self._rng.integers(PATHS, size=DRAWS)
@@ -88,7 +89,9 @@ class MomentSampler:
             drawn = np.broadcast_to(drawn, (len(plain), PATHS))
             by_path = figures_of(statistic, np.hstack([plain, drawn]), self._sample.weights)
             if not np.isfinite([value, *by_part, *by_path]).all():
-                return None
+                nothing, doubtless = np.full(DRAWS, np.nan), np.zeros(len(self.points))
+                found[statistic.text] = Moment(np.nan, nothing, 0, 0, 0, doubtless, "")
+                continue
             changes = by_path[1:] - by_path[0]
             sampling = _std(np.array(by_part)) / (PARTS - 1) ** 0.5
             draws = value + changes[paths] + sampling * self._rng.standard_t(PARTS - 1, DRAWS)
@@ -171,7 +174,7 @@ def _defined(values: Matrix, weights: Vector) -> tuple[Matrix, Matrix]:
 
 
 def _std(values: Vector) -> float:
-    return float(np.hypot.reduce(np.abs(values - values.mean())) / len(values) ** 0.5)
+    return float(rms(values - values.mean()))
 
 
 def _deviations(values: Matrix, weights: Matrix) -> Vector:

@@ -12,7 +12,7 @@ from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import NormalSpace
 from ridgeprobe.problem.expressions.evaluation import evaluate
-from ridgeprobe.problem.expressions.terms import Statistic, columns_of
+from ridgeprobe.problem.expressions.terms import Statistic, columns_of, is_probability
 from ridgeprobe.uq.conditions import margin_of_runs, noisy
 from ridgeprobe.uq.moments import figures_of
 from ridgeprobe.uq.probability import WithNoise
@@ -67,12 +67,12 @@ class QuickStatistics:
         }
 
     def __call__(self, design: Vector) -> dict[str, float]:
-        moments = [each for each in self._statistics if each.method != "probability"]
+        moments = [each for each in self._statistics if not is_probability(each)]
         points, runs = self._runs(self._plain, design, columns_of(*moments))
         weights = special.softmax(self._plain.log_weights)
         found = {}
         for each in self._statistics:
-            if each.method == "probability":
+            if is_probability(each):
                 found[each.text] = self._log_odds(each, design)
             else:
                 quantity = evaluate(each.operands[0], points, runs)

@@ -34,7 +34,8 @@ class RareRegion:
     """``scores`` whose ``weights`` sum to its probability, whose logarithm has a ``log_variance``.
 
     If that is out of reach, the weights are 0 and the scores are the nearest that were found.
-    ``draws`` is how many independent draws they are from, or 0 if they are from chains.
+    ``draws`` is how many independent draws they are from, or 0 if they are from chains. For
+    independent draws ``log_variance`` is 0, and the caller takes it from the weights.
     """
 
     scores: Matrix

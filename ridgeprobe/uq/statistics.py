@@ -28,6 +28,8 @@ CURVE_NUMBERS, CURVE_SAMPLES = 200_000_000, 65_536
 # The surrogate's share of an interval is from this many paths, at this many points.
 PATHS, PATH_POINTS = 64, 2048
 Ends: TypeAlias = tuple[float, float]
+# The shape of a curve's band is averaged over so many points.
+BAND_POINTS = 8
 
 
 class Distribution(Stated):
@@ -139,8 +141,9 @@ def curve_distribution(
     draws = (draw for size in sizes for (draw,) in sampler.blocks(size, 1, rng))
     scores = np.vstack([posterior.coefficients(d.points) for d in draws])
     residuals = rng.standard_normal(samples)
-    middle = next(sampler.blocks(1, 1, rng))[0].points
-    noise = posterior.noise(middle)[0] / scale
+    # A curve's noise, and the shape of its band, are much the same at any point.
+    some = next(sampler.blocks(BAND_POINTS, 1, rng))[0].points
+    noise = posterior.noise(some[:1])[0] / scale
     starts = np.cumsum([0, *sizes[:-1]])
 
     def figures(entries: slice) -> Array:
@@ -159,7 +162,7 @@ def curve_distribution(
     found = scale * np.hstack([figures(slice(n, n + step)) for n in range(0, basis.shape[1], step)])
     *quantiles, mean = found[:-3] + predictor.offset
     (typical,) = scalars_of(model, 1)
-    widths = posterior.std(middle)[0] / (typical.std(middle)[0, 0] or 1)
+    widths = posterior.std(some).mean(axis=0) / (typical.std(some).mean() or 1)
     changes = _changes(sampler, typical, [0.5], rng)[:2]
     ends = intervals(np.array([mean, found[-3]]), found[-2:], changes[:, None], widths)
     return CurveDistribution(

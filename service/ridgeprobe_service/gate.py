@@ -2,7 +2,6 @@
 
 import base64
 import binascii
-import ipaddress
 from urllib.parse import urlsplit
 
 from cachetools import TTLCache
@@ -13,6 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ridgeprobe.base.system import is_loopback
 from ridgeprobe.errors import RidgeprobeError
 from ridgeprobe_service import problems
 from ridgeprobe_service.problems import Forbidden, Unauthorised
@@ -25,13 +25,6 @@ from ridgeprobe_store.settings import Settings
 GUARDED = ("/v1/", "/metrics")
 # A revoked key works for at most this long.
 KEY_SECONDS = 1
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 class Gate:

@@ -2,7 +2,7 @@
 
 The contract, on SQLite and PostgreSQL alike:
 
-- Every function is one transaction, and what it returns is on disk.
+- Each change is one transaction, and what it returns is on disk.
 - Every change to a job holds that job's row lock, so the row's counts always match its points.
 - Times come from the database's clock.
 - A job is due when its counts say so. Hints to workers only save time.

@@ -1,7 +1,9 @@
 """Backups of either database, as one SQLite file that either can be restored from."""
 
 import shutil
+import sqlite3
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from sqlalchemy import func, insert, select
@@ -35,10 +37,13 @@ def restore(database: Database, path: Path) -> int:
         # The copy is migrated, and the backup left as it is.
         copy = shutil.copyfile(path, Path(scratch, "backup.db"))
         try:
-            if not copy.stat().st_size:
-                raise InvalidInput("it is empty")
+            # Opening would give an empty file, or another program's database, our tables.
+            with closing(sqlite3.connect(copy)) as plain:
+                plain.execute(
+                    "select alembic_version.version_num from alembic_version, blobs limit 0"
+                )
             source = open_database(sqlite_url(copy))
-        except InvalidInput:
+        except (InvalidInput, sqlite3.DatabaseError):
             raise InvalidInput(f"{path} is not a ridgeprobe backup") from None
         try:
             return _copy(source, database)

@@ -21,6 +21,7 @@ from ridgeprobe.problem.results import (
     judge_stale,
     outside_notice,
     record,
+    recovered,
 )
 from ridgeprobe.problem.runs import OBSERVED
 from ridgeprobe_store import blobs, replies
@@ -47,16 +48,12 @@ def tell(
         raise InvalidInput(f"errors: there are {len(errors)} for {len(ids)} ids: give one for each")
     with account.locked(job_id) as job:
         lease = None if batch is None else number_of(job, batch)
-        receipt, recovered = _record(job, ids, results, errors or [None] * len(ids), lease)
+        receipt, revives = _record(job, ids, results, errors or [None] * len(ids), lease)
         # Results are never refused, so at the limit a failed job takes them and stays as it is.
-        if (
-            recovered
-            and job.row.state == "failed"
-            and not account.has_room(job.connection, max_live)
-        ):
+        if revives and job.row.state == "failed" and not account.has_room(job.connection, max_live):
             message = "It has new results, but you are at your limit of live jobs: extend it later."
             _warn(job, Notice(code="not_revived", message=message))
-        elif recovered:
+        elif revives:
             job.row.life = life.recover(job.row.life)
         return receipt, job.row.due
 
@@ -71,7 +68,7 @@ def _record(
     """Also return whether a number has taken a failure's place."""
     rows = {row.id: row for row in by_id(job, ids)}
     stored = {id_: result_of(row) for id_, row in rows.items() if row.outputs is not None}
-    failed = [id_ for id_, result in stored.items() if result.failed]
+    before = dict(stored)
     verdicts = []
     for index, (id_, error) in enumerate(zip(ids, errors, strict=True)):
         told = results.at(index, error and error[: limits.MESSAGE_LENGTH].replace("\0", "\ufffd"))
@@ -86,7 +83,7 @@ def _record(
             _set_aside(job, id_, "conflict", told)
         verdicts.append(verdict)
     _save(job, [(rows[id_], result) for id_, result in stored.items()])
-    return Receipt.of(ids, verdicts), not all(stored[id_].failed for id_ in failed)
+    return Receipt.of(ids, verdicts), recovered(before, stored)
 
 
 def _save(job: OpenJob, changes: list[tuple[Row[Any], Result | None]], **others: int) -> None:

@@ -40,10 +40,12 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @property
+    def sqlite_file(self) -> Path:
+        return _database_file(self.data.resolve() / "ridgeprobe.db")
+
+    @property
     def url(self) -> str:
-        return self.database_url or sqlite_url(
-            _database_file(self.data.resolve() / "ridgeprobe.db")
-        )
+        return self.database_url or sqlite_url(self.sqlite_file)
 
 
 def _database_file(path: Path) -> Path:

@@ -1,5 +1,7 @@
 import csv
 import signal
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -216,3 +218,23 @@ def test_predictions_can_be_matched_to_rows_and_an_export_needs_its_suffix(serve
     assert (header, [row.split(",")[1] for row in rows]) == ("y,row", ["1", "3"])
     assert "name a .npz" in served("export", "m.npz", "-o", "m.xyz", code=1)
     assert not (tmp_path / "m.xyz").exists()
+
+
+def test_a_key_for_another_service_does_not_stop_a_local_command(alone):
+    alone.environment = alone.environment | {"RIDGEPROBE_KEY": "rp_0000_0000"}
+    assert alone.json("jobs") == []
+
+
+def test_a_backup_of_nothing_and_a_restore_of_another_database_are_refused(alone, tmp_path):
+    assert "no database" in alone("backup", "b.db", "--data", "typo", code=1)
+    with closing(sqlite3.connect(tmp_path / "other.db")) as other:
+        other.execute("create table notes (text)")
+    assert "not a ridgeprobe backup" in alone("restore", "other.db", code=1)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"), [("workers = 4", "workers: unknown"), ("outputs = [{size = 3}]", "name")]
+)
+def test_a_job_file_with_a_bad_field_is_refused(alone, tmp_path, line, cause):
+    (tmp_path / "job.toml").write_text(f"budget = 9\n{line}\n[inputs]\na = [1, 2, 3]\n")
+    assert cause in alone("learn", "job.toml", "--python", "math:fsum", code=1)

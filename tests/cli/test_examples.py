@@ -54,6 +54,7 @@ def test_the_optimum_and_the_calibration(served, tmp_path):
     job, runs = re.findall(r"job +(\w+)\n.*\nruns +(\d+) done", printed)[-1]
     served("extend", job, "--predict-at", "generator2=120", "--predict-at", "generator2=240")
     assert "generator2 = 240" in served("answer", job, "--predictions", "flows.csv")
+    served("answer", job, "--predictions", "flows.csv")  # It may replace its own file.
     assert re.search(rf"state +done\nruns +{runs} done", served("status", job))
     columns = {"delimiter": ",", "skiprows": 10, "usecols": (3, 4, 5), "unpack": True}
     mean, lower, upper = np.loadtxt(tmp_path / "flows.csv", **columns)

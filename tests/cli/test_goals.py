@@ -6,7 +6,7 @@ from ridgeprobe import Box, InvalidInput, ServiceError
 from ridgeprobe.client.questions import limit_of
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.tables.table import Reading
-from ridgeprobe_cli.asking import Flags, with_goal
+from ridgeprobe_cli.asking import QuestionFlags, with_goal
 from ridgeprobe_cli.stating import Ties, read_job
 
 T = {"name": "T", "size": 3, "axis": {"name": "time", "values": [0, 0.5, 2]}}
@@ -35,7 +35,9 @@ def test_other_limits_are_refused(text):
 
 
 def goal_of(**flags):
-    return Flags(**dict.fromkeys(Flags.__dataclass_fields__) | flags).goal(SIGNATURE, Reading())
+    return QuestionFlags(**dict.fromkeys(QuestionFlags.__dataclass_fields__) | flags).question(
+        SIGNATURE, Reading()
+    )
 
 
 def test_one_question_at_a_time():
@@ -53,8 +55,8 @@ def test_a_questions_options_and_its_json():
     assert goal_of(probability=["peak > 1 or max(T) > 2"])["event"] == "peak > 1 or max(T) > 2"
     statistics = goal_of(estimate=["mean(peak)", "std(mass)"], within=0.1)
     assert (statistics["of"], statistics["within"]) == (["mean(peak)", "std(mass)"], 0.1)
-    assert goal_of(stated=['{"kind": "accuracy"}']) == {"kind": "accuracy"}
-    for flags in ({"crashes": "fail"}, {"over": ["w"]}, {"within": 0.1}, {"stated": ["{kind}"]}):
+    assert goal_of(goal=['{"kind": "accuracy"}']) == {"kind": "accuracy"}
+    for flags in ({"crashes": "fail"}, {"over": ["w"]}, {"within": 0.1}, {"goal": ["{kind}"]}):
         with pytest.raises(InvalidInput, match=r"needs --|give a JSON object"):
             goal_of(**flags)
 
@@ -94,7 +96,7 @@ def test_a_table_marks_the_inputs_that_are_chosen(text, tmp_path):
     (path := tmp_path / "inputs.csv").write_text(text)
     stated = read_job(path, Reading(), Ties())
     assert stated["domain"].labels == ["w", "load", "t"]
-    flags = Flags(**dict.fromkeys(Flags.__dataclass_fields__))
+    flags = QuestionFlags(**dict.fromkeys(QuestionFlags.__dataclass_fields__))
     assert with_goal(stated, flags, Reading()).keys() == {"domain"}
     for over, expected in ((None, ["w", "t"]), (["t"], ["t"])):
         asked = replace(flags, minimize=["mean(y)"], over=over)

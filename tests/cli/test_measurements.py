@@ -7,7 +7,7 @@ from ridgeprobe import InvalidInput
 from ridgeprobe.base.fields import plain
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.tables.table import Reading
-from ridgeprobe_cli.asking import Flags
+from ridgeprobe_cli.asking import QuestionFlags
 from ridgeprobe_cli.tables.measurements import read_measurements
 
 INPUTS = [{"name": "loss"}, {"name": "power"}, {"name": "finish", "levels": ["bare", "painted"]}]
@@ -115,9 +115,9 @@ def test_several_files_and_the_options_make_one_goal(tmp_path):
     files = [tmp_path / name for name in ("peak.csv", "mass.csv")]
     for file in files:
         file.write_text(f"power,{file.stem},std\n40,1,1\n70,3,1\n")
-    none = dict.fromkeys(Flags.__dataclass_fields__)
+    none = dict.fromkeys(QuestionFlags.__dataclass_fields__)
     asked = {"match": files, "no_discrepancy": True, "predict_at": ["power=1e2, finish=Bare"]}
-    goal = Flags(**none | asked).goal(SIGNATURE, Reading())
+    goal = QuestionFlags(**none | asked).question(SIGNATURE, Reading())
     assert [list(each["data"]) for each in goal["experiments"]] == [["peak", "mass"]] * 2
     assert goal["predict_at"] == [{"power": 100, "finish": "bare"}] and goal["discrepancy"] is False
     for flags, cause in (
@@ -126,4 +126,4 @@ def test_several_files_and_the_options_make_one_goal(tmp_path):
         ({"relative": True}, "--relative needs --match"),
     ):
         with pytest.raises(InvalidInput, match=cause):
-            Flags(**none | flags).goal(SIGNATURE, Reading())
+            QuestionFlags(**none | flags).question(SIGNATURE, Reading())

@@ -199,3 +199,20 @@ def test_a_workbook_is_written_whole_or_refused_first(tmp_path):
     assert list(openpyxl.load_workbook(path).active.values)[1] == ("a b ", "inf")
     with pytest.raises(InvalidInput, match=r"does not write \.xlsm"):
         write_rows(tmp_path / "runs.xlsm", [["y"], [1]])
+
+
+@pytest.mark.parametrize(
+    ("header", "output"),
+    [("a,b,y,d(y)/d(a),d(y)/d(b)", "y"), ("a,b,T[0],T[1],T[2]", "T")],
+)
+def test_fit_finds_the_output_of_a_file_of_runs(saved, header, output):
+    rng = np.random.default_rng(0)
+    rows = "".join(f"{n},{','.join(map(str, rng.random(5)))},done,\n" for n in range(8))
+    fields = read_runs(saved(f"id,{header},status,error\n{rows}"), Reading(), Choice(), None)
+    assert fields["domain"].labels == ["a", "b"]
+    assert [getattr(each, "name", each) for each in fields["outputs"]] == [output]
+
+
+def test_digits_about_an_underscore_are_no_number(saved):
+    with pytest.raises(InvalidInput, match="1_2"):
+        read_points(saved("länge,Re\n0.2,2000\n0.3,1_2\n0.4,3000\n"), Reading(), BOX)

@@ -164,6 +164,8 @@ def test_a_time_out_ends_the_programs_children_too(run, tmp_path):
         ("[1, 2]", [1, 2]),
         ("drag = 9\nDrag: 2\nlift=1 N\ntook 3 s", [1, 2]),
         ('{"drag": 2, "lift": 1e0}', [1, 2]),
+        ("lift = 1\ndrag = 2\nlift/drag = 0.5\nlift / drag = 0.5\nwave-drag: 7", [1, 2]),
+        ("* lift = 1\n- drag = 2\nΔdrag = 0.01", [1, 2]),
     ],
 )
 def test_outputs_as_programs_print_them(text, numbers):
@@ -185,6 +187,18 @@ def test_outputs_as_programs_print_them(text, numbers):
 def test_doubtful_outputs_are_failures(text):
     with pytest.raises(RunFailed):
         exchange.plain_results(text, TWO)
+
+
+def test_case_counts_in_a_symbol_and_between_outputs():
+    assert exchange.named_results("T = 350\nt = 6.0", ["T"]) == [350]
+    assert exchange.named_results("t = 6.0", ["T"]) is None
+    assert exchange.named_results("Cp = 1\ncp = 2", ["Cp", "cp"]) == [1, 2]
+
+
+def test_a_file_is_not_mistaken_for_a_module_of_its_name(tmp_path):
+    (tmp_path / "signal.py").write_text("def alarm(x):\n    return 1")
+    with pytest.raises(SimulatorUnavailable, match="rename"):
+        Isolated(f"{tmp_path}/signal.py:alarm").check(TWO)
 
 
 def test_an_isolated_function_may_crash_or_hang(tmp_path):

@@ -332,3 +332,20 @@ def test_experiments_that_cannot_be_used_are_refused_before_any_run(goal, cause)
     space = Space(inputs | {"ribs": Input("integer", lower=1, upper=3)}, constraints=["a <= b"])
     with pytest.raises(InvalidInput, match=cause):
         Learner(space, 50, outputs=["y", T], goal={"kind": "calibration"} | goal)
+
+
+@pytest.mark.parametrize("first", [10, "none"])
+def test_a_choice_among_numbers_has_their_moments_and_one_with_text_has_none(first):
+    space = Space({"size": Input("choice", levels=[first, 20, 40]), "level": (0, 1)})
+    goal = {"kind": "calibration", "data": {"y": {"values": 40.5, "std": 0.2}}}
+
+    def f(points):
+        return [(0 if size == "none" else size) + level for size, level in points]
+
+    answer = learn(f, space, 30, goal=goal, seed=0)[0].answer
+    (row,) = (row for row in answer.tables(space.labels)[0] if row["input"] == "size")
+    if first == 10:
+        assert answer.mean[0] == pytest.approx(40, abs=1)
+        assert answer.prior_std[0] == pytest.approx(np.std([10, 20, 40]), rel=0.1)
+    mixed = answer.model_copy(update={"samples": [[40, 0.5], [first, 0.5]]})
+    assert row["mean"].startswith(("40", "39")) and mixed.tables(space.labels)

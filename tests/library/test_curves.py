@@ -217,3 +217,21 @@ def test_a_small_and_nearly_linear_entry_is_not_lost_among_the_large_ones():
     assert nrmse(found, true) < 1.5 * nrmse(plane, true)
     assert np.mean(np.abs(found - true) < 1.96 * model.std(tests)[:, 0]) > 0.8
     assert np.array_equal(load(model.to_bytes()).predict(tests), model.predict(tests))
+
+
+def test_observed_curves_that_are_all_too_short_are_refused():
+    given = {"points": np.linspace(0, 1, 6)[:, None], "values": np.ones((6, 9))}
+    with pytest.raises(InvalidInput, match="in every run"):
+        Learner(Box([0], [1]), 0, outputs=[Curve(name="T", size=10)], observations=given)
+
+
+def test_noise_that_replicates_show_is_no_part_of_a_curves_band():
+    rng = np.random.default_rng(0)
+    points = np.repeat(rng.uniform(0, 1, (60, 2)), 2, axis=0)
+    values = np.sin(points @ rng.normal(size=(2, 12))) + rng.normal(0, 0.1, (120, 12))
+    options = {"outputs": [Curve(name="T", size=12)], "seed": 0}
+    given = {"points": points, "values": values}
+    model = Learner(Box([0, 0], [1, 1]), 0, observations=given, **options).model
+    assert model.noise(points).mean() == pytest.approx(0.1, rel=0.15)
+    # A mean of two runs has a deviation of 0.07, and the fit averages many more.
+    assert model.std(points).mean() < 0.055

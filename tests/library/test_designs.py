@@ -121,3 +121,27 @@ LOADS = {"w": (1, 2), "load": Input("normal", mean=5, std=1)}
 def test_a_design_that_is_ill_stated_is_refused_before_any_run(domain, goal, cause):
     with pytest.raises(InvalidInput, match=cause):
         Learner(domain, 50, goal=goal)
+
+
+def test_random_inputs_that_cannot_be_sampled_are_refused_before_any_run():
+    space = Space([(0, 1)] * 13, constraints=" + ".join(f"x{n}" for n in range(12)) + " = 1")
+    with pytest.raises(InvalidInput, match="too little to sample"):
+        Learner(space, 50, goal=least("probability(y > 1)", over=["x12"]))
+
+
+def test_a_limit_that_is_undefined_is_broken_and_the_design_says_so():
+    space, limit = Space({"w": (0, 1), "load": NORMAL}), {"output": "mean(log(0 - y))", "upper": 1}
+    goal = least("mean(y)", limit, over=["w"])
+    answer = learn(lambda x: 50 + x.sum(axis=1), space, 30, goal=goal, seed=0)[0].answer
+    assert not answer.feasible and "undefined" in answer.text
+
+
+def test_no_first_point_is_another_drawn_in():
+    learner = Learner(Box([-1] * 4, [1] * 4), 100, goal=least("y"), noise=0, seed=0)
+    rays = np.empty((0, 4))
+    for _ in range(2):
+        ids, points = learner.ask()
+        learner.tell(ids, np.sum(points**2, axis=1) + np.sin(3 * points[:, 0]))
+        rays = np.vstack([rays, points[points.any(axis=1)]])
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    assert np.triu(rays @ rays.T, 1).max() < 1 - 1e-9

@@ -1,5 +1,7 @@
 """The kinds of simulator that the Gaussian process is built for, and the choice among fits."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,10 +10,11 @@ from benchmarks.running import nrmse
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.fitters.fitter import CrossFit
 from ridgeprobe.fitting.fitters.gp.likelihood import MarginalLikelihood
-from ridgeprobe.fitting.fitters.gp.single import fit_gp
+from ridgeprobe.fitting.fitters.gp.single import cross_fit_gp, fit_gp
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.selection import Selection
 from ridgeprobe.posterior import Constant
+from ridgeprobe.posterior.transform import OutputTransform
 
 
 def gp_error(f, points, tests, rng):
@@ -65,3 +68,22 @@ def test_the_likelihoods_gradient_holds_for_runs_beyond_the_span():
     for raw in (start + 0.01, start + rng.normal(0, 0.4, len(start))):
         changes = [likelihood(raw + h)[0] - likelihood(raw - h)[0] for h in 1e-5 * np.eye(len(raw))]
         assert likelihood(raw)[1] == pytest.approx(np.divide(changes, 2e-5), abs=1e-4)
+
+
+def test_one_search_serves_every_fold_however_few_the_runs():
+    rng = np.random.default_rng(0)
+    points = rng.uniform(-1, 1, (60, 2))
+    config = replace(FULL, gp=replace(FULL.gp, tuning_rows=40))
+    runs, folds = Observations.of(points, points.sum(axis=1)), np.split(np.arange(12), 4)
+    fit = cross_fit_gp(runs, folds, rng, config, None).finish()
+    assert nrmse(fit.values(points), runs.y) < 0.01
+
+
+@pytest.mark.parametrize("size", [1e-140, 1, 1e145])
+def test_a_logarithmic_transform_holds_at_any_size(size):
+    rng = np.random.default_rng(0)
+    values = size * rng.lognormal(sigma=2, size=400)
+    transform = OutputTransform.standardising(values, logarithmic=True)
+    assert transform.inverse(transform.forward(values)) / values == pytest.approx(1)
+    flat = transform.predictor(Constant(0.0), floor=1.0)
+    assert flat.stds(np.zeros((1, 1))) / np.median(values) == pytest.approx(2, rel=0.15)

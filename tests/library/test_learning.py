@@ -277,3 +277,33 @@ def test_saved_state_that_is_unreadable_is_warned_of_and_newer_state_is_refused(
     with pytest.raises(JobFailed, match="newer ridgeprobe"):
         learner.ask()
     assert learner._state == newer
+
+
+def test_late_numbers_revive_a_job_that_lacked_only_its_goals_output():
+    goal = {"kind": "optimum", "minimize": "y"}
+    learner = Learner(Box([0, 0], [1, 1]), 60, outputs=["y", "z"], goal=goal, seed=0)
+    made = []
+    with pytest.raises(JobFailed):
+        while not learner.done:
+            made.append(learner.ask())
+            learner.tell(made[-1][0], [[np.nan, x[1]] for x in made[-1][1]])
+    for ids, points in made:
+        learner.tell(ids, points)
+    assert learner.answer.values["y"] == min(points[:, 0].min() for _, points in made)
+
+
+@pytest.mark.parametrize("given", [{"x": [[0]], "y": [1]}, ([[0]], [1]), np.zeros((2, 2))])
+def test_observations_in_another_form_are_refused(given):
+    with pytest.raises(ValueError, match="give a dict of `points`"):
+        Learner(Box([0], [1]), 0, observations=given)
+
+
+def test_a_negative_number_of_points_is_refused():
+    with pytest.raises(ValueError, match="max_points"):
+        Learner(Box([0], [1]), 10).ask(-1)
+
+
+@pytest.mark.parametrize("goal", [None, {"kind": "accuracy"}])
+def test_a_small_budget_is_warned_of_however_accuracy_is_asked_for(goal):
+    learner = Learner(Box([0] * 200, [1] * 200), 20, goal=goal)
+    assert [warning.code for warning in learner.warnings] == ["small_budget"]

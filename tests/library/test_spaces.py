@@ -265,3 +265,22 @@ def test_a_point_comes_out_with_levels_and_integers_by_name_or_place():
     numbers = Space({"t": UNIT, "ribs": range(9)}).coding.decode(np.array([0.5, 3.0]))
     assert len(range(numbers["ribs"])) == 3 and type(numbers * 2) is np.ndarray
     assert type(numbers.sum()) is np.float64
+
+
+@pytest.mark.parametrize(
+    ("names", "text", "weights", "upper"),
+    [
+        (["E", "G"], "E + G <= 2E+5", {"E": 1, "G": 1}, 2e5),
+        (["e", "gap"], "2e + gap <= 1e-3", {"e": 2, "gap": 1}, 1e-3),
+        (["e1", "e2"], "e1 <= 1e2", {"e1": 1}, 100),
+    ],
+)
+def test_an_input_is_not_found_within_a_numbers_exponent(names, text, weights, upper):
+    (rule,) = Space(dict.fromkeys(names, (0, 2 * upper)), constraints=text).constraints
+    assert (rule.weights, rule.upper) == (weights, upper)
+
+
+def test_numbered_columns_out_of_order_are_refused_beside_a_choice():
+    frame = pd.DataFrame({"p2": [0.5], "p1": [0.1], "p3": [1]})
+    with pytest.raises(ValueError, match="put them in order"):
+        Space([UNIT, UNIT, [1, 2, 3]]).coding.encode(frame)

@@ -71,3 +71,24 @@ def test_a_fixed_input_may_stand_alone_and_what_is_undefined_gets_no_number():
     assert {t: e.value for t, e in answer.estimates.items()} == pytest.approx(
         {"mean(y) / x1": -0.5}, abs=0.01
     )
+
+
+def test_a_moment_that_is_undefined_withholds_no_other():
+    of = ["mean(y)", "mean(log(0 - y))"]
+    answer = estimated(lambda x: 2 + x.sum(axis=1), Box([0, 0], [1, 1]), 40, of).answer
+    assert list(answer.estimates) == ["mean(y)"] and "(0 - y)) is undefined" in answer.text
+    assert answer.estimates["mean(y)"].value == pytest.approx(3, abs=0.01)
+
+
+def test_only_a_real_probability_needs_a_space_that_can_be_weighed():
+    narrow = Space([(0, 1)] * 3, constraints="x0 + x1 <= 0.02")
+    options = {"outputs": ["probability_of_loss"]}
+    Learner(narrow, 30, goal={"kind": "statistics", "of": ["mean(probability_of_loss)"]}, **options)
+    with pytest.raises(ValueError, match="too little to sample"):
+        Learner(narrow, 30, goal={"kind": "statistics", "of": ["probability(y > 1)"]})
+
+
+def test_a_curve_has_no_average_along_an_axis_that_turns_back():
+    curve = Curve(name="T", axis={"name": "time", "values": [0, 2, 1]})
+    with pytest.raises(ValueError, match="both rises and falls"):
+        Learner(PLANE, 30, outputs=[curve], goal={"kind": "statistics", "of": ["mean(average(T))"]})

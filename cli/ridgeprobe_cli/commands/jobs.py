@@ -57,10 +57,10 @@ def runs(
         if file:
             file_exchange.check_spent(client.job(job), file, spec)
         found = list(client.job(job).runs())
+    if file or not json:
+        printing.show_rows([columns.header, *map(columns.cells, found)], file)
     if json:
         echo(printing.as_json(found))
-    else:
-        printing.show_rows([columns.header, *map(columns.cells, found)], file)
 
 
 @app.command(epilog=o.examples("finish JOB"))
@@ -113,32 +113,17 @@ def extend(
     from ridgeprobe.tables.table import Reading
     from ridgeprobe_cli import asking, connecting, printing
 
-    question = asking.Flags(
-        above,
-        below,
-        probability,
-        crashes,
-        estimate,
-        within,
-        minimize,
-        maximize,
-        subject_to,
-        over,
-        match,
-        match_std,
-        relative,
-        no_discrepancy,
-        predict_at,
-        goal,
-    )
+    question = asking.QuestionFlags.among(locals())
     if budget is None and not (accuracy or any(vars(question).values())):
         raise BadParameter("give it, a question, or both", param_hint="--budget")
+    if accuracy and any(vars(question).values()):
+        raise BadParameter("give it or a question, not both", param_hint="--accuracy")
     with connecting.connected(server, data) as client:
         signature = (remote := client.job(job))._signature()
         # Without new data, the predictions are of the calibration that the job has.
         requests = None if match else question.predictions(signature) or None
         question = question if match else replace(question, predict_at=None)
-        stated = question.goal(signature, Reading(decimal))
+        stated = question.question(signature, Reading(decimal))
         stated = stated or ({"kind": "accuracy"} if accuracy else None)
         printing.show_status(remote.extend(budget, stated, requests), json)
 
@@ -167,13 +152,11 @@ def answer(
             raise InvalidInput(no_answer(status.spec.get("goal", {}).get("kind")))
         found, inputs = remote.answer(), remote._signature().inputs
         if file:
-            file_exchange.check_spent(remote, file, file_exchange.spec_of(status))
-            printing.show_rows(found.written(inputs), file)
+            file_exchange.write_answer(remote, file, found.written(inputs))
         if predictions:
             if found.kind != "calibration" or not found.predictions:
                 raise InvalidInput("--predictions: there are none: calibrate with --predict-at")
-            file_exchange.check_spent(remote, predictions, file_exchange.spec_of(status))
-            printing.show_rows(found.written_predictions(), predictions)
+            file_exchange.write_answer(remote, predictions, found.written_predictions())
     echo(found.model_dump_json(indent=2) if json else answers.described(found, inputs))
     for warning in (w for w in status.warnings if w.code in ANSWER_WARNINGS):
         echo(printing.printable(f"warning: {warning.message}"), err=True)

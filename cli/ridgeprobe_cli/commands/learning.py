@@ -30,9 +30,11 @@ def check_budget(bounds: Path, budget: int | None) -> None:
 
 @app.command(epilog=o.examples("demo"))
 def demo(
-    report: o.Report = Path("ridgeprobe-demo.html"),
+    report: Annotated[Path, Option(dir_okay=False, help="The report's file.")] = Path(
+        "ridgeprobe-demo.html"
+    ),
     budget: o.Budget = 300,
-    seed: o.Seed = 0,
+    seed: Annotated[int, Option(min=0, help="Another gives other runs.")] = 0,
     server: o.Server = None,
     json: o.Json = False,
 ) -> None:
@@ -128,7 +130,7 @@ def learn(
 
     check_budget(bounds, budget)
     printing.check_writable(save, report)
-    flags = simulating.Flags(
+    flags = simulating.SimulatorFlags(
         python, program, words, templates, copies, result, dakota, keep,
         umbridge, umbridge_model, umbridge_config, timeout, dakota_format,
     )  # fmt: skip
@@ -140,24 +142,7 @@ def learn(
     )  # fmt: skip
     ties = stating.Ties(correlations, constraints, groups, correlation_measure)
     fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
-    question = asking.Flags(
-        above,
-        below,
-        probability,
-        crashes,
-        estimate,
-        within,
-        minimize,
-        maximize,
-        subject_to,
-        over,
-        match,
-        match_std,
-        relative,
-        no_discrepancy,
-        predict_at,
-        goal,
-    )
+    question = asking.QuestionFlags.among(locals())
     fields = asking.with_goal(fields, question, Reading(decimal))
     with (
         simulating.started(flags, data) as simulator,
@@ -192,7 +177,7 @@ def evaluate(
     """Make runs for an existing job, from any machine, until it ends."""
     from ridgeprobe_cli import connecting, printing, simulating
 
-    flags = simulating.Flags(
+    flags = simulating.SimulatorFlags(
         python, program, words, templates, copies, result, dakota, keep,
         umbridge, umbridge_model, umbridge_config, timeout, dakota_format,
     )  # fmt: skip
@@ -231,7 +216,9 @@ def fit(
         bool, Option("--unit-gradients", help="The gradients are for inputs scaled to [-1, 1].")
     ] = False,
     log: Annotated[Columns, Option(help="Inputs on a log scale.")] = None,
-    linear: Annotated[Columns, Option(help="Inputs not to put on one unasked.")] = None,
+    linear: Annotated[
+        Columns, Option(help="Inputs to keep on a linear scale, even if they span decades.")
+    ] = None,
     bounds: Annotated[
         Path | None,
         Option(
@@ -306,9 +293,13 @@ def plan(
     inputs: Annotated[int, Option(help="How many inputs the simulator has.")],
     rank: Annotated[int, Option(help="How many directions matter.")] = 1,
     noise: Annotated[float, Option(help="The noise's standard deviation over the output's.")] = 0,
-    conditioning: Annotated[float | None, Option(help="The paper's α.")] = None,
-    smoothness: Annotated[float | None, Option(help="The paper's C₂.")] = None,
-    error: Annotated[float | None, Option(help="The paper's δ.")] = None,
+    conditioning: Annotated[
+        float | None, Option(help="Tyagi and Cevher's α: the last direction's mean squared slope.")
+    ] = None,
+    smoothness: Annotated[
+        float | None, Option(help="Their C₂: a bound on the link's derivatives.")
+    ] = None,
+    error: Annotated[float | None, Option(help="Their δ: the largest error allowed.")] = None,
     server: o.Server = None,
     json: o.Json = False,
 ) -> None:

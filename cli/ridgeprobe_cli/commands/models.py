@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option, Typer, echo
 
+from ridgeprobe.base.system import is_loopback
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe_cli import options as o
 
@@ -33,7 +34,10 @@ def predict(
     data: o.Data = None,
     json: o.Json = False,
 ) -> None:
-    """Predict at each row of a table. If any is passed over, a column `row` numbers the rest."""
+    """Predict at each row of a table.
+
+    If some line is no point, a last column `row` gives each point's row.
+    """
     import numpy as np
 
     from ridgeprobe.base import limits
@@ -170,7 +174,6 @@ def umbridge(
 ) -> None:
     """Serve one model to UM-Bridge clients, at the root of its own address."""
     from ridgeprobe_cli import connecting, hosting
-    from ridgeprobe_service.gate import is_loopback
     from ridgeprobe_service.server import serve
     from ridgeprobe_service.umbridge import standalone
 

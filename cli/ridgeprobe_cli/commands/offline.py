@@ -69,24 +69,7 @@ def create(
     )  # fmt: skip
     ties = stating.Ties(correlations, constraints, groups, correlation_measure)
     fields = stating.whole_job(bounds, Reading(decimal, sheet), ties, fields)
-    question = asking.Flags(
-        above,
-        below,
-        probability,
-        crashes,
-        estimate,
-        within,
-        minimize,
-        maximize,
-        subject_to,
-        over,
-        match,
-        match_std,
-        relative,
-        no_discrepancy,
-        predict_at,
-        goal,
-    )
+    question = asking.QuestionFlags.among(locals())
     fields = asking.with_goal(fields, question, Reading(decimal))
     with connecting.connected(server, data) as client:
         fields |= stating.sources_of(client, fields.get("outputs"), runs_from, base)

@@ -101,11 +101,17 @@ def revoke_key(id_: Annotated[str, Argument(metavar="ID")], data: Data = None) -
 
 @app.command(epilog=examples("backup friday.db", "backup - > friday.db"))
 def backup(file: Annotated[Path, Argument(dir_okay=False)], data: Data = None) -> None:
-    """Copy every job, run, model and key to one file, or - for standard output, as it runs."""
+    """Copy every job, run, model and key to a file, or - for standard output.
+
+    The service may keep running.
+    """
     from ridgeprobe_cli import hosting
     from ridgeprobe_store.backup import back_up
 
-    with hosting.database_of(hosting.settings_with(data=data)) as database:
+    settings = hosting.settings_with(data=data)
+    if not (settings.database_url or settings.sqlite_file.exists()):
+        raise InvalidInput(f"there is no database in {settings.data} to back up: see --data")
+    with hosting.database_of(settings) as database:
         if file != STREAM:
             echo(f"Wrote {back_up(database, file)} jobs to {file}.")
             return

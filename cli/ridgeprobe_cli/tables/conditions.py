@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import TypeAlias
 
 from ridgeprobe.base.arrays import Indices
+from ridgeprobe.base.fields import listed
 from ridgeprobe.base.levels import level_text
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.errors import InvalidInput
@@ -57,9 +58,7 @@ def _values(
     known = list(map(level_text, levels))
     for row, text in zip(table.rows, found, strict=True):
         if text not in known:
-            raise table.refuse(
-                f"{shown(str(text))} is not one of {', '.join(known[:8])}", row, column
-            )
+            raise table.refuse(f"{shown(str(text))} is not one of {listed(known)}", row, column)
     return found
 
 

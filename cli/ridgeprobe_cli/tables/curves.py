@@ -49,6 +49,14 @@ def _as_written(table: Table, name: str) -> list[int]:
     return [own[entry] for entry in sorted(own)] if len(own) > 1 else []
 
 
+def output_ending_in(table: Table, column: int) -> tuple[Curve | None, list[int]]:
+    """Return the curve whose last entry is in this column, as in T[299], or else the scalar."""
+    entry = _ENTRY.fullmatch(table.name(column))
+    if entry and (own := _as_written(table, entry[1]))[-1:] == [column]:
+        return _curve(table, entry[1], own, None), own
+    return None, [column]
+
+
 def _curve(table: Table, name: str, columns: list[int], shape: str | None) -> Curve:
     """Names such as t0.5, t1.0 and t2.0 give the axis too."""
     fields: dict[str, Any] = {"name": name, "size": len(columns)}

@@ -26,7 +26,7 @@ from ridgeprobe.tables.numbers import is_failure, is_number, is_unreadable, text
 from ridgeprobe.tables.opening import opened
 from ridgeprobe.tables.summaries import refuse_summaries
 from ridgeprobe.tables.table import Reading, Table
-from ridgeprobe_cli.tables.curves import select_outputs
+from ridgeprobe_cli.tables.curves import output_ending_in, select_outputs
 from ridgeprobe_cli.tables.outcomes import NOTE_NAME, TROUBLE, is_verdict, read_outcomes
 from ridgeprobe_cli.tables.points import input_columns, read_columns
 from ridgeprobe_cli.tables.selecting import select
@@ -35,6 +35,8 @@ log = logging.getLogger("ridgeprobe")
 DECADES = 300
 # A column of text with more levels than this, or rarer ones, more likely labels the runs.
 MOST_LEVELS, RUNS_PER_LEVEL = 20, 4
+# A derivative, as `ridgeprobe runs` names it.
+_OWN_GRADIENT = re.compile(r"d\(.+\)/d\(.+\)")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def _fields(table: Table, choice: Choice, bounds: AnyDomain | None) -> dict[str,
     chosen = select(table, choice.inputs)
     left = sorted(set(range(table.width)) - {*slopes, *ignored})
     stated = select_outputs(table, choice.outputs) or [
-        (None, [column]) for column in _last_result(table, left, chosen, bounds)
+        output_ending_in(table, column) for column in _last_result(table, left, chosen, bounds)
     ]
     outputs = [column for _, columns in stated for column in columns]
     free = set(left) - set(outputs)
@@ -137,7 +139,11 @@ def _last_result(
     named = {*inputs, *(table.find_each(bounds.labels) if bounds and bounds.axis.strict else ())}
     for column in reversed(columns):
         name, cells = fold(table.name(column)), table.cells(column)
-        if column in named or is_verdict(table, column):
+        if (
+            column in named
+            or is_verdict(table, column)
+            or _OWN_GRADIENT.fullmatch(table.name(column))
+        ):
             continue
         if table.is_index(column) or (table.header and table.is_seed(column)):
             continue

@@ -74,7 +74,7 @@ class FitConfig:
     noise: NoiseConfig = NoiseConfig()
     band: BandConfig = BandConfig()
     online: OnlineConfig = OnlineConfig()
-    # An interim model only guides the next round, so its searches are this share as long.
+    # An interim model only guides the next round, so it gets this share of the effort.
     interim_effort: float = 0.4
     # A fit starts from the last one, with this effort, if at most the share `few_new` of its runs
     # is new. With more, the last one's mode may no longer be the best.

@@ -161,6 +161,7 @@ class SharedConfig:
     # The directions that the kernel learns beside the inputs, and their prior length.
     directions: int = 4
     direction_size: float = 0.3
+    # Above so many inputs, polynomials stop at degree 3, here and in a goal's fits.
     cubic_above_inputs: int = 12
     # The leading mode is also fitted as a scalar, if it holds this share of the squared error.
     leading_share: float = 0.3

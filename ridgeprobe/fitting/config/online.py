@@ -74,7 +74,8 @@ class OnlineConfig:
     # With up to so many inputs, and so many runs to each, kernels are also tried on turned axes.
     turned_inputs: int = 30
     turned_runs_per_input: int = 3
-    # With up to so many, a switch of regime is tried if it cuts a regression's squares so often.
+    # With up to so many inputs, a switch of regime is tried if it divides a quadratic's residual
+    # sum of squares by this gain.
     regime_inputs: int = 12
     regime_gain: float = 30
     # A search starts warm, with this many evaluations, until the runs have grown by this factor.

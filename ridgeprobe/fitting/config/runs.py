@@ -83,7 +83,8 @@ class SelectionConfig:
     """Cross-validation, and the blend that it chooses."""
 
     # Each fold costs a search. With fewer runs than `many_runs` every eligible one is held out,
-    # and a Gaussian process predicts each of a fold's `parts` from all the other runs.
+    # or half of them if features are learnt, and a Gaussian process predicts each of a fold's
+    # `parts` from all the other runs.
     folds: int = 5
     parts: int = 4
     many_runs: int = 280

@@ -15,6 +15,7 @@ from numpy.random import Generator
 from scipy import special
 
 from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
+from ridgeprobe.base.measures import rms
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.features import input_features, ridge_features
 from ridgeprobe.fitting.fitters.gp.censored import Censored, CensoredFit, fit_censored
@@ -287,7 +288,7 @@ class ModeFinder:
             return self._hidden[key]
         runs, margins, settings = self._runs, self._margins, self._settings
         failing = members & self._past
-        scale = settings.headroom * float(np.hypot.reduce(margins[failing]) / failing.sum() ** 0.5)
+        scale = settings.headroom * float(rms(margins[failing]))
         features = input_features(
             runs.with_values(1.0 * failing), self._config.selection, zoomed=True
         )

@@ -14,6 +14,8 @@ from ridgeprobe.posterior import Features
 from ridgeprobe.posterior.posterior import Posterior
 
 Kind = TypeVar("Kind", bound=Posterior)
+# A fit is borne out once so many fresh runs have missed by under so many deviations, as an RMS.
+FRESH_RUNS, FRESH_DEVIATIONS = 10, 2
 
 
 def _no_ids() -> Indices:
@@ -29,7 +31,8 @@ class OnlineState:
     of their standard deviations. Its ``hyperparameters`` go back to a search from the prior at
     ``cold_runs`` runs, which also chose the ``logarithmic`` outputs. ``screened`` runs have passed
     the outlier test. ``modes`` holds the ids of each hidden mode's runs, and ``strays`` those
-    of the safe runs that are no mode's. The main fit sees the runs ``bounds``, whosever they are.
+    of the safe runs that are no mode's. ``bounds`` are safe runs outside the main mode, which the
+    main fit is still given, since their values bound its own.
     """
 
     turns: Indices = field(default_factory=_no_ids)
@@ -93,14 +96,14 @@ class OnlineFit(Generic[Kind]):
     ids: Indices
     features: Features
 
-    def borne_out(self, harmless: float = 0, runs: int = 10, deviations: float = 2) -> bool:
-        """Whether so many fresh ``runs`` have missed by under so many ``deviations``, as an RMS.
+    def borne_out(self, harmless: float = 0) -> bool:
+        """Whether enough fresh runs have missed by no more than its band allows.
 
         A miss that is too small to matter counts as one at most.
         """
         scores = np.where(self.misses < harmless, np.minimum(self.scores, 1), self.scores)
         scores = scores[~np.isnan(scores)]
-        return len(scores) >= runs and bool(np.mean(scores**2) <= deviations**2)
+        return len(scores) >= FRESH_RUNS and bool(np.mean(scores**2) <= FRESH_DEVIATIONS**2)
 
     def covers(self, points: Matrix, factor: float) -> Mask:
         """Mark the points within this ``factor`` of the range of the runs that it was fitted to."""

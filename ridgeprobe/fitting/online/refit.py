@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from ridgeprobe.base.arrays import Indices, Mask, Matrix
 from ridgeprobe.base.fields import Notice
+from ridgeprobe.base.measures import usual_range
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.online.failure_modes import HiddenMode
@@ -199,7 +200,7 @@ def _expected(
     observations, online = table.observations, config.online
     rows = table.rows_of(job, job.view.runs.asked_at(state.turns))
     actual = table.values_at(rows)
-    ranges = np.ptp(np.quantile(observations.values, [0.1, 0.9], axis=0), axis=0)
+    ranges = usual_range(observations.values)
     expected = np.zeros(observations.values.shape, bool)
     expected[np.isin(observations.ids, state.screened)] = True
     for name, forecasts in state.forecasts.items():

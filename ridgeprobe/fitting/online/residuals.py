@@ -12,7 +12,7 @@ from scipy import sparse
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
 from ridgeprobe.base.fields import Notice
 from ridgeprobe.fitting.config import FitConfig, OnlineConfig
-from ridgeprobe.fitting.features import input_features, ridge_features
+from ridgeprobe.fitting.features import features_for
 from ridgeprobe.fitting.fitters.multifidelity import low_fidelity_modes
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.online.failure_modes import Split
@@ -232,9 +232,7 @@ def _simulated(job: JobContext, part: TargetOutput, entries: Indices) -> tuple[M
 
 
 def _features(runs: Observations, ridge: Ridge | None, config: FitConfig) -> Features:
-    if ridge:
-        return ridge_features(ridge.basis, runs.points, zoomed=True)
-    return input_features(runs, config.selection, zoomed=True)
+    return features_for(runs, ridge.basis if ridge else None, config.selection, zoomed=True)
 
 
 def _nearest(distances: Vector, dim: int, config: OnlineConfig) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgeprobe.base.arrays import Indices, Vector
+from ridgeprobe.base.measures import usual_range
 
 # Values within this share of the output's range are the same, but for the order of a parallel sum.
 SAME_VALUE = 1e-7
@@ -36,7 +37,7 @@ class Replication:
             return cls(0, 0, 0, False, 0.0, 0.0)
         order = known[np.lexsort([values[known], twins[known]])]
         values, twins = values[order], twins[order]
-        scale = float(np.ptp(np.quantile(values, [0.1, 0.9])))
+        scale = float(usual_range(values))
         repeats = np.diff(twins, prepend=-1) == 0
         same = repeats & (np.diff(values, prepend=0) <= SAME_VALUE * scale)
         distinct, points = np.unique(values[~same], return_counts=True)

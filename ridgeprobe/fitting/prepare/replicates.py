@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ridgeprobe.base.arrays import Array, Indices, Mask, Vector
+from ridgeprobe.base.measures import usual_range
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.fitting.prepare.repeatability import Replication
 from ridgeprobe.problem.blocks import Dense
@@ -68,7 +69,7 @@ class StandingRuns:
         )
         usable = ~np.isnan(values[pool.ids]) & ~np.isin(pool.ids, job.findings.outliers)
         rows = dict(zip(pool.ids[usable].tolist(), np.flatnonzero(usable).tolist(), strict=True))
-        scale = float(np.ptp(np.quantile(values[list(rows)], [0.1, 0.9]))) if rows else 0.0
+        scale = float(usual_range(values[list(rows)])) if rows else 0.0
         noise = job.findings.outputs[output].noise or 0.0
         if (replication := job.replication(output, values)).scatters:
             # Noise may have long tails, and be far louder in some places than where it was seen.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ridgeprobe.base.arrays import Indices
-from ridgeprobe.base.fields import Notice
+from ridgeprobe.base.fields import Notice, listed
 from ridgeprobe.fitting.fit import Fit
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.fitting.prepare.output import Prepared
@@ -133,5 +133,4 @@ def _gradient_misfit(prepared: Prepared, fit: Fit) -> float:
 
 
 def _some(items: Sequence[object]) -> str:
-    text = ", ".join(map(str, items[:LISTED]))
-    return f"{text} and {len(items) - LISTED} more" if len(items) > LISTED else text
+    return listed(items, LISTED)

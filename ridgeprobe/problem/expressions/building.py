@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypedDict
 
+import numpy as np
+
 from ridgeprobe.base import limits
+from ridgeprobe.base.fields import listed
 from ridgeprobe.base.levels import level_text
 from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.expressions.evaluation import NO_POINTS, evaluate
@@ -114,6 +117,10 @@ def call(name: str, arguments: Sequence[Term], scope: Scope, written: Written) -
         shape = require(first, Kind.CURVE).shape
         if name == "integral" and not (shape and shape.axis):
             raise Refusal(f"{first.text} has no axis to integrate along: give it one", start)
+        steps = np.diff(shape.axis.values) if shape and shape.axis else np.zeros(0)
+        if name == "average" and (steps > 0).any() and (steps < 0).any():
+            cause = f"{first.text} has no average along an axis that both rises and falls: sort it"
+            raise Refusal(cause, start)
         return _reduction(name, first, scope, written)
     return _statistic(name, arguments, written)
 
@@ -145,7 +152,7 @@ def _equality(choice: Term, level: Term, scope: Scope) -> tuple[Term, Term]:
     levels = list(map(level_text, coding.levels[choice.place]))
     word = level_text(level.value) if isinstance(level, ConstantTerm) else level.text[1:-1]
     if word not in levels or not (isinstance(level, ConstantTerm) or level.kind is Kind.LEVEL):
-        advice = suggestion(word, levels) or f": they are {', '.join(map(repr, levels[:8]))}"
+        advice = suggestion(word, levels) or f": they are {listed(map(repr, levels))}"
         raise Refusal(f"{level.text} is no level of {choice.text}{advice}", level.start)
     index = constant(levels.index(word), {"text": level.text, "start": level.start})
     return replace(choice, values=()), index

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 
+from ridgeprobe.base.fields import listed
 from ridgeprobe.base.layout import Layout
 from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.domain import Domain
@@ -35,7 +36,7 @@ class Scope:
             return Output(kind=kind, text=text, start=start, name=name, shape=shape)
         if (place := self._places.get(name)) is None:
             advice = suggestion(name, [*self.layout.names, *self.domain.labels[:COMPARED_NAMES]])
-            advice = advice or f". The outputs are {', '.join(map(repr, self.layout.names[:8]))}"
+            advice = advice or f". The outputs are {listed(map(repr, self.layout.names))}"
             raise Refusal(f"{name!r} is no output or input{advice}", start)
         levels = self.domain.coding.levels.get(place, ())
         if any(isinstance(level, str) for level in levels):

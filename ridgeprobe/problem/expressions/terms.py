@@ -96,6 +96,10 @@ class Statistic(Term):
     level: float = 0.5
 
 
+def is_probability(term: Term) -> bool:
+    return isinstance(term, Statistic) and term.method == "probability"
+
+
 def columns_of(*terms: Term) -> list[str]:
     """Return the names of what must be modelled."""
     return list(dict.fromkeys(part.name for term in terms for part in term.parts(Column)))

@@ -8,7 +8,7 @@ from pydantic import Field, Strict, model_validator
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Vector
-from ridgeprobe.base.fields import Bound, Flag, Name, Record, optional
+from ridgeprobe.base.fields import Bound, Flag, Name, Record, listed, optional
 from ridgeprobe.base.levels import level_text
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.curve import Curve
@@ -217,7 +217,8 @@ class Calibration(BaseQuestion):
                 f"conditions has {layout.width}: ask for fewer at a time"
             )
 
-    def admit(self, domain: Domain) -> None:
+    def admit(self, scope: Scope) -> None:
+        domain = scope.domain
         if domain.dim > limits.CALIBRATED:
             raise InvalidInput(f"goal: a calibration takes {limits.CALIBRATED} inputs at most")
         domain.distribution.check_weights()
@@ -254,7 +255,7 @@ class Calibration(BaseQuestion):
             given, levels = conditions[name], domain.coding.levels.get(domain.labels.index(name))
             texts = list(map(level_text, levels or ()))
             if level_text(given) not in texts and (levels or isinstance(given, str)):
-                wanted = f"one of {', '.join(texts[:8])}" if levels else "a number"
+                wanted = f"one of {listed(texts)}" if levels else "a number"
                 raise InvalidInput(f"goal: {field}: {name!r} is {given!r}: give {wanted}")
             found.append(texts.index(level_text(given)) if levels else given)
         return np.array(found, float)

@@ -85,9 +85,10 @@ class CalibrationAnswer(BaseAnswer):
         return [parameters, list(self._errors()), pairs, list(self._predicted())]
 
     def _summary(self, place: int) -> dict[str, str]:
-        """A choice of text has no mean, so its likeliest level stands there."""
+        """A choice with any text has only its indices' moments, so give its likeliest level."""
         draws = [sample[place] for sample in self.samples]
-        if isinstance(draws[0], str):
+        has_text = any(isinstance(draw, str) for draw in draws)
+        if has_text or not np.isclose(np.mean(draws), self.mean[place]):
             level = max(dict.fromkeys(draws), key=draws.count)
             figures = [f"{level} ({draws.count(level) / len(draws):.0%})", "", "", ""]
         else:

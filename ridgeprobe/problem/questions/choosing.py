@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field, model_validator
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Vector
-from ridgeprobe.base.fields import Bound, Expression, Name, Record, optional
+from ridgeprobe.base.fields import Bound, Expression, Name, Record, listed, optional
 from ridgeprobe.base.levels import Coding, Level
 from ridgeprobe.errors import InvalidInput
-from ridgeprobe.problem.domain import Domain
+from ridgeprobe.problem.domain import Domain, middle_point
 from ridgeprobe.problem.expressions.parser import check_within_statistics, parse_number
 from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.expressions.terms import Term, columns_of, statistics_of
@@ -24,6 +24,7 @@ from ridgeprobe.problem.questions.question import (
     check_cost,
     check_length,
 )
+from ridgeprobe.problem.space.space import Space
 
 # A message names at most this many inputs.
 NAMED = 12
@@ -122,7 +123,15 @@ class Choosing(BaseQuestion):
         fields = {1: "goal.minimize", -1: "goal.maximize"}
         return fields.get(self.objectives.get(text, 0), "goal.subject_to")
 
-    def admit(self, domain: Domain) -> None:
+    def admit(self, scope: Scope) -> None:
+        domain = scope.domain
+        self._check_chosen(domain)
+        # The statistics of a design are taken in the normal scores of the inputs that stay random.
+        if isinstance(domain, Space) and self.left_random(domain):
+            held = domain.held_at(middle_point(domain)[0], self.chosen(domain))
+            held.distribution.check_weights()
+
+    def _check_chosen(self, domain: Domain) -> None:
         """An optimum that chose its own loads and strengths would be a design that fails."""
         labels = domain.labels
         if self.over is None:
@@ -169,7 +178,7 @@ class Choosing(BaseQuestion):
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:NAMED])) + (", …" if len(names) > NAMED else "")
+    return listed(map(repr, names), NAMED)
 
 
 class Alternative(BaseModel):

@@ -7,8 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
-from ridgeprobe.base.fields import Bound, Expression, Name, optional
-from ridgeprobe.problem.domain import Domain
+from ridgeprobe.base.fields import Bound, Expression, Name, listed, optional
 from ridgeprobe.problem.expressions.parser import parse_event
 from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.expressions.terms import Term
@@ -57,7 +56,7 @@ class Probability(BaseQuestion):
         if self.event:
             return mentioned([self.event], names)
         if not self.output and len(names) > 1:
-            raise ValueError(f"goal: name its `output`, one of {', '.join(names[:8])}")
+            raise ValueError(f"goal: name its `output`, one of {listed(names)}")
         return [self.output or names[0]]
 
     def check(self, scope: Scope) -> None:
@@ -69,8 +68,8 @@ class Probability(BaseQuestion):
     def terms(self, scope: Scope) -> list[Term]:
         return [parse_event(self.event, scope, "goal.event")] if self.event else []
 
-    def admit(self, domain: Domain) -> None:
-        domain.distribution.check_weights()
+    def admit(self, scope: Scope) -> None:
+        scope.domain.distribution.check_weights()
 
     def in_words(self, output: str) -> str:
         side = "above" if self.above is not None else "below"

@@ -8,10 +8,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from ridgeprobe.base import limits
-from ridgeprobe.base.fields import Record, optional
+from ridgeprobe.base.fields import Record, listed, optional
 from ridgeprobe.base.layout import Layout
 from ridgeprobe.base.levels import Coding
-from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.expressions.terms import Column, Comparison, Statistic, Term
 
@@ -60,7 +59,7 @@ class BaseQuestion(Record):
         """Return it less whatever can be changed at no cost in runs."""
         return self
 
-    def admit(self, domain: Domain) -> None:
+    def admit(self, scope: Scope) -> None:
         """Raise :class:`InvalidInput` unless the domain suits it. This may take a while."""
 
 
@@ -91,7 +90,7 @@ def check_cost(terms: Sequence[Term], field: str) -> None:
 
 def place_of(name: str, layout: Layout) -> int:
     if name not in layout.names:
-        raise ValueError(f"goal: {name!r} is not one of the outputs, {', '.join(layout.names[:8])}")
+        raise ValueError(f"goal: {name!r} is not one of the outputs, {listed(layout.names)}")
     return layout.names.index(name)
 
 

@@ -7,10 +7,9 @@ from pydantic import Field
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.fields import Expression, Number, optional
-from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.expressions.parser import parse_estimate
 from ridgeprobe.problem.expressions.scope import Scope
-from ridgeprobe.problem.expressions.terms import Term
+from ridgeprobe.problem.expressions.terms import Term, is_probability, statistics_of
 from ridgeprobe.problem.expressions.tokens import mentioned
 from ridgeprobe.problem.questions.question import (
     BaseAnswer,
@@ -36,7 +35,7 @@ class Statistics(BaseQuestion):
     within: Annotated[Number, Field(gt=0, le=1)] = Field(
         0.01,
         description="It settles once each interval's half-width is under this share of its "
-        "quantity's standard deviation, or for a probability under 5% of itself.",
+        "quantity's standard deviation. A probability settles as it would if asked alone.",
     )
     crashes: Crashes | None = optional("What a crashed run counts as, in a probability.")
 
@@ -56,10 +55,10 @@ class Statistics(BaseQuestion):
     def terms(self, scope: Scope) -> list[Term]:
         return [parse_estimate(text, scope, f"goal.of[{n}]") for n, text in enumerate(self.of)]
 
-    def admit(self, domain: Domain) -> None:
+    def admit(self, scope: Scope) -> None:
         # Draws serve for a mean, but a rare event is sought in the normal scores.
-        if any("probability" in text for text in self.of):
-            domain.distribution.check_weights()
+        if any(map(is_probability, statistics_of(*self.terms(scope)))):
+            scope.domain.distribution.check_weights()
 
 
 class StatisticsAnswer(BaseAnswer):

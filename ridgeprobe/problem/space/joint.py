@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
+from ridgeprobe.base.fields import listed
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.box import latin_hypercube
 from ridgeprobe.problem.space import copula
@@ -170,7 +171,7 @@ class Joint:
             yield Constrained(inputs, marginals, matrix, polytope)
 
     def _some(self, inputs: Indices) -> str:
-        return ", ".join(repr(self._labels[i]) for i in inputs[:5]) + ", …" * (len(inputs) > 5)
+        return listed((repr(self._labels[i]) for i in inputs), 5)
 
     def holds(self, points: Matrix) -> Mask:
         return within(self.weights, self.ranges, points)

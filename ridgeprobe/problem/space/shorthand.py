@@ -144,8 +144,9 @@ def constraint(text: str, names: Sequence[str], whole: Collection[str] = ()) -> 
     """Read ``steel + 2 * resin <= 1``, ``a >= b`` or ``0.2 <= a - b <= 0.5``."""
     mentioned = sorted((name for name in names if name in text), key=len, reverse=True)
     known = "|".join(map(re.escape, mentioned)) or "(?!)"
+    # A coefficient is matched atomically, or an input named E would be found within 2E+5.
     term = re.compile(
-        rf"\s*(?P<sign>[-+−]?)\s*(?:(?:(?P<before>{_NUMBER})\s*[*·]?\s*)??(?P<name>{known})(?!\w)"
+        rf"\s*(?P<sign>[-+−]?)\s*(?:(?:(?P<before>(?>{_NUMBER}))\s*[*·]?\s*)??(?P<name>{known})(?!\w)"
         rf"(?:\s*(?P<by>[*/])\s*(?P<after>{_NUMBER}))?|(?P<number>{_NUMBER}))\s*(?P<next>[<>=≤≥]*)"
     )
     sides: list[dict[str, float]] = [{}]

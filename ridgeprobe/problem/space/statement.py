@@ -37,7 +37,7 @@ NARROWEST, WIDEST = 1e-12, 100.0
 
 
 class Part:
-    """Tells a client to leave unset fields out too."""
+    """A dataclass whose unset fields the client leaves out of its JSON."""
 
     omits_unset = True
 

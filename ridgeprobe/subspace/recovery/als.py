@@ -15,8 +15,8 @@ from ridgeprobe.subspace.recovery.spectral import truncate
 # factor a sweep. Following that path avoids the local minima that a cold start falls into.
 DECAY = 0.75
 SMALLEST_PENALTY = 1e-8
-# Small problems still have some. Where one fits poorly, a second path carries spare directions
-# until the penalty is this small, which opens a way round them.
+# Small problems can still end in a local minimum. Where one fits poorly, a second path carries
+# spare directions until the penalty is this small, which opens a way round them.
 FEW_MEASUREMENTS, POOR_FIT, SPARE_RANK, SPARE_UNTIL = 1000, 0.01, 2, 0.003
 
 

@@ -101,7 +101,7 @@ def cross_fit_gp(
         tunings = [_tuned(part, rng, gp) for part in seen]
     judges = observations.at_most(gp.tuning_rows, rng)
     best = min(tunings, key=lambda tuning: tuning.cost(judges, gp))
-    if len(observations) < config.selection.many_runs:
+    if not once and len(observations) < config.selection.many_runs:
         tunings = [
             _in_best_mode(best, own, fold, observations, rng, gp)
             for own, fold in zip(tunings, folds, strict=True)
