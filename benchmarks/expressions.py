@@ -6,8 +6,8 @@ import numpy as np
 from scipy import optimize, special, stats
 from threadpoolctl import threadpool_limits
 
-from benchmarks import designs, goals, questions, simulators, synthetic, trials
-from benchmarks.running import Ledger, markdown, seeded_parser
+from benchmarks import designs, optimisers, questions, simulators, synthetic, trials
+from benchmarks.running import Ledger, markdown, seeded_parser, timed_answer
 from ridgeprobe import Box
 
 STATISTICS_RUNS, SPRING_RUNS = 40, 32
@@ -26,7 +26,7 @@ def event(seed):
     }
     for name, (f, goal, options) in asked.items():
         case = questions.Case(trial.domain, f, 150, None)
-        answer = goals.ours(case, seed, goal=goal, **options)[0]
+        answer = timed_answer(case, seed, goal=goal, **options)[0]
         value, _, _, truth = trial.judge(answer)[0]
         found |= {f"{name}ratio to the truth": value / truth, f"{name}runs": answer.runs}
     return found
@@ -56,7 +56,7 @@ def statistics(make, seed):
     problem = make()
     truths, box = trials.true_statistics(problem), Box(problem.lower, problem.upper)
     case = questions.Case(box, problem.f, STATISTICS_RUNS, None)
-    answer, cost = goals.ours(case, seed, goal={"kind": "statistics", "of": list(truths)})
+    answer, cost = timed_answer(case, seed, goal={"kind": "statistics", "of": list(truths)})
     points = box.from_unit(2 * stats.qmc.LatinHypercube(box.dim, rng=seed).random(case.budget) - 1)
     values, std = problem.f(points), truths["std(y)"]
 
@@ -123,7 +123,7 @@ def form_in_slsqp(case):
 def design(make, seed):
     case, found = make(), {}
     asked = questions.Case(case.space, case.f, case.budget, None)
-    answer, cost = goals.ours(asked, seed, goal=case.goal, outputs=case.outputs)
+    answer, cost = timed_answer(asked, seed, goal=case.goal, outputs=case.outputs)
     methods = {"": (answer.design, answer.runs)}
     if limits := case.goal.get("subject_to"):
         methods["FORM's "] = form_in_slsqp(case)
@@ -143,8 +143,8 @@ def spring(seed):
     goal["subject_to"] = [{"output": text, "lower": limit} for text, limit in limits]
     short = questions.Case(case.domain, case.f, SPRING_RUNS, case.truth, case.limits)
     known = questions.Case(case.domain, lambda x: case.f(x)[:, 1:3], SPRING_RUNS, None)
-    ours = goals.ours(known, seed, goal=goal, outputs=["y1", "y2"], parallelism=4)[0]
-    blind = goals.our_optimum(short, seed)[0]
+    ours = timed_answer(known, seed, goal=goal, outputs=["y1", "y2"], parallelism=4)[0]
+    blind = optimisers.our_optimum(short, seed)[0]
     return {
         "cost ÷ best": ours.estimates[weight].value / case.truth if ours.feasible else np.inf,
         "as outputs": blind.values["y0"] / case.truth if blind.feasible else np.inf,

@@ -11,9 +11,9 @@ from functools import partial
 import numpy as np
 from scipy import stats
 
-from benchmarks import goals, peers
+from benchmarks import peers
 from benchmarks import posterior_problems as problems
-from benchmarks.running import by_problem
+from benchmarks.running import by_problem, timed_answer
 from ridgeprobe import Curve, Learner, Space
 from ridgeprobe.uq.particles import Particles
 
@@ -47,7 +47,7 @@ def ours(case, data, seed, budget=None):
     goal = {"kind": "calibration", "data": {"y": {"values": data, "std": case.truth}}}
     case = replace(case, budget=budget or case.budget)
     outputs = [Curve(name="y", size=len(data))]
-    return goals.ours(case, seed, outputs=outputs, goal=goal | {"discrepancy": False})
+    return timed_answer(case, seed, outputs=outputs, goal=goal | {"discrepancy": False})
 
 
 def against_exact(make, seed):

@@ -1,6 +1,5 @@
 """Failure probabilities against FORM and subset sampling, which are run live."""
 
-
 import numpy as np
 from scipy import optimize, special
 
