@@ -196,9 +196,10 @@ def test_case_counts_in_a_symbol_and_between_outputs():
 
 
 def test_a_file_is_not_mistaken_for_a_module_of_its_name(tmp_path):
-    (tmp_path / "signal.py").write_text("def alarm(x):\n    return 1")
+    (tmp_path / "radio").mkdir()
+    (tmp_path / "radio/signal.py").write_text("def alarm(x):\n    return 1")
     with pytest.raises(SimulatorUnavailable, match="rename"):
-        Isolated(f"{tmp_path}/signal.py:alarm").check(TWO)
+        Isolated(f"{tmp_path}/radio/signal.py:alarm").check(TWO)
 
 
 def test_an_isolated_function_may_crash_or_hang(tmp_path):
