@@ -115,6 +115,14 @@ def test_a_pages_first_example(alone, service, name):
     assert first_example(alone, service, name, "model.error.nrmse") < 0.05
 
 
+def test_the_python_pages_ways_to_learn(alone, service):
+    page = (ROOT / "docs/python.md").read_text().replace("http://127.0.0.1:8000", service.url)
+    studies = [each for each in re.findall(r"```python\n(.*?)```", page, re.S) if "model =" in each]
+    check = "print('error', abs(model.predict([1.0, 2e6]) / drag([1.0, 2e6]) - 1))\n"
+    printed = alone.program("python", "-c", check.join([*studies, ""]))
+    assert [float(each) < 0.01 for each in re.findall(r"error (\S+)", printed)] == [True] * 3
+
+
 def test_the_goals_pages_first_example(alone, service):
     scores, weights = special.roots_hermitenorm(40)
     load = stats.lognorm(np.log(1.04) ** 0.5, scale=100 / 1.04**0.5)

@@ -1,5 +1,7 @@
 """The job list, a job's page, the report and the API reference, in a real browser."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -113,6 +115,31 @@ def test_a_jobs_page_gives_its_answer_and_says_when_the_service_is_away(page, cl
     page.context.set_offline(False)
     page.goto(f"{service.url}/?job=nothing")
     expect(page.locator("#problem")).to_contain_text("no job")
+
+
+def test_a_service_that_hangs_is_noticed(page, service):
+    held = []
+    page.route("**/v1/jobs*", lambda route: held.append(route))
+    page.goto(service.url)
+    expect(page.locator("#problem")).to_contain_text("does not answer", timeout=60_000)
+    page.unroute_all(behavior="ignoreErrors")
+    assert held
+
+
+def test_a_quiet_job_says_what_to_check_and_a_requeue_clears_its_cause(page, client, service):
+    job = client.create(jobs.BOX, 60)
+    batch = job.ask(3, wait=60)
+    job.tell(batch.ids[:1], [None], ["no licence"])
+    page.goto(service.url)
+    expect(row := page.locator(f"#job-{job.id}")).to_contain_text("no licence")
+    job.requeue(batch.ids[:1])
+    expect(row).not_to_contain_text("no licence")
+
+    page.goto(f"{service.url}/?job={job.id}")
+    expect(page.locator("#advice")).to_have_text("It is waiting for the results of 2 points.")
+    page.clock.set_fixed_time(datetime.now() + timedelta(hours=1))
+    page.reload()
+    expect(page.locator("#advice")).to_contain_text(f"start it again: ridgeprobe evaluate {job.id}")
 
 
 def test_a_jobs_page_gives_a_front_and_its_hypervolume(page, client, service):
