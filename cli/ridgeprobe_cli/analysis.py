@@ -155,6 +155,11 @@ class Analysis:
             )
         if self.sobol and self.sobol.dependent:
             notes.append("The inputs are dependent, so only Shapley effects are shown.")
+        if region := model.summary.failures.region:
+            notes.append(
+                f"Runs fail {region}. These figures include the model's guesses there, which no "
+                "run has tested."
+            )
         if not self.extremes:
             notes.append("For extremes, name an --entry.")
         if model.domain.dim > SHOWN or size > SHOWN:

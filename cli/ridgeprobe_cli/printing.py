@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Exit, echo
 
+from ridgeprobe.base.names import IN_A_NAME
 from ridgeprobe.base.suffixes import check_suffix
 from ridgeprobe.errors import InvalidInput
 
@@ -117,6 +118,14 @@ def _causes(job: "RemoteJob") -> str:
     return fields(rows)
 
 
+def _file_tag(output: str, outputs: Sequence[str]) -> str:
+    """Return its name less any unit, or its place if that is unfit for a file or not its own."""
+    stems = [IN_A_NAME.sub("", name) for name in outputs]
+    stem = stems[place := outputs.index(output)]
+    own = stem == output or stems.count(stem) == 1
+    return stem if own and stem.isidentifier() else str(place + 1)
+
+
 def show_job(
     job: "RemoteJob", json: bool, save: Path | None = None, report: Path | None = None
 ) -> None:
@@ -125,8 +134,7 @@ def show_job(
     models = {output: job.model(output) for output in status["models"]}
     written = []
     for output, model in models.items():
-        place = job._signature().outputs.index(output) + 1
-        tag = f"-{output if output.isidentifier() else place}" if len(models) > 1 else ""
+        tag = f"-{_file_tag(output, job._signature().outputs)}" if len(models) > 1 else ""
         if save:
             written.append(path := save.with_stem(save.stem + tag))
             model.save(path)

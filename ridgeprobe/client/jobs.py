@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from ridgeprobe.base.archive import read_reply
 from ridgeprobe.base.arrays import Indices, Matrix
 from ridgeprobe.base.containers import as_ids, check_aligned
+from ridgeprobe.base.names import spelt_as_in
 from ridgeprobe.client.replies import ReceiptReply, Run, Status
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.transport import Json, Transport, encode, route
@@ -227,6 +228,7 @@ def model_id(status: Json, output: str | None) -> str:
     outputs = Signature.of(status["spec"]).outputs
     if output is None and len(outputs) == 1:
         output = outputs[0]
+    output = output and spelt_as_in(outputs, output)
     if output not in outputs:
         raise InvalidInput(f"output (--output): name one of {', '.join(outputs)}")
     if output not in status["models"]:

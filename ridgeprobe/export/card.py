@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ridgeprobe import __version__
@@ -36,12 +37,16 @@ def quoted(text: object) -> str:
 
 @dataclass(frozen=True)
 class Card:
-    """``name`` is an identifier in C. ``rounding`` is a share of the output's spread."""
+    """``name`` is an identifier in C. ``rounding`` is a share of the output's spread.
+
+    A choice of text is given by its index, unless the file ``takes_text``.
+    """
 
     name: str
     summary: Summary
     program: Program
     rounding: float
+    takes_text: bool = False
 
     @cached_property
     def bounds(self) -> Matrix:
@@ -54,13 +59,18 @@ class Card:
     @cached_property
     def inputs(self) -> list[str]:
         """Each input's range, in words."""
-        coding, found = self.summary.domain.coding, []
+        domain, coding, found = self.summary.domain, self.summary.domain.coding, []
+        usual = domain.from_unit(domain.spans)
         for place, (low, high) in enumerate(self.bounds.T.tolist()):
             levels = [f"{n} for {quoted(x)}" for n, x in enumerate(coding.levels.get(place, ()))]
-            if place in coding.numeric.levels:
+            if place in (coding if self.takes_text else coding.numeric).levels:
                 levels = [" or ".join(map(quoted, coding.levels[place]))]
             whole = "a whole number " * (place in coding.whole)
             found.append(", ".join(levels) or f"{whole}from {low!r} to {high!r}")
+            if np.isinf([low, high]).any():
+                found[-1] += ", but tested only from about {:.3g} to {:.3g}".format(
+                    *usual[:, place]
+                )
         return found
 
     @cached_property
@@ -75,6 +85,11 @@ class Card:
             f"Rounding moves its values by about {self.rounding:.0e} of the output's spread.",
             HOLDS_RUNS[self.program.holds_runs],
         ]
+        if np.isinf(self.bounds).any():
+            lines.append(
+                "Where an input has no bound, `outside` flags no value, however far out. Beyond "
+                "its tested range below, the model may be badly wrong."
+            )
         if curve := summary.curve:
             laid = f", row by row in the shape {tuple(curve.shape)}" if curve.shape else ""
             lines.append(f"The output is {curve.size} numbers{laid}.")

@@ -2,6 +2,7 @@
 
 import base64
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 
@@ -69,7 +70,7 @@ def module(card: Card) -> bytes:
     tables: list[Array] = []
     return filled(
         "model.py",
-        comment=card.lines,
+        comment=replace(card, takes_text=True).lines,
         names=ascii(list(domain.labels)),
         output=ascii(card.summary.output),
         levels=ascii({place: list(levels) for place, levels in domain.coding.levels.items()}),

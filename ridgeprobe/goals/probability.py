@@ -261,7 +261,7 @@ class ProbabilityGoal:
         whole: ProbabilityReading,
         rng: Generator,
     ) -> dict[str, ProbabilityReading]:
-        """Measure each of the event's comparisons on its own."""
+        """Measure each of the event's comparisons on its own, where runs do not crash."""
         config, limits = self.config, self._failure.comparisons(evidence, posteriors)
         if len(limits) < 2 or not config.alone:
             return dict.fromkeys(limits, whole) if config.alone else {}
@@ -269,8 +269,12 @@ class ProbabilityGoal:
             evidence, posteriors, evidence.in_domain(self._failure.past(evidence))
         )
         found = {}
+        region = evidence.crashes()
+        crashes: list[FailureMode] = [LimitState(region, ABOVE_ZERO)] if region else []
         for text, limit in limits.items():
-            samples = sample_modes([limit], space, failed, config.draws, config.sampling, rng)
+            samples = sample_modes(
+                [*crashes, limit], space, failed, config.draws, config.sampling, rng
+            )[-1:]
             found[text] = reading_of(samples, None, rng, config.move_share, config.settled_factor)
         return found
 

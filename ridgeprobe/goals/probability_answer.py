@@ -71,7 +71,7 @@ def answer_of(
     value, lower, upper = result.history[-1, [VALUE, LOWER, UPPER]]
     figure = f"{value:.3g}"
     if result.two_readings:
-        figure += f" if a crash counts as that, and {result.if_safe:.3g} if it does not"
+        figure += f" if a crash counts as a failure, and {result.if_safe:.3g} if it does not"
     figure += f" (95% interval {lower:.3g} to {upper:.3g})"
     if not value:
         figure = f"under {_rounded_up(upper):.1g}"
@@ -114,7 +114,7 @@ def warnings_of(result: Probabilities) -> list[Notice]:
     message = (
         f"The simulator crashes on about {result.value - result.if_safe:.2g} of the inputs' "
         "distribution, so the interval spans both readings. To say what a crash counts as, extend "
-        "the job with the same threshold, and `crashes` (`--crashes`) set to fail or safe."
+        "the job with `--crashes fail` or `--crashes safe`, or with its goal and `crashes`."
     )
     return [Notice(code="crash_region", message=message)]
 

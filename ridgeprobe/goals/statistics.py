@@ -12,7 +12,7 @@ from ridgeprobe.acquisition.initial import InitialDesign
 from ridgeprobe.acquisition.limit_state import CANDIDATES, REPLICABLE, most_informative
 from ridgeprobe.acquisition.rounds import dealt
 from ridgeprobe.base import limits
-from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
+from ridgeprobe.base.arrays import Array, Matrix, Vector
 from ridgeprobe.fitting.band import Z95
 from ridgeprobe.fitting.online.outputs import KernelName, SeparateOutputs
 from ridgeprobe.goals.failure import Event, levels_of
@@ -25,7 +25,7 @@ from ridgeprobe.problem.expressions.evaluation import evaluate
 from ridgeprobe.problem.expressions.terms import Term, columns_of, is_probability, statistics_of
 from ridgeprobe.problem.questions.question import Crashes, IntervalEstimate
 from ridgeprobe.problem.questions.statistics import StatisticsAnswer
-from ridgeprobe.uq.moments import DRAWS, Moment, MomentSampler
+from ridgeprobe.uq.moments import CRASH_REGION, DRAWS, Moment, MomentSampler
 
 # The sentence gives at most this many estimates.
 NAMED = 4
@@ -180,12 +180,9 @@ class StatisticsGoal:
         if not self._moments:
             return evidence.points[:0], {}
 
-        def crashes(points: Matrix) -> Mask:
-            return region.mean(points)[:, 0] > 0 if region else np.zeros(len(points), bool)
-
         posteriors = {n: fit.posterior for n, fit in zip(self._columns, evidence.fits, strict=True)}
         sampler = MomentSampler(
-            self._moments, evidence.domain, posteriors, crashes, config.band_doubt, rng
+            self._moments, evidence.domain, posteriors, region, config.band_doubt, rng
         )
         samples = config.samples * (8 if evidence.final else 1)
         while (moments := sampler.moments(samples)) and evidence.final:
@@ -234,7 +231,10 @@ class StatisticsGoal:
         rng: Generator,
     ) -> Matrix:
         """Each statistic counts by the variance that it has left, in its quantity's own."""
-        by_column = {name: np.zeros(len(estimate.points)) for name in self._columns}
+        fits = {n: fit.posterior for n, fit in zip(self._columns, evidence.fits, strict=True)}
+        if region := evidence.crashes():
+            fits[CRASH_REGION] = region
+        by_column = {name: np.zeros(len(estimate.points)) for name in fits}
         for each in estimate.moments.values():
             if each.column:
                 by_column[each.column] += (each.surrogate / (each.std or 1)) ** 2 * each.doubts
@@ -243,8 +243,7 @@ class StatisticsGoal:
         points = estimate.points[np.argsort(-logs)[: max(CANDIDATES, 3 * count)]]
         made = evidence.in_domain()[-REPLICABLE:]
         worths = by_column[name][np.argsort(-logs)[: len(points)]] ** 0.5 + 1e-300
-        posterior = evidence.fits[self._columns.index(name)].posterior
-        return most_informative(posterior, points, worths / worths.max(), made, count)
+        return most_informative(fits[name], points, worths / worths.max(), made, count)
 
 
 def lognormal_draws(value: float, lower: float, upper: float, rng: Generator) -> Vector:

@@ -8,6 +8,7 @@ import numpy as np
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.base.fields import Notice, listed
+from ridgeprobe.base.names import paired
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.curve import Abscissa, Curve
 from ridgeprobe.problem.domain import Domain, middle_point
@@ -31,7 +32,7 @@ def reuse(spec: Spec, source: Spec, runs: Runs, name: str) -> Reused:
     domain = spec.domain
     view = JobView(source, runs)
     ids = np.flatnonzero(~runs.open)
-    if not set(domain.labels) & set(source.domain.labels):
+    if not paired(domain.labels, source.domain.labels):
         raise InvalidInput(f"runs_from: {name} has none of these inputs: give them the same names")
     if len(ids) * max(domain.dim, source.domain.dim) > limits.DENSE_NUMBERS:
         raise InvalidInput(f"runs_from: {name} has over {limits.DENSE_NUMBERS} numbers in its runs")
@@ -50,10 +51,7 @@ def reuse(spec: Spec, source: Spec, runs: Runs, name: str) -> Reused:
 def carried(domain: Domain, source: Domain, given: Matrix) -> Matrix:
     """An input that the ``source`` lacks is put at its middle, and an unknown level is NaN."""
     points = np.tile(middle_point(domain), (len(given), 1))
-    places = {label: place for place, label in enumerate(source.labels)}
-    for own, label in enumerate(domain.labels):
-        if (place := places.get(label)) is None:
-            continue
+    for own, place in paired(domain.labels, source.labels).items():
         ours = domain.coding.levels.get(own)
         theirs = source.coding.levels.get(place)
         if ours is None and theirs is None:
@@ -66,26 +64,26 @@ def carried(domain: Domain, source: Domain, given: Matrix) -> Matrix:
 
 
 def _notes(spec: Spec, source: Spec, given: Matrix, points: Matrix) -> Iterator[str]:
-    domain, theirs = spec.domain, set(source.domain.labels)
-    if len(points) and (
-        added := [n for n, label in enumerate(domain.labels) if label not in theirs]
-    ):
+    domain, theirs = spec.domain, source.domain.labels
+    shared = paired(domain.labels, theirs)
+    if len(points) and (added := [n for n in range(domain.dim) if n not in shared]):
         middle = domain.coding.decode(middle_point(domain))[0].tolist()
         assumed = listed([f"{domain.labels[n]} = {middle[n]!r}" for n in added])
         yield (
-            f"they lack some inputs, and are taken to have had {assumed}. If they did not, add "
-            "them as observations instead"
+            f"they lack some inputs, and are taken to have had {assumed}. If they did not, write "
+            "them out with `ridgeprobe runs`, add those columns, and `fit` that table instead"
         )
-    varied = {source.domain.labels[n] for n in np.flatnonzero((given != given[:1]).any(axis=0))}
-    if dropped := sorted(varied - set(domain.labels)):
+    varied = set(np.flatnonzero((given != given[:1]).any(axis=0)).tolist())
+    if dropped := [theirs[n] for n in sorted(varied - set(shared.values()))]:
         yield f"they also varied {listed(dropped)}, whose effect will look like noise"
-    if missing := [name for name in spec.names if name not in source.names]:
+    outputs = paired(spec.names, source.names)
+    if missing := [name for n, name in enumerate(spec.names) if n not in outputs]:
         yield f"they have no values of {listed(missing)}"
 
 
 def _results(spec: Spec, view: JobView, ids: Matrix, name: str) -> Results:
     source, runs, layout = view.spec, view.runs, spec.layout
-    shared = {n: source.names.index(y) for n, y in enumerate(spec.names) if y in source.names}
+    shared = paired(spec.names, source.names)
     if not shared:
         raise InvalidInput(
             f"runs_from: {name} has none of these outputs; it has {listed(source.names)}"
@@ -103,8 +101,7 @@ def _results(spec: Spec, view: JobView, ids: Matrix, name: str) -> Results:
     if not (spec.gradients and runs.gradients):
         return Results(values, None)
     gradients = np.full((len(ids), len(spec.names), spec.domain.dim), np.nan)
-    places = {label: place for place, label in enumerate(source.domain.labels)}
-    inputs = [(n, places[x]) for n, x in enumerate(spec.domain.labels) if x in places]
+    inputs = list(paired(spec.domain.labels, source.domain.labels).items())
     into, out_of = (
         np.ix_(*pair)
         for pair in zip(np.array([*shared.items()]).T, np.array(inputs).T, strict=True)

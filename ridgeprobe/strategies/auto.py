@@ -28,7 +28,9 @@ class Auto(Strategy):
         if view.dim < SEARCHED_INPUTS and isinstance(goal, Choosing) and goal.over is None:
             findings.reason = "A search for the best runs learns its slopes where it needs them."
             return
-        findings.reason = "The budget, or the number of inputs, is too small to repay a sketch."
+        findings.reason = (
+            "With so few runs or inputs, finite differences would cost more than they tell."
+        )
         runs = yield from room()
         widest = widest_sketch(view, runs, SKETCH_SHARE) if view.dim >= FEWEST_INPUTS else 0
         if (size := largest_sketch(view.dim, runs)) or widest:

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
+from ridgeprobe.base.names import IN_A_NAME
 from ridgeprobe.tables.numbers import Cell, text_of
-from ridgeprobe.tables.units import IN_A_NAME
 
 
 def fold(name: Cell) -> str:

@@ -14,6 +14,7 @@ from statistics import median_high
 import numpy as np
 
 from ridgeprobe.base.arrays import Matrix, Vector
+from ridgeprobe.base.names import IN_A_NAME
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.tables import numbers, units
 from ridgeprobe.tables.files import Row, Sheet
@@ -98,7 +99,7 @@ class Table:
         """The columns by name: as written, folded, less a unit, and both."""
         lookups: list[dict[str, list[int]]] = [{}, {}, {}, {}]
         for column, name in enumerate(self.header or ()):
-            keys = name, fold(name), units.IN_A_NAME.sub("", name), bare(name)
+            keys = name, fold(name), IN_A_NAME.sub("", name), bare(name)
             for lookup, key in zip(lookups, keys, strict=True):
                 lookup.setdefault(key, []).append(column)
         return lookups
@@ -224,7 +225,7 @@ class Table:
     def units(self, column: int, row: Row) -> set[str]:
         """Return what is given as a cell's unit: in its name, under that, or in the next column."""
         name = self.name(column)
-        found = units.IN_A_NAME.findall(name) or re.findall("%", name)
+        found = IN_A_NAME.findall(name) or re.findall("%", name)
         for cells in (each.cells for each in self._rows_of_units):
             found += map(text_of, cells[column : column + 1])
         if column + 1 in self._columns_of_units:

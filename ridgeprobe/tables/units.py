@@ -11,7 +11,6 @@ _SYMBOL = (
     r"|inch(?:es)?|feet|degrees?|radians?|kelvin|celsius|kips?|percent|pct))(?:\^?[-−]?[\d²³])?"
 )
 UNIT = re.compile(rf"[(\[].*[)\]]|[-–—]|{_SYMBOL}(?:[ /*·.(]+{_SYMBOL}\)?)*")
-IN_A_NAME = re.compile(r"(?<=\S)\s*[(\[][^()\[\]]*[)\]]$")
 # A spread in these is not in its quantity's own units, unless the quantity is in them too.
 RELATIVE = re.compile(r".*(?:[%‰]|ppm|[2-9](?:σ|sigma))|rel(?:ative)?", re.I)
 # What brackets hold when they state no unit, but only repeat the column's name.

@@ -1,6 +1,6 @@
 """Means, deviations and quantiles of expressions of one run, with all that they could be."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ from ridgeprobe.uq.sampling import BLOCK_NUMBERS, PARTS, Sampler
 PATHS, PATH_POINTS, DRAWS = 200, 4096, 4000
 # A quantile feels the points within about this share of the quantity's deviation of it.
 NEAR_QUANTILE = 0.05
+# It stands for a column's name, none of which has a control character.
+CRASH_REGION = "\0crashes"
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Moment:
     """A statistic's ``value``, and ``draws`` of what it could be. Its quantity has this ``std``.
 
     ``surrogate`` and ``sampling`` are the standard errors that those leave. ``doubts`` holds each
-    of the sample's points' share of the first, which is mostly that of the ``column``.
+    of the sample's points' share of the first, which is mostly that of the ``column``'s
+    fit, or else of the ``CRASH_REGION``.
     """
 
     value: float
@@ -39,23 +42,29 @@ class Moment:
 
 
 class _Sample(NamedTuple):
-    """(n, d) ``points`` with their ``weights``, and each column's (n, 1) mean and noise."""
+    """(n, d) ``points`` with their ``weights``, and each column's (n, 1) mean and noise.
+
+    A run is expected to give a value where it ``survives``.
+    """
 
     points: Matrix
     weights: Vector
+    survives: Mask
     means: dict[str, Matrix]
     noises: dict[str, Matrix]
 
     def quantity(self, statistic: Statistic) -> Matrix:
         runs = {name: mean + self.noises[name] for name, mean in self.means.items()}
-        return evaluate(statistic.operands[0], self.points, runs)
+        values = evaluate(statistic.operands[0], self.points, runs)
+        return np.where(self.survives[:, None], values, np.nan)
 
 
 class MomentSampler:
     """Takes ``statistics`` on the same points, so that their errors move together.
 
-    Points count for nothing where a run ``crashes``, or where a quantity is undefined. Each
-    path's band is scaled by a lognormal factor, whose logarithm has the deviation ``band_doubt``.
+    Points count for nothing where ``crashes`` is positive, or where a quantity is undefined. Each
+    path has its own region of crashes, and its band is scaled by a lognormal factor, whose
+    logarithm has the deviation ``band_doubt``.
     """
 
     def __init__(
@@ -63,7 +72,7 @@ class MomentSampler:
         statistics: Sequence[Statistic],
         domain: Domain,
         posteriors: Mapping[str, GaussianPosterior],
-        crashes: Callable[[Matrix], Mask],
+        crashes: GaussianPosterior | None,
         band_doubt: float,
         rng: Generator,
     ) -> None:
@@ -74,6 +83,7 @@ class MomentSampler:
         self._sample = next(self._samples(PATH_POINTS))
         self.points = self._sample.points
         self._paths = {name: self._drawn(name, band_doubt) for name in self._posteriors}
+        self._surviving = crashes.paths(PATHS, rng)(self.points)[:, 0] <= 0 if crashes else None
 
     def moments(self, samples: int) -> dict[str, Moment]:
         """Return them by text. One whose quantity is hardly anywhere defined is NaN."""
@@ -87,16 +97,24 @@ class MomentSampler:
             plain = self._sample.quantity(statistic)
             drawn = evaluate(statistic.operands[0], self.points, self._paths)
             drawn = np.broadcast_to(drawn, (len(plain), PATHS))
-            by_path = figures_of(statistic, np.hstack([plain, drawn]), self._sample.weights)
+            masked = np.where(self._sample.survives[:, None], drawn, np.nan)
+            by_path = figures_of(statistic, np.hstack([plain, masked]), self._sample.weights)
             if not np.isfinite([value, *by_part, *by_path]).all():
                 nothing, doubtless = np.full(DRAWS, np.nan), np.zeros(len(self.points))
                 found[statistic.text] = Moment(np.nan, nothing, 0, 0, 0, doubtless, "")
                 continue
+            std = _deviations(*_defined(whole[:, [column]], whole[:, 0]))[0]
             changes = by_path[1:] - by_path[0]
+            doubts, name = self._doubts(statistic, drawn, value, std)
+            if self._surviving is not None:
+                masked = np.where(self._surviving, drawn, np.nan)
+                both = figures_of(statistic, masked, self._sample.weights) - by_path[0]
+                both = np.where(np.isfinite(both), both, changes)
+                if _std(both - changes) > _std(changes):
+                    doubts, name = self._crash_doubts(statistic, drawn, value, std), CRASH_REGION
+                changes = both
             sampling = _std(np.array(by_part)) / (PARTS - 1) ** 0.5
             draws = value + changes[paths] + sampling * self._rng.standard_t(PARTS - 1, DRAWS)
-            std = _deviations(*_defined(whole[:, [column]], whole[:, 0]))[0]
-            doubts, name = self._doubts(statistic, drawn, value, std)
             middle = float(value + np.median(changes))
             found[statistic.text] = Moment(
                 middle, draws, std, _std(changes), sampling, doubts, name
@@ -111,7 +129,10 @@ class MomentSampler:
             if noise := posterior.predictor.noise:
                 residuals = noise.residuals_at(self._rng.standard_normal((len(points), 1)))
                 noises[name] = noise.stds(posterior.domain.to_unit(points), means[name]) * residuals
-        return _Sample(points, weights * ~self._crashes(points), means, noises)
+        survives = np.ones(len(points), bool)
+        if self._crashes:
+            survives = self._crashes.mean(points)[:, 0] <= 0
+        return _Sample(points, weights, survives, means, noises)
 
     def _samples(self, count: int) -> Iterator[_Sample]:
         for (draw,) in self._sampler.blocks(count, 1, self._rng):
@@ -149,7 +170,7 @@ class MomentSampler:
         """Weigh each point's variance by the square of its influence on the statistic."""
         scores = np.nan_to_num((drawn - np.nanmedian(drawn)) / (std or 1)).clip(-1e6, 1e6)
         variances = scores.var(axis=1)
-        doubts = self._sample.weights * variances
+        doubts = self._sample.weights * self._sample.survives * variances
         if statistic.method == "std":
             doubts *= np.mean(scores**2, axis=1)
         elif statistic.method == "quantile":
@@ -165,6 +186,22 @@ class MomentSampler:
             return float(doubts @ (explained / (variances + 1e-300)))
 
         return doubts / (doubts.sum() or 1), max(columns_of(statistic), key=share, default="")
+
+    def _crash_doubts(
+        self, statistic: Statistic, drawn: Matrix, value: float, std: float
+    ) -> Vector:
+        """Weigh the doubt of whether each point crashes by the square of its influence."""
+        assert self._surviving is not None
+        values = np.nan_to_num(drawn.mean(axis=1), nan=value)
+        if statistic.method == "quantile":
+            influences = (values <= value) - statistic.level
+        elif statistic.method == "std":
+            mean = np.average(values, weights=self._sample.weights)
+            influences = (((values - mean) / (std or 1)).clip(-1e6, 1e6)) ** 2 - 1
+        else:
+            influences = ((values - value) / (std or 1)).clip(-1e6, 1e6)
+        doubts = self._sample.weights * self._surviving.var(axis=1) * influences**2
+        return np.asarray(doubts / (doubts.sum() or 1))
 
 
 def _defined(values: Matrix, weights: Vector) -> tuple[Matrix, Matrix]:

@@ -8,6 +8,7 @@ from ridgeprobe.client.signature import Signature
 from ridgeprobe.tables.table import Reading
 from ridgeprobe_cli.asking import QuestionFlags, with_goal
 from ridgeprobe_cli.stating import Ties, read_job
+from tests.support import jobs
 
 T = {"name": "T", "size": 3, "axis": {"name": "time", "values": [0, 0.5, 2]}}
 SIGNATURE = Signature.of({"domain": {"dim": 1}, "outputs": ["peak", "mass", T]})
@@ -110,3 +111,10 @@ def test_a_limit_may_hold_a_comparison_of_its_own():
     text = "probability(stress > `a<b` or max(T) >= 9)"
     assert limit_of(f"{text} <= 1e-3") == {"output": text, "upper": 1e-3}
     assert limit_of("1 < w * (t - 1) < 2") == {"output": "w * (t - 1)", "lower": 1, "upper": 2}
+
+
+def test_what_a_crash_counts_as_can_be_said_later(served, client):
+    goal = {"kind": "probability", "event": "y > 3.2 or y < 2.8"}
+    job = client.create(jobs.BOX, 10, goal=goal)
+    served("extend", job.id, "--crashes", "safe")
+    assert job.status().spec["goal"] == goal | {"crashes": "safe"}

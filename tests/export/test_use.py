@@ -17,7 +17,7 @@ import pytest
 from fmpy.fmi2 import FMU2Slave
 from fmpy.validation import validate_fmu
 
-from ridgeprobe import InvalidInput, Space, load
+from ridgeprobe import Input, InvalidInput, Learner, Space, load
 from ridgeprobe.base import limits
 from ridgeprobe.export.card import HOLDS_RUNS
 from tests.export.test_agreement import RELEASED, assert_agrees, fitted
@@ -181,3 +181,13 @@ def test_the_service_gives_every_format(service, client, stored_model, tmp_path)
         assert values == pytest.approx(model.predict(POINT[None]), abs=1e-9), format
     assert get(format="c").headers["Content-Disposition"] == 'attachment; filename="y.c"'
     assert get(format="pkl").status_code == get(format="c", name='a"b').status_code == 422
+
+
+def test_a_file_says_how_far_an_unbounded_input_was_tested_and_how_a_choice_is_given(tmp_path):
+    space = Space({"load": Input("normal", mean=100, std=10), "metal": ["steel", "brass"]})
+    points = space.coding.decode(space.from_unit(space.draw(np.random.default_rng(0), 20)))
+    given = {"points": points, "values": [load for load, _ in points]}
+    model = Learner(space, 0, observations=given, seed=0).model
+    python, c = (model.export(tmp_path / name)[0].read_text() for name in ("f.py", "f.c"))
+    assert "tested only from about 69.1 to 131" in python and "flags no value" in c
+    assert '"metal": "steel" or "brass"' in python and '0 for "steel"' in c

@@ -64,3 +64,14 @@ def test_each_outputs_noise_counts():
 def test_a_tie_counts_as_its_operator_says(event, true):
     answer = asked(event, lambda x: x.sum(1), Space({"n": range(3), "m": range(2)}), 12).answer
     assert answer.interval[0] < true < answer.interval[1]
+
+
+def test_no_comparison_counts_the_runs_that_crash():
+    def f(x):
+        return np.where(x[:, [0]] > 2.2, np.nan, x)
+
+    goal = {"kind": "probability", "event": "a > 2 or b > 2.2", "crashes": "safe"}
+    answer = learn(f, Space([NORMAL] * 2), 70, outputs=["a", "b"], goal=goal, seed=0)[0].answer
+    # With those, it would be 0.023, and the likelier of the two.
+    assert answer.modes["a > 2"].value == pytest.approx(0.0088, abs=0.004)
+    assert "the likeliest way is b > 2.2" in answer.text

@@ -25,7 +25,7 @@ def test_the_likelier_mode_is_found_under_one_of_another_scale():
     assert answer.probability == pytest.approx(either(3.5, 4.5), rel=0.15)
     assert answer.design_points[0] == pytest.approx([270, 0.02], rel=0.03)
     assert answer.ruled_out.probability < answer.probability / 10
-    assert answer.ruled_out.directions > 0.9 and "the runs rule out" in learner.model.report()
+    assert answer.ruled_out.directions > 0.9 and "would have shown" in learner.model.report()
 
 
 def test_an_observed_failure_outranks_a_fit_that_calls_it_safe():

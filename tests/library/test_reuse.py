@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, Curve, Input, InvalidInput, Learner, Space, load
+from ridgeprobe.base.names import paired
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.fitters.multifidelity import with_gains
 from ridgeprobe.fitting.observations import Observations
@@ -191,3 +192,26 @@ def test_runs_of_a_curve_that_is_laid_out_otherwise_are_refused(old, new):
     source = Learner(Box([0], [1]), 0, outputs=[{"name": "p"} | old], observations=runs)
     with pytest.raises(InvalidInput, match="another size, shape or axis"):
         Learner(Box([0], [1]), 9, outputs=[{"name": "p"} | new], runs_from=source)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "places"),
+    [
+        (["h", "k (W)"], ["k", "h (W/m2K)"], {0: 1, 1: 0}),
+        (["P (kW)"], ["P (W)"], {}),
+        (["T"], ["T[0]", "T[1]"], {}),
+        (["p", "p (inlet)"], ["p (inlet)"], {1: 0}),
+    ],
+)
+def test_a_name_is_matched_without_its_unit_where_that_is_plain(ours, theirs, places):
+    assert paired(ours, theirs) == places
+
+
+def test_runs_from_a_table_with_units_serve_a_job_without_them():
+    points = np.random.default_rng(0).random((15, 2))
+    given = {"points": points, "values": points @ [1, 2]}
+    box = Box([0, 0], [1, 1], ["h (W/m2K)", "power (W)"])
+    old = Learner(box, 0, outputs=["T (K)"], observations=given)
+    new = Learner(Box([0, 0], [1, 1], ["power", "h"]), 0, outputs=["T"], runs_from=old)
+    assert new.model.predict([0.5, 0.25]) == pytest.approx(1.25, abs=0.01)
+    assert "runs_adapted" not in {warning.code for warning in new.warnings}

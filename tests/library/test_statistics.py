@@ -92,3 +92,14 @@ def test_a_curve_has_no_average_along_an_axis_that_turns_back():
     curve = Curve(name="T", axis={"name": "time", "values": [0, 2, 1]})
     with pytest.raises(ValueError, match="both rises and falls"):
         Learner(PLANE, 30, outputs=[curve], goal={"kind": "statistics", "of": ["mean(average(T))"]})
+
+
+def test_an_interval_allows_for_where_the_crashes_begin():
+    def f(x):
+        return np.where(x[:, 0] > 0.7, np.nan, x[:, 0] + 0.1 * x[:, 1])
+
+    truths = {"mean(y)": 0.4, "quantile(y, 0.9)": 0.68}
+    for budget in (20, 50):
+        answer = estimated(f, Box([0, 0], [1, 1]), budget, truths).answer
+        assert all(near(answer.estimates[text], true) for text, true in truths.items())
+    assert np.ptp(answer.estimates["mean(y)"].interval) < 0.03

@@ -123,7 +123,12 @@ def extend(
         # Without new data, the predictions are of the calibration that the job has.
         requests = None if match else question.predictions(signature) or None
         question = question if match else replace(question, predict_at=None)
-        stated = question.question(signature, Reading(decimal))
+        asked = remote.status().spec.get("goal") or {}
+        given = {name for name, flag in vars(question).items() if flag}
+        if given == {"crashes"} and asked.get("kind") in ("probability", "statistics"):
+            stated = asked | {"crashes": crashes}
+        else:
+            stated = question.question(signature, Reading(decimal))
         stated = stated or ({"kind": "accuracy"} if accuracy else None)
         printing.show_status(remote.extend(budget, stated, requests), json)
 

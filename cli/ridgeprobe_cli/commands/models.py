@@ -158,9 +158,12 @@ def report(
     from ridgeprobe_cli import connecting, printing
 
     printing.check_writable(report=file)
-    page = connecting.find_model(source, output, server, data, for_answer=True).report()
-    file.write_text(page, encoding="utf-8")
+    model = connecting.find_model(source, output, server, data, for_answer=True)
+    file.write_text(model.report(), encoding="utf-8")
     echo(f"Wrote {file}.")
+    if model.answer and output is None:
+        which = f"It has the answer, and the model of {model.summary.output!r}."
+        echo(printing.printable(f"{which} For another output's, give --output."), err=True)
 
 
 @app.command(epilog=o.examples("umbridge drag.npz --port 4242"))

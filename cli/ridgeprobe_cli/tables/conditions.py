@@ -8,12 +8,12 @@ from typing import TypeAlias
 from ridgeprobe.base.arrays import Indices
 from ridgeprobe.base.fields import listed
 from ridgeprobe.base.levels import level_text
+from ridgeprobe.base.names import IN_A_NAME, spelt_as_in
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.tables.names import bare, fold, level_key, shown
 from ridgeprobe.tables.numbers import NUMBER, Cell, to_float
 from ridgeprobe.tables.table import Table
-from ridgeprobe.tables.units import IN_A_NAME
 
 # The conditions of one experiment, as pairs of an input's name and its value.
 Setting: TypeAlias = tuple[tuple[str, float | str], ...]
@@ -106,6 +106,7 @@ def setting_of(text: str, signature: Signature) -> dict[str, float | str]:
     found: dict[str, float | str] = {}
     for part in re.split(r"[,;](?=[^,;=]*=)", text) if text.strip() else ():
         name, _, value = (word.strip() for word in part.partition("="))
+        name = spelt_as_in(signature.inputs, name)
         if not (name and value) or name in found:
             raise InvalidInput(f"--predict-at: write {text!r} as power=115, or power=115,speed=2")
         levels = (

@@ -34,7 +34,7 @@ HINTS = {
     (Kind.CURVE, Kind.NUMBER): ": take its max(…), min(…), average(…), integral(…) or an entry […]",
     (Kind.NUMBER, Kind.CONDITION): ": compare it with a limit, by < or >",
     (Kind.CURVE, Kind.CONDITION): ": compare its max(…), say, with a limit",
-    (Kind.CHOICE, Kind.NUMBER): ": compare it with one of its levels, by ==",
+    (Kind.CHOICE, Kind.NUMBER): ": for a number that depends on it, return that as an output",
     (Kind.LEVEL, Kind.NUMBER): ": a name with spaces goes between backquotes",
 }
 

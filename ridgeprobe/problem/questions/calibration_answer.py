@@ -105,7 +105,7 @@ class CalibrationAnswer(BaseAnswer):
                 row["noise"] = f"{self.noise[name]:.3g}" if name in self.noise else "as given"
             if found := self.discrepancy.get(name):
                 row["discrepancy"] = f"{found.value:.2g} (at most {found.interval[1]:.2g})"
-                row["belief in it"] = f"{found.probability:.0%}"
+                row["belief in it (50% before the data)"] = f"{found.probability:.0%}"
                 where = f"{found.largest.value:+.2g} {found.largest.place}".strip()
                 row["largest"] = where if found.value else ""
             yield row

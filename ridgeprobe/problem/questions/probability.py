@@ -107,7 +107,8 @@ class ProbabilityAnswer(BaseAnswer):
     history: list[Step]
     ruled_out: RuledOut | None = optional()
     modes: dict[str, IntervalEstimate] | None = optional(
-        "The probability of each comparison in the event, whatever the others do."
+        "The probability of each comparison in the event, whatever the others do. "
+        "Runs that crash count for none."
     )
 
     def tables(self, inputs: Sequence[str]) -> list[Rows]:
@@ -117,9 +118,9 @@ class ProbabilityAnswer(BaseAnswer):
             found.append([{"mode": text, "probability": str(each)} for text, each in modes])
         if ruled := self.ruled_out:
             share = math.floor(100 * ruled.directions)
-            text = f"another broad failure mode likelier than {ruled.probability:.1g}"
-            text += f", in {share}% of directions"
-            found.append([{"the runs rule out": text}])
+            text = f"One as likely as {ruled.probability:.1g} would have shown in the runs, in "
+            text += f"{share}% of the directions that it could lie in."
+            found.append([{"could there be another way to fail?": text}])
         if not self.design_points:
             return found
         columns = {"importance": [f"{share:.0%}" for share in self.importance]}
