@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from typer import Exit, echo
 
 from ridgeprobe.base.names import IN_A_NAME
+from ridgeprobe.base.states import LIVE
 from ridgeprobe.base.suffixes import check_suffix
 from ridgeprobe.errors import InvalidInput
 
@@ -43,7 +44,7 @@ def fields(rows: Sequence[tuple[str, object]]) -> str:
 
 
 def job_fields(status: Mapping[str, Any]) -> str:
-    runs, live = status["runs"], status["state"] in ("sampling", "learning")
+    runs, live = status["runs"], status["state"] in LIVE
     counts = [f"{runs[kind]} {kind}" for kind in ("failed", "leased", "waiting") if runs[kind]]
     spent = runs["done"] + runs["failed"] - runs["observed"]
     early = status["state"] == "done" and spent < status["budget"]

@@ -10,6 +10,7 @@ from ridgeprobe.base.archive import read_reply
 from ridgeprobe.base.arrays import Indices, Matrix
 from ridgeprobe.base.containers import as_ids, check_aligned
 from ridgeprobe.base.names import spelt_as_in
+from ridgeprobe.base.states import LIVE
 from ridgeprobe.client.replies import ReceiptReply, Run, Status
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.client.transport import Json, Transport, encode, route
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 NPY, NPZ = "application/x-npy", "application/x-npz"
 # More results than this go in several requests.
 SENT_NUMBERS = 2_000_000
-LIVE = ("sampling", "learning")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.base.states import State
 
 
 class Reply(dict[str, Any]):
@@ -43,7 +44,7 @@ class Status(Reply):
     id: str
     name: str | None
     revision: int
-    state: Literal["sampling", "learning", "done", "failed", "cancelled"]
+    state: State
     phase: str
     finishing: bool
     inputs: int

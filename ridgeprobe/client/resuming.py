@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ridgeprobe.base.states import LIVE
 from ridgeprobe.client.evaluator import recover
 from ridgeprobe.client.jobs import RemoteJob
 from ridgeprobe.client.journal import Journal
@@ -111,7 +112,7 @@ def _find(
     if assurance and status["state"] != "cancelled":
         log.warning("Resuming job %s, which has %d runs. %s", job.id, runs, assurance)
         return job
-    if runs and status["state"] in ("sampling", "learning"):
+    if runs and status["state"] in LIVE:
         log.warning(
             "Not resuming job %s, whose %d runs came from a simulator that may have changed. "
             "To carry on with it anyway, use `evaluate`.",

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, Strict
 
 from ridgeprobe.base.fields import WHOLE, Flag, LeaseSeconds, Number, Points, Record
+from ridgeprobe.base.states import State
 from ridgeprobe.posterior.summary import Stated, Summary
 from ridgeprobe.problem.results import Gradients, Observations, Values
 from ridgeprobe.problem.spec import Extension, Spec
-from ridgeprobe_store.views import JobEntry, ModelEntry, Run, State
+from ridgeprobe_store.views import JobEntry, ModelEntry, Run
 
 LONGEST_WAIT = 3600
 Ids = Annotated[list[Annotated[int, Strict(), Field(ge=0), WHOLE]], Field(fail_fast=True)]

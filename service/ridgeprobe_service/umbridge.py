@@ -35,7 +35,7 @@ class Message(BaseModel):
     outWrt: int = 0
 
 
-class Refusal(Exception):
+class ProtocolRefusal(Exception):
     """Its arguments are the protocol's error type and a message."""
 
 
@@ -47,8 +47,10 @@ async def reply(model: Model, operation: str, request: Request, side: SideWork) 
     body = await request.body()
     try:
         return await side.to_its_end(request, lambda: JSONResponse(_answer(model, operation, body)))
-    except (InvalidInput, Refusal) as error:
-        kind, message = error.args if isinstance(error, Refusal) else ("InvalidInput", str(error))
+    except (InvalidInput, ProtocolRefusal) as error:
+        kind, message = (
+            error.args if isinstance(error, ProtocolRefusal) else ("InvalidInput", str(error))
+        )
         return JSONResponse({"error": {"type": kind, "message": message}}, 400)
 
 
@@ -78,7 +80,7 @@ def standalone(model: Model, loopback: bool) -> FastAPI:
 def _answer(model: Model, operation: str, body: bytes) -> dict[str, Any]:
     message, dim = parse(Message, body), model.domain.dim
     if message.name not in (NAME, model.summary.output):
-        raise Refusal("ModelNotFound", f"name: this server has the model {NAME!r}")
+        raise ProtocolRefusal("ModelNotFound", f"name: this server has the model {NAME!r}")
     facts = {
         "ModelInfo": {"support": SUPPORT},
         "InputSizes": {"inputSizes": [dim]},
@@ -89,7 +91,7 @@ def _answer(model: Model, operation: str, body: bytes) -> dict[str, Any]:
     if operation not in SUPPORT:
         raise NotFound(f"UM-Bridge has no operation {operation[:40]!r}")
     if not SUPPORT[operation]:
-        raise Refusal("UnsupportedFeature", f"{operation} is not supported")
+        raise ProtocolRefusal("UnsupportedFeature", f"{operation} is not supported")
     if [len(vector) for vector in message.input] != [dim]:
         raise InvalidInput(f"input: give one vector of {dim} numbers")
     model = model._coded(model.domain.coding.numeric)
@@ -98,7 +100,7 @@ def _answer(model: Model, operation: str, body: bytes) -> dict[str, Any]:
     if message.inWrt or message.outWrt:
         raise InvalidInput("inWrt, outWrt: there is one input vector and one output: give 0")
     if (model.size or 1) * dim > limits.DENSE_NUMBERS:
-        raise Refusal("UnsupportedFeature", "this model's Jacobian is too large to form")
+        raise ProtocolRefusal("UnsupportedFeature", "this model's Jacobian is too large to form")
     gradient = model.gradient(message.input).reshape(-1, dim)
     field, factor, matrix = (
         ("sens", message.sens, gradient.T)

@@ -10,18 +10,19 @@ import numpy as np
 from sqlalchemy import ColumnElement, select, text, update
 
 from ridgeprobe.base import limits
+from ridgeprobe.base.states import State
 from ridgeprobe_store import blobs, replies
 from ridgeprobe_store.database import Database
 from ridgeprobe_store.errors import NotFound
 from ridgeprobe_store.points import Packed, by_id, pack, to_bytes
 from ridgeprobe_store.replies import Retry
 from ridgeprobe_store.rows import Account, OpenJob
-from ridgeprobe_store.tables import Status, jobs, points
-from ridgeprobe_store.views import State, state_of
+from ridgeprobe_store.tables import PointStatus, jobs, points
+from ridgeprobe_store.views import state_of
 
 UNLEASED = {"batch": None, "lease_seconds": None, "expires_at": None}
 # Written out, because neither database uses a partial index for a bound parameter.
-_WAITING = text(f"status = {Status.WAITING.value}")
+_WAITING = text(f"status = {PointStatus.WAITING.value}")
 _BATCH = re.compile(r"([0-9]{1,18})-[0-9a-f]{8}")
 
 
@@ -69,13 +70,13 @@ def lease(
             update(points)
             .where(waiting, points.c.id.between(taken[0].id, taken[-1].id))
             .values(
-                status=Status.LEASED.value,
+                status=PointStatus.LEASED.value,
                 batch=name,
                 lease_seconds=seconds,
                 expires_at=batch.expires_at,
             )
         )
-        row.move(Status.WAITING, Status.LEASED, len(taken))
+        row.move(PointStatus.WAITING, PointStatus.LEASED, len(taken))
         replies.remember(job, retry, json.dumps([name, batch.points.ids, batch.expires_at]))
         return batch
 
@@ -86,7 +87,7 @@ def _first_reply(job: OpenJob, retry: Retry | None) -> Batch | None:
         return None
     name, ids, expires_at = json.loads(reply)
     rows = by_id(job, ids)
-    holders = {row.batch for row in rows if row.status in (Status.WAITING, Status.LEASED)}
+    holders = {row.batch for row in rows if row.status in (PointStatus.WAITING, PointStatus.LEASED)}
     if holders == {name} or (not holders and job.now < expires_at):
         return Batch("sampling", name, pack(job, rows), expires_at)
     replies.forget(job, retry)
@@ -127,9 +128,13 @@ def give_back(account: Account, job_id: str, batch: str) -> None:
 
 
 def _put_back(job: OpenJob, which: ColumnElement[bool], attempts: int) -> None:
-    waiting = {"status": Status.WAITING.value, "attempts": points.c.attempts + attempts, **UNLEASED}
+    waiting = {
+        "status": PointStatus.WAITING.value,
+        "attempts": points.c.attempts + attempts,
+        **UNLEASED,
+    }
     count = job.execute(update(points).where(which).values(waiting)).rowcount
-    job.row.move(Status.LEASED, Status.WAITING, count)
+    job.row.move(PointStatus.LEASED, PointStatus.WAITING, count)
 
 
 def _lapsed(job: OpenJob) -> ColumnElement[bool]:
@@ -148,14 +153,14 @@ def lapse(job: OpenJob) -> None:
         return
     spec = blobs.spec_of(job)
     failure = {
-        "status": Status.FAILED.value,
+        "status": PointStatus.FAILED.value,
         "outputs": to_bytes(np.full(spec.layout.width, np.nan)),
         "error": f"given up after its lease lapsed {spec.max_attempts} time(s)",
         **UNLEASED,
     }
     hopeless = _lapsed(job) & (points.c.attempts + 1 >= spec.max_attempts)
     count = job.execute(update(points).where(hopeless).values(failure)).rowcount
-    job.row.move(Status.LEASED, Status.FAILED, count)
+    job.row.move(PointStatus.LEASED, PointStatus.FAILED, count)
     _put_back(job, _lapsed(job), attempts=1)
 
 

@@ -15,18 +15,18 @@ from ridgeprobe_store.views import ModelEntry
 
 
 @dataclass(frozen=True)
-class Prepared:
+class SerialisedModel:
     """A model as it will be stored, serialised before any lock is taken."""
 
     entry: ModelEntry
     data: bytes
 
     @classmethod
-    def of(cls, model: Model) -> "Prepared":
+    def of(cls, model: Model) -> "SerialisedModel":
         return cls(ModelEntry(id=secrets.token_hex(10), **dict(model.summary)), model.to_bytes())
 
 
-def add(job: OpenJob, model: Prepared) -> None:
+def add(job: OpenJob, model: SerialisedModel) -> None:
     row, entry = job.row, model.entry
     place = {"id": entry.id, "job": row.number, "revision": row.revision}
     job.execute(insert(models), place | {"entry": entry.model_dump_json()})

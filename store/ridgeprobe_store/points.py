@@ -18,7 +18,7 @@ from ridgeprobe.problem.seeds import run_seeds
 from ridgeprobe_store import blobs, tables
 from ridgeprobe_store.database import in_lists
 from ridgeprobe_store.rows import OpenJob
-from ridgeprobe_store.tables import Status, points
+from ridgeprobe_store.tables import PointStatus, points
 
 CACHE_BYTES = 1 << 26
 _blocks: LRUCache[tuple[str, int], tuple[Group, int]] = LRUCache(CACHE_BYTES, lambda item: item[1])
@@ -69,7 +69,12 @@ def add(job: OpenJob, label: str, block: blocks.Block) -> range:
         first = row.points
         job.execute(insert(tables.blocks), {"job": row.number, "first": first, "label": label})
         blobs.put(job, f"block/{first}", blocks.dump(piece))
-        fresh = {"job": row.number, "block": first, "status": Status.WAITING.value, "attempts": 0}
+        fresh = {
+            "job": row.number,
+            "block": first,
+            "status": PointStatus.WAITING.value,
+            "attempts": 0,
+        }
         job.execute(insert(points), [fresh | {"id": first + i} for i in range(len(piece))])
         row.waiting += len(piece)
         row.asked += len(piece) * (label != OBSERVED)

@@ -29,7 +29,7 @@ from ridgeprobe_store.batches import UNLEASED, number_of
 from ridgeprobe_store.points import add, by_id, columns_of, from_bytes, pack, result_of
 from ridgeprobe_store.replies import Retry
 from ridgeprobe_store.rows import Account, OpenJob
-from ridgeprobe_store.tables import Status, points, replicates
+from ridgeprobe_store.tables import PointStatus, points, replicates
 
 _SET = update(points).where(points.c.job == bindparam("at_job"), points.c.id == bindparam("at_id"))
 
@@ -74,7 +74,7 @@ def _record(
         told = results.at(index, error and error[: limits.MESSAGE_LENGTH].replace("\0", "\ufffd"))
         verdict, row = None, rows[id_]
         if row.requeued_after is not None:
-            handed_out = row.status != Status.WAITING or row.attempts > 0 or id_ in stored
+            handed_out = row.status != PointStatus.WAITING or row.attempts > 0 or id_ in stored
             old_lease = None if lease is None else lease <= row.requeued_after
             verdict = judge_stale(told, _requeued_values(job, id_), handed_out, old_lease)
         if not verdict:
@@ -92,9 +92,13 @@ def _save(job: OpenJob, changes: list[tuple[Row[Any], Result | None]], **others:
         columns = columns_of(result)
         if any(getattr(row, name) != value for name, value in columns.items()):
             status = (
-                Status.WAITING if not result else Status.FAILED if result.failed else Status.DONE
+                PointStatus.WAITING
+                if not result
+                else PointStatus.FAILED
+                if result.failed
+                else PointStatus.DONE
             )
-            job.row.move(Status(row.status), status)
+            job.row.move(PointStatus(row.status), status)
             place = {"at_job": job.row.number, "at_id": row.id, "status": status.value}
             parameters.append(place | columns | UNLEASED | {"attempts": 0, **others})
     if parameters:

@@ -12,7 +12,7 @@ from sqlalchemy.sql import Executable
 from ridgeprobe.engine.life import Life, State
 from ridgeprobe_store.database import Database
 from ridgeprobe_store.errors import NotFound, TooMany
-from ridgeprobe_store.tables import Status, jobs
+from ridgeprobe_store.tables import PointStatus, jobs
 
 IDENTIFIER = re.compile(r"[0-9a-f]{20}")
 # Fields that are no concern of clients: changing only these leaves the revision alone.
@@ -84,11 +84,11 @@ class JobRow:
     def due(self) -> bool:
         return self.life.due(self.waiting + self.leased)
 
-    def count(self, status: Status, change: int) -> None:
+    def count(self, status: PointStatus, change: int) -> None:
         name = status.name.lower()
         setattr(self, name, getattr(self, name) + change)
 
-    def move(self, source: Status, target: Status, count: int = 1) -> None:
+    def move(self, source: PointStatus, target: PointStatus, count: int = 1) -> None:
         self.count(source, -count)
         self.count(target, count)
 

@@ -14,7 +14,7 @@ from ridgeprobe.problem.runs import Runs
 from ridgeprobe_store import blobs
 from ridgeprobe_store.points import from_bytes, pack, read_group, result_of
 from ridgeprobe_store.rows import Account, OpenJob
-from ridgeprobe_store.tables import Status, blocks, points, replicates
+from ridgeprobe_store.tables import PointStatus, blocks, points, replicates
 from ridgeprobe_store.views import FailedRuns, Replicate, Run
 
 # A page becomes Python floats, so it is smaller than a batch.
@@ -48,7 +48,7 @@ def page(
     runs = [
         Run(
             id=row.id,
-            status=Status(row.status).name.lower(),
+            status=PointStatus(row.status).name.lower(),
             purpose=purposes[row.block],
             point=point,
             seed=seed,
@@ -70,7 +70,10 @@ def failures(account: Account, job_id: str) -> FailedRuns:
         # A curve fails whole, so its first entry tells, and the rest need not be read.
         heads = [func.substr(points.c.outputs, 8 * own.start + 1, 8) for own in spec.layout.slices]
         query = select(points.c.id, points.c.error, *heads).filter_by(job=job.row.number)
-        statuses = [Status.FAILED, *[Status.DONE] * bool(heads[1:] or spec.failure_values)]
+        statuses = [
+            PointStatus.FAILED,
+            *[PointStatus.DONE] * bool(heads[1:] or spec.failure_values),
+        ]
         rows = job.execute(query.where(points.c.status.in_(statuses)).order_by(points.c.id))
         failed = []
         scalar = np.array([not shape for shape in spec.layout.shapes])

@@ -56,7 +56,9 @@ def give_up_if_hopeless(account: Account, claim: Claim) -> Notice | None:
 def commit(account: Account, claim: Claim, turn: Turn, decision: Decision) -> bool:
     """Store the decision, unless the claim has been superseded; return whether it was stored."""
     today = f"{datetime.now(UTC):%Y-%m-%d}"
-    prepared = [models.Prepared.of(model._stamped(claim.job, today)) for model in decision.models]
+    prepared = [
+        models.SerialisedModel.of(model._stamped(claim.job, today)) for model in decision.models
+    ]
     answer = (
         decision.answer.model_copy(update={"job": claim.job}).model_dump_json().encode()
         if decision.answer

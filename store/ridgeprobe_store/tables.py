@@ -21,7 +21,7 @@ from sqlalchemy import (
 metadata = MetaData()
 
 
-class Status(IntEnum):
+class PointStatus(IntEnum):
     WAITING = 0
     LEASED = 1
     DONE = 2

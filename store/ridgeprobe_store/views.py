@@ -7,12 +7,11 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ridgeprobe.base.fields import Notice
+from ridgeprobe.base.states import State
 from ridgeprobe.posterior.summary import Error, Stated
 from ridgeprobe.problem.causes import Cause
 from ridgeprobe.problem.spec import Spec
 from ridgeprobe_store.rows import JobRow
-
-State = Literal["sampling", "learning", "done", "failed", "cancelled"]
 
 
 class Counts(Stated):

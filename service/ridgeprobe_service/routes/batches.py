@@ -10,6 +10,7 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from ridgeprobe.base import archive
+from ridgeprobe.base.states import LIVE
 from ridgeprobe.problem.runs import as_steps
 from ridgeprobe_service import bodies
 from ridgeprobe_service.bodies import BINARY, JSON, NPZ
@@ -36,7 +37,7 @@ async def ask(
 
     def attempt() -> tuple[Response, bool]:
         batch = batches.lease(call.account, job, terms.max_points, terms.lease_seconds, retry)
-        settled = batch.id is not None or batch.state not in ("sampling", "learning")
+        settled = batch.id is not None or batch.state not in LIVE
         return _encode(batch, call.request), settled
 
     while True:
