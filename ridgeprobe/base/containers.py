@@ -14,7 +14,7 @@ import numpy as np
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Array, Indices
-from ridgeprobe.base.fields import listed
+from ridgeprobe.base.messages import listed
 from ridgeprobe.errors import InvalidInput
 
 # What pandas, Polars and NumPy call columns that nobody has named.

@@ -120,10 +120,3 @@ def explain(errors: Iterable[Mapping[str, Any]]) -> str:
             message = 'add its "kind", such as "box" for a domain or "auto" for a strategy'
         sentences.setdefault(place, f"{place}: {message}" if place else message)
     return "; ".join(sentences.values())
-
-
-def listed(items: Iterable[object], most: int = 8) -> str:
-    """Join the first few ``items`` for a message, and count the rest."""
-    texts = list(map(str, items))
-    first = ", ".join(texts[:most])
-    return f"{first} and {len(texts) - most} more" if len(texts) > most else first

@@ -17,7 +17,7 @@ from ridgeprobe.base.containers import (
     labels_of,
     matched,
 )
-from ridgeprobe.base.fields import listed
+from ridgeprobe.base.messages import listed
 from ridgeprobe.errors import InvalidInput
 
 Level = str | int | float

@@ -10,8 +10,9 @@ from numpy.random import Generator
 from scipy import special, stats
 
 from ridgeprobe.base.arrays import Array, Indices, Matrix, Vector
-from ridgeprobe.base.fields import Notice, listed
+from ridgeprobe.base.fields import Notice
 from ridgeprobe.base.measures import rms
+from ridgeprobe.base.messages import listed
 from ridgeprobe.goals.goal import Evidence
 from ridgeprobe.posterior.posterior import Posterior
 from ridgeprobe.problem.curve import Curve

@@ -12,7 +12,8 @@ from ridgeprobe.acquisition.initial import FEWEST_RUNS, sample_of_domain, unmeas
 from ridgeprobe.acquisition.noise_check import affordable, checks_for
 from ridgeprobe.acquisition.placement import without_repeats
 from ridgeprobe.acquisition.rounds import in_full_slots
-from ridgeprobe.base.fields import Notice, listed
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.base.messages import listed
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.online.crashes import fit_crashes
 from ridgeprobe.fitting.online.forecasts import Kind

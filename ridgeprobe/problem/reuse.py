@@ -7,7 +7,8 @@ import numpy as np
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Matrix
-from ridgeprobe.base.fields import Notice, listed
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.base.messages import listed
 from ridgeprobe.base.names import paired
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.curve import Abscissa, Curve

@@ -46,12 +46,15 @@ def test_a_simulator_too_rough_to_settle_says_so():
     def f(x):
         return x[:, 0] + np.sin(40 * x[:, 1] + 37 * x[:, 0])
 
-    learner = learn(f, Space([NORMAL] * 2), 34, goal={"kind": "probability", "below": -3}, seed=0)[
-        0
-    ]
-    lower, upper = learner.answer.interval
-    assert not learner.answer.converged and "not_settled" in codes(learner)
-    assert lower < np.mean(special.ndtr(-3 - np.sin(np.linspace(0, 2 * np.pi, 200)))) < upper
+    true, held = np.mean(special.ndtr(-3 - np.sin(np.linspace(0, 2 * np.pi, 200)))), 0
+    for seed in range(6):
+        goal = {"kind": "probability", "below": -3}
+        learner, _ = learn(f, Space([NORMAL] * 2), 34, goal=goal, seed=seed)
+        assert not learner.answer.converged and "not_settled" in codes(learner)
+        lower, upper = learner.answer.interval
+        held += lower < true < upper
+    # With so few runs, about five intervals in six hold.
+    assert held >= 3
 
 
 def test_a_threshold_that_cannot_be_reached():

@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from typing import TypeAlias
 
 from ridgeprobe.base.arrays import Indices
-from ridgeprobe.base.fields import listed
 from ridgeprobe.base.levels import level_text
+from ridgeprobe.base.messages import listed
 from ridgeprobe.base.names import IN_A_NAME, spelt_as_in
 from ridgeprobe.client.signature import Signature
 from ridgeprobe.errors import InvalidInput

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ridgeprobe.base.arrays import Indices
-from ridgeprobe.base.fields import Notice, listed
+from ridgeprobe.base.fields import Notice
+from ridgeprobe.base.messages import listed
 from ridgeprobe.fitting.fit import Fit
 from ridgeprobe.fitting.prepare.context import JobContext
 from ridgeprobe.fitting.prepare.output import Prepared

@@ -7,8 +7,8 @@ from typing import TypedDict
 import numpy as np
 
 from ridgeprobe.base import limits
-from ridgeprobe.base.fields import listed
 from ridgeprobe.base.levels import level_text
+from ridgeprobe.base.messages import listed
 from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.expressions.evaluation import NO_POINTS, evaluate
 from ridgeprobe.problem.expressions.scope import Scope, suggestion
@@ -34,7 +34,10 @@ HINTS = {
     (Kind.CURVE, Kind.NUMBER): ": take its max(…), min(…), average(…), integral(…) or an entry […]",
     (Kind.NUMBER, Kind.CONDITION): ": compare it with a limit, by < or >",
     (Kind.CURVE, Kind.CONDITION): ": compare its max(…), say, with a limit",
-    (Kind.CHOICE, Kind.NUMBER): ": for a number that depends on it, return that as an output",
+    (Kind.CHOICE, Kind.NUMBER): (
+        ": compare it with one of its levels, by ==, or return the number that depends on it as an "
+        "output"
+    ),
     (Kind.LEVEL, Kind.NUMBER): ": a name with spaces goes between backquotes",
 }
 

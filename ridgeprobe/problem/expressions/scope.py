@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 
-from ridgeprobe.base.fields import listed
 from ridgeprobe.base.layout import Layout
+from ridgeprobe.base.messages import listed
 from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.domain import Domain
 from ridgeprobe.problem.expressions.terms import InputTerm, Kind, Output, Term

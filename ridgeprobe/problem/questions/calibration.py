@@ -8,8 +8,9 @@ from pydantic import Field, Strict, model_validator
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Vector
-from ridgeprobe.base.fields import Bound, Flag, Name, Record, listed, optional
+from ridgeprobe.base.fields import Bound, Flag, Name, Record, optional
 from ridgeprobe.base.levels import level_text
+from ridgeprobe.base.messages import listed
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.curve import Curve
 from ridgeprobe.problem.domain import Domain

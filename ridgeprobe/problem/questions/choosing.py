@@ -9,8 +9,9 @@ from pydantic import BaseModel, Field, model_validator
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Vector
-from ridgeprobe.base.fields import Bound, Expression, Name, Record, listed, optional
+from ridgeprobe.base.fields import Bound, Expression, Name, Record, optional
 from ridgeprobe.base.levels import Coding, Level
+from ridgeprobe.base.messages import listed
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.domain import Domain, middle_point
 from ridgeprobe.problem.expressions.parser import check_within_statistics, parse_number

@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
-from ridgeprobe.base.fields import Bound, Expression, Name, listed, optional
+from ridgeprobe.base.fields import Bound, Expression, Name, optional
+from ridgeprobe.base.messages import listed
 from ridgeprobe.problem.expressions.parser import parse_event
 from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.expressions.terms import Term

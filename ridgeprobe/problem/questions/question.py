@@ -8,9 +8,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from ridgeprobe.base import limits
-from ridgeprobe.base.fields import Record, listed, optional
+from ridgeprobe.base.fields import Record, optional
 from ridgeprobe.base.layout import Layout
 from ridgeprobe.base.levels import Coding
+from ridgeprobe.base.messages import listed
 from ridgeprobe.problem.expressions.scope import Scope
 from ridgeprobe.problem.expressions.terms import Column, Comparison, Statistic, Term
 

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ridgeprobe.base import limits
 from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
-from ridgeprobe.base.fields import listed
+from ridgeprobe.base.messages import listed
 from ridgeprobe.errors import InvalidInput
 from ridgeprobe.problem.box import latin_hypercube
 from ridgeprobe.problem.space import copula
