@@ -134,7 +134,7 @@ def round_time(make, seed):
         if done:
             return {
                 "runs": learner.answer.runs,
-                "median round": np.median(spans[1:]),
+                "slowest round": max(spans[:-1]),
                 "last round": spans[-1],
             }
         ids, points = learner.ask()
@@ -150,7 +150,7 @@ TABLES = {
         (problems.sir, problems.lotka_volterra),
         ["runs", "distance", "its runs", "its distance"],
     ),
-    round_time: ((readings_1000, readings_10000), ["runs", "median round", "last round"]),
+    round_time: ((readings_1000, readings_10000), ["runs", "slowest round", "last round"]),
 }
 
 
