@@ -15,6 +15,8 @@ from ridgeprobe import Curve, Input, Space
 NORMAL = Input("normal", mean=0, std=1)
 # BoTorch is too slow on a table of more numbers than this.
 PEER_COMPONENTS, PEER_NUMBERS = 12, 10_000
+# The error after 40 runs varies twofold between seeds, so each base serves several jobs.
+JOBS_ON_A_BASE = 6
 
 
 def darcy():
@@ -121,15 +123,12 @@ def with_bases(seed):
     space, fine = Space([NORMAL] * 100), simulators.darcy().f
     true, errors = fine(tests := sample(space, 99, 500)), {}
     cheap = {f"{n} cells": simulators.darcy(cells=n).f for n in (6, 16)}
-    for name, f in {
-        "none": None,
-        **cheap,
-        "useless": lambda x: np.tanh(x[:, 70:80].sum(1)),
-    }.items():
+    cheap["useless"] = lambda x: np.tanh(x[:, 70:80].sum(1))
+    for name, f in {"none": None, **cheap}.items():
         base = f and learn(f, space, 400, seed=seed)[0].model
-        errors[name] = nrmse(
-            learn(fine, space, 40, seed=seed, base=base)[0].model.predict(tests), true
-        )
+        seeds = range(seed * JOBS_ON_A_BASE, (seed + 1) * JOBS_ON_A_BASE)
+        models = (learn(fine, space, 40, seed=each, base=base)[0].model for each in seeds)
+        errors[name] = [nrmse(model.predict(tests), true) for model in models]
     return {"errors": errors}
 
 
@@ -162,7 +161,8 @@ def tables(rows):
         "band",
     ]
     bases = [row["errors"] for row in rows if row["problem"] == "base"]
-    means = [f"{stats.gmean([errors[name] for errors in bases]):.2g}" for name in bases[0]]
+    pooled = [np.ravel([errors[name] for errors in bases]) for name in bases[0]]
+    means = [f"{stats.gmean(each):.2g} ({each.min():.2g}–{each.max():.2g})" for each in pooled]
     return markdown(header, lines) + "\n\n" + markdown(["base", *bases[0]], [["error", *means]])
 
 
