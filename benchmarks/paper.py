@@ -56,7 +56,7 @@ EXPERIMENTS = {
         lambda rng, rank: ridges.gaussians(rng, 100, rank),
         0.99,
         {"centres": 100, "step": 1e-3},
-        {"als": (32, 1.12), "dantzig": (16, 1.7)},
+        {"als": (16, 1.12), "dantzig": (8, 1.7)},
     ),
     "noise": Experiment(
         "Gaussian noise, k = 5",
