@@ -52,7 +52,7 @@ EXPERIMENTS = {
     "gaussians": Experiment(
         "Sum of Gaussians, d = 100",
         "k",
-        (8, 16, 24, 32),
+        (2, 4, 8, 16, 24, 32),
         lambda rng, rank: ridges.gaussians(rng, 100, rank),
         0.99,
         {"centres": 100, "step": 1e-3},
