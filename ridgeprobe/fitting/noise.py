@@ -73,10 +73,11 @@ def learn_noise(
     logarithmic: bool,
     rng: Generator,
     config: FitConfig,
-) -> tuple[Observations, Noise]:
+) -> tuple[Observations, Noise] | None:
     """Return a scalar's observations with their known noise and expected values, and the noise.
 
     Run i lies ``deviations[i]`` from the mean of its row, ``rows[i]``. ``basis`` is any ridge's.
+    Return None if the replicates show that the pilot's residuals are mostly its own misfit.
     """
     settings = config.noise
     span = float(np.ptp(observations.y) + np.ptp(deviations))
@@ -112,7 +113,10 @@ def learn_noise(
         # count for less. So a row that its neighbours predict well takes the mean without it.
         others, leverages = means.copy(), doubts * precisions
         others[seen] -= span * scatter.misses * leverages * (leverages < 0.5)
-        noise = _fitted(scatter, mapped.only(seen), others[seen], pooled, features, settings)
+        found = _fitted(scatter, mapped.only(seen), others[seen], pooled, features, settings)
+        if found is None:
+            return None
+        noise = found
         variances = noise.stds(unit, others[:, None])[:, 0] ** 2
         centres = means
         if logarithmic:
@@ -131,6 +135,23 @@ def learn_noise(
     return replace(observations, noise=known, expected=centres), noise
 
 
+def excess(
+    variances: Vector, weights: Vector, measured: float, count: float, config: NoiseConfig
+) -> float:
+    """Return the rows' learnt ``variances`` over the most that one ``measured`` on runs allows.
+
+    Those ``count`` runs were spread over the rows as the ``weights`` are. An excess is what the
+    pilot could not follow, such as a ridge across many inputs: in its residuals, that passes for
+    noise.
+    """
+    largest = variances.max()
+    mean, square = (np.average((variances / largest) ** k, weights=weights) for k in (1, 2))
+    # Satterthwaite's degrees of freedom: a few loud rows decide a sum of squares.
+    freedom = count * mean**2 / square
+    allowed = measured * freedom / special.chdtri(freedom, config.roughness_level)
+    return float(largest * mean / allowed) if allowed else np.inf
+
+
 def _fitted(
     scatter: Scatter,
     runs: Observations,
@@ -138,7 +159,7 @@ def _fitted(
     start: float,
     features: Features,
     config: NoiseConfig,
-) -> Noise:
+) -> Noise | None:
     """Try Taylor's power law in the mean, and then a smooth factor in the inputs on top of it."""
     laws = [
         (scatter.scaled(start * law.growth(means) ** 2), law) for law in _power_laws(means, config)
@@ -158,6 +179,9 @@ def _fitted(
 
     # What the replicates rule out as noise is the simulator's own roughness.
     if freedom := np.sum(scatter.counts - 1):
+        pooled = scatter.squares.sum() / freedom
+        if excess(variances, scatter.counts - 1, pooled, freedom, config) > config.misfit:
+            return None
         most = np.sum(scatter.squares / variances) / special.chdtri(freedom, config.roughness_level)
         variances = variances * min(most, 1)
     scores, information = scatter.scoring(variances)

@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.curves import fit_curve
 from ridgeprobe.fitting.fit import Fit
 from ridgeprobe.fitting.multi_output import fit_together
+from ridgeprobe.fitting.noise import excess
 from ridgeprobe.fitting.prepare.context import JobContext
-from ridgeprobe.fitting.prepare.output import Prepared, prepare
+from ridgeprobe.fitting.prepare.output import Prepared, prepare, with_replicates_noise
 from ridgeprobe.fitting.publish.distil import with_student
 from ridgeprobe.fitting.publish.model import publish
 from ridgeprobe.fitting.publish.structure import probe_points
@@ -54,9 +57,22 @@ def fit_outputs(
         probe = probe_points(prepared.domain, view.rng("probe"), ridge.basis if ridge else None)
         fit = shared_fits.get(output)
         fit = fit or _fit_alone(job, prepared, probe, seed, warm.get(name), final, effort)
+        if _beats_its_noise(fit, prepared, config):
+            prepared = with_replicates_noise(job, prepared)
+            fit = _fit_alone(job, prepared, probe, seed, warm.get(name), final, effort)
         fit = with_scatter(fit, prepared, probe)
         outcomes.append(Outcome(prepared, fit, publish(job, prepared, fit, probe, learning_curve)))
     return outcomes
+
+
+def _beats_its_noise(fit: Fit, prepared: Prepared, config: FitConfig) -> bool:
+    """No fit can predict held-out runs better than their noise allows, so that was learnt wrong."""
+    observations = prepared.observations
+    if not fit.error or observations.expected is None:
+        return False
+    eligible = 1.0 * np.bincount(prepared.eligible, minlength=len(observations))
+    variances = observations.noise[:, 0] * observations.counts
+    return excess(variances, eligible, fit.error.rmse**2, fit.error.runs, config.noise) > 1
 
 
 def _sharing(job: JobContext, config: FitConfig) -> dict[int, Prepared]:

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from benchmarks import ridges
 from benchmarks.running import learn, nrmse
 from ridgeprobe import Box, Curve, InvalidInput, Learner, Space, load
 from ridgeprobe.fitting.config import FULL
@@ -107,6 +108,33 @@ def test_noise_that_nobody_stated_is_learnt_with_how_it_varies(seed):
     for end in (tests[:, 0] < 0.3, tests[:, 0] > 0.7):
         assert 0.87 < under[end].mean() < 0.995
     assert 0.5 < model.error.of_mean / nrmse(model.predict(tests), f(tests)) < 3
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_ripples_that_no_fit_follows_are_not_noise_where_replicates_agree_closely(seed):
+    rng = np.random.default_rng(seed)
+    points = rng.uniform(-1, 1, (100, 10))
+    points = np.vstack([points, points[:20]])
+    ripples = 1 + 0.3 * np.sin(13 * points.sum(axis=1))
+    runs = {"points": points, "values": rng.normal(np.exp(2 * points[:, 0]) * ripples, 0.03)}
+    model = Learner(Box([-1] * 10, [1] * 10), 0, observations=runs, seed=seed).model
+    assert 0.01 < model.summary.noise < 0.09 and model.error.rmse > 0.3
+
+
+@pytest.mark.thorough
+@pytest.mark.full_fit
+def test_noise_that_a_model_predicts_through_is_learnt_again():
+    """Two pairs of replicates cannot rule out that a ridge in 50 inputs is noise."""
+    wave = ridges.wave(rng := np.random.default_rng(0), 50)
+    points, true = wave.test_points(rng), wave.f(tests := wave.test_points(rng))
+    values = rng.normal(wave.f(points), noise := 1.5)
+    runs = {
+        "points": np.vstack([points, points[:2]]),
+        "values": np.append(values, values[:2] + noise * 2**0.5),
+    }
+    model = Learner(wave.domain, 0, observations=runs, seed=0).model
+    assert model.summary.noise == pytest.approx(noise)
+    assert nrmse(model.predict(tests), true) < 0.11
 
 
 def test_the_verdict_is_on_the_mean_and_the_distribution_is_of_one_run():

@@ -69,6 +69,8 @@ class NoiseConfig:
     steps: int = 5
     # It is no more than the replicates allow with this confidence.
     roughness_level: float = 0.99
+    # A variance over this many times what they allow is mostly the pilot's misfit.
+    misfit: float = 2
     # It is normal unless, among so many residuals, a term up to this degree is so many deviations
     # from 0.
     fewest_shaped: int = 30

@@ -100,7 +100,7 @@ def with_noise(job: JobContext, prepared: Prepared, config: FitConfig) -> Prepar
     if replication.std <= config.noise.faint * replication.scale or len(given) < FEWEST_RUNS:
         return replace(prepared, scatter=Noise.constant(replication.std))
     basis = prepared.ridge.basis if prepared.ridge else None
-    observations, scatter = learn_noise(
+    learnt = learn_noise(
         given,
         runs.values - given.y[rows],
         rows,
@@ -109,7 +109,20 @@ def with_noise(job: JobContext, prepared: Prepared, config: FitConfig) -> Prepar
         job.view.rng("noise"),
         config,
     )
+    if learnt is None:
+        return with_replicates_noise(job, prepared)
+    observations, scatter = learnt
     return replace(prepared, observations=observations, scatter=scatter)
+
+
+def with_replicates_noise(job: JobContext, prepared: Prepared) -> Prepared:
+    """Take the noise to be even, and as the replicates alone show it."""
+    given, replication = prepared.observations, prepared.runs.replication(job.pool.twins)
+    known = (replication.std**2 / given.counts)[:, None]
+    scatter = replace(Noise.constant(replication.std), doubt=(2 * replication.count) ** -0.5)
+    return replace(
+        prepared, observations=replace(given, noise=known, expected=None), scatter=scatter
+    )
 
 
 def _entry_stds(curves: Matrix, ids: Indices, rows: Indices) -> Vector:
