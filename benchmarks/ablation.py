@@ -60,6 +60,7 @@ SELECTED = {
     synthetic.power_law: 90,
     synthetic.skewed: 50,
 }
+EXACT = {synthetic.exact_ridge: 150}
 # A probability is not claimed to better than a few per cent, so smaller errors count as this.
 LEAST_LOG_ERROR = 0.01
 
@@ -80,9 +81,9 @@ def table_model(domain, points, values, seed, base=None):
     return Learner(domain, 0, observations=runs, seed=seed, base=base).model
 
 
-def whole_selection(make, seed):
+def whole_selection(runs, make, seed):
     _, box, tests, true = setting(make)
-    model = table_model(box, *design(make, SELECTED[make], seed), seed)
+    model = table_model(box, *design(make, runs[make], seed), seed)
     return {"error": nrmse(model.predict(tests), true)}
 
 
@@ -125,6 +126,13 @@ def width(make, seed):
     found = rates.play(make.__name__, seed, Learner._config)
     _, lower, upper, _ = found["figures"][0]
     return {"error": np.log(upper / max(lower, 1e-30)), "runs": found["runs"]}
+
+
+def interim(make, seed):
+    """The error is the share of a job's interim intervals that miss, by Laplace's rule."""
+    found = rates.play(make.__name__, seed, Learner._config)
+    held = found["interim"]
+    return {"error": (len(held) - sum(held) + 1) / (len(held) + 2), "runs": found["runs"]}
 
 
 def calibration(make, seed):
@@ -176,14 +184,18 @@ PARTS = {
         },
     ),
     "selection": Part(
-        whole_selection,
+        partial(whole_selection, SELECTED),
         list(SELECTED),
         {
             "Matérn fit": replace(FULL, without=frozenset({"matern_process"})),
             "its metric": replace(FULL, metric=None),
-            "refined ridge": replace(FULL, without=frozenset({"refined_ridge"})),
             "blend": within("selection", blend=False),
         },
+    ),
+    "ridge": Part(
+        partial(whole_selection, EXACT),
+        list(EXACT),
+        {"refinement": replace(FULL, without=frozenset({"refined_ridge"}))},
     ),
     "base": Part(
         on_base,
@@ -214,7 +226,6 @@ PARTS = {
                 ProbabilityConfig,
                 initial=replace(ProbabilityConfig.initial, sampled_share=1, least_placed=0),
             ),
-            "last move": of_goal(ProbabilityConfig, move_share=0),
         },
     ),
     "kinks": Part(
@@ -224,6 +235,9 @@ PARTS = {
             "turned axes": within("online", turned_inputs=0),
             "regimes": within("online", regime_inputs=0),
         },
+    ),
+    "interim": Part(
+        interim, [trials.switch], {"last move": of_goal(ProbabilityConfig, move_share=0)}
     ),
     "calibration": Part(
         calibration,

@@ -56,6 +56,17 @@ def waves():
     return _cube("waves", 2, lambda x: np.sin(14 * x @ [0.8, 0.6]) * np.cos(7 * x @ [-0.6, 0.8]))
 
 
+def exact_ridge():
+    """A smooth function of exactly two directions among 30 inputs."""
+    directions = np.linalg.qr(np.random.default_rng(4).normal(size=(30, 2)))[0]
+
+    def f(x):
+        first, second = (x @ directions).T
+        return np.exp(0.7 * first) * np.cos(1.2 * second) + 0.5 * second
+
+    return _cube("exact_ridge", 30, f)
+
+
 def _bumps(x):
     a, b, c, d, e = (x.T[:5] + 1) / 2
     return np.sin(3 * a) * np.exp(b) + 2 * c * d + np.cos(4 * e)
