@@ -22,8 +22,8 @@ from ridgeprobe.base.archive import upgrade
 from ridgeprobe.base.arrays import Matrix
 from ridgeprobe.fitting.online.failure_modes import HiddenMode
 from ridgeprobe.fitting.online.outputs import KernelName
-from ridgeprobe.fitting.prepare.censoring import Threshold
 from ridgeprobe.goals.failure import Failure
+from ridgeprobe.goals.failure_samples import sample_each, sample_failure
 from ridgeprobe.goals.goal import Estimate, Evidence, GoalConfig, Proposal
 from ridgeprobe.goals.history import VALUE, rounds_before
 from ridgeprobe.goals.probability_answer import (
@@ -35,25 +35,13 @@ from ridgeprobe.goals.probability_answer import (
 )
 from ridgeprobe.goals.state import GoalState, from_tracks
 from ridgeprobe.posterior.gaussian import GaussianPosterior
-from ridgeprobe.problem.domain import NormalSpace
 from ridgeprobe.problem.questions.probability import ProbabilityAnswer
 from ridgeprobe.problem.questions.question import Crashes
 from ridgeprobe.problem.runs import SPREAD
-from ridgeprobe.uq.probability import (
-    FailureMode,
-    FailureSample,
-    LimitState,
-    ProbabilityReading,
-    SamplingConfig,
-    WithNoise,
-    reading_of,
-    sample_modes,
-)
+from ridgeprobe.uq.probability import FailureSample, ProbabilityReading, SamplingConfig, reading_of
 from ridgeprobe.uq.rare import LEAST_PROBABILITY
 from ridgeprobe.uq.unexplored import SearchConfig, unexplored
 
-# Hidden modes and crashes are fitted as margins.
-ABOVE_ZERO = Threshold(0.0, 1)
 # The state is the history, with one more column: sampling's variance of the logarithm.
 LOG_VARIANCE = 4
 
@@ -143,7 +131,9 @@ class ProbabilityGoal:
         past = self._failure.past(evidence)
         earlier = np.empty((0, 5)) if state is None else rounds_before(state, evidence.runs)
         draws = config.final_draws if evidence.final else config.draws
-        crashes, samples = self._sampled(evidence, posteriors, draws, rng)
+        crashes, samples = sample_failure(
+            self._failure, evidence, posteriors, draws, config.sampling, rng
+        )
         least, most = self._readings(crashes, samples, earlier, rng)
         lower, upper = least.lower, most.upper
         unconfirmed = [self._unconfirmed(evidence, mode) for mode in evidence.hidden_modes]
@@ -167,9 +157,10 @@ class ProbabilityGoal:
             # Nothing has borne this fit out, so any that forecasts about as well may be right.
             for turn in range(max(len(fit.rivals) for fit in evidence.fits)):
                 rival = [[*fit.rivals[turn:], fit.posterior][0] for fit in evidence.fits]
-                others = self._readings(
-                    *self._sampled(evidence, rival, config.draws, rng), earlier[:0], rng
+                sampled = sample_failure(
+                    self._failure, evidence, rival, config.draws, config.sampling, rng
                 )
+                others = self._readings(*sampled, earlier[:0], rng)
                 lower = min(lower, others[0].lower)
                 upper = max(upper, others[1].upper)
 
@@ -265,48 +256,19 @@ class ProbabilityGoal:
         config, limits = self.config, self._failure.comparisons(evidence, posteriors)
         if len(limits) < 2 or not config.alone:
             return dict.fromkeys(limits, whole) if config.alone else {}
-        space, failed = _space(
-            evidence, posteriors, evidence.in_domain(self._failure.past(evidence))
+        samples = sample_each(
+            limits.values(), self._failure, evidence, posteriors, config.draws, config.sampling, rng
         )
-        found = {}
-        region = evidence.crashes()
-        crashes: list[FailureMode] = [LimitState(region, ABOVE_ZERO)] if region else []
-        for text, limit in limits.items():
-            samples = sample_modes(
-                [*crashes, limit], space, failed, config.draws, config.sampling, rng
-            )[-1:]
-            found[text] = reading_of(samples, None, rng, config.move_share, config.settled_factor)
-        return found
+        return {
+            text: reading_of([sample], None, rng, config.move_share, config.settled_factor)
+            for text, sample in zip(limits, samples, strict=True)
+        }
 
     def _unconfirmed(self, evidence: Evidence[GaussianPosterior], mode: HiddenMode) -> list[int]:
         """Return one of its failing runs, to be repeated, unless one has failed twice."""
         runs = evidence.observations
         own = np.isin(runs.ids, mode.ids) & self._failure.past(evidence)
         return [] if (runs.counts[own] > 1).any() else [int(runs.ids[own][0])]
-
-    def _sampled(
-        self,
-        evidence: Evidence[GaussianPosterior],
-        posteriors: Sequence[GaussianPosterior],
-        draws: int,
-        rng: Generator,
-    ) -> tuple[FailureSample | None, list[FailureSample]]:
-        """Return the samples of the crashes, and of the main and the hidden modes.
-
-        Each counts only where none before it fails. Crashes are taken first, and the main modes
-        last, since runs show nothing of those where a hidden one has failed.
-        """
-        domain, region = evidence.domain, evidence.crashes()
-        limits: list[FailureMode] = [LimitState(region, ABOVE_ZERO)] if region else []
-        limits += [LimitState(mode.posterior, ABOVE_ZERO) for mode in evidence.hidden_modes]
-        limits += (main := self._failure.limits(evidence, posteriors))
-        failed = evidence.in_domain(self._failure.past(evidence))
-        if region:
-            failed = np.vstack([failed, domain.from_unit(evidence.tried)])
-        space, scores = _space(evidence, posteriors, failed)
-        samples = sample_modes(limits, space, scores, draws, self.config.sampling, rng)
-        crashes = samples.pop(0) if region else None
-        return crashes, [*samples[-len(main) :], *samples[: -len(main)]]
 
     def _readings(
         self,
@@ -368,17 +330,6 @@ class ProbabilityGoal:
             return False
         scores = [sample.limit.run_scores(failed) for sample in samples]
         return bool(np.max(scores, axis=0).min() < -self.config.contradiction)
-
-
-def _space(
-    evidence: Evidence[GaussianPosterior], posteriors: Sequence[GaussianPosterior], points: Matrix
-) -> tuple[NormalSpace, Matrix]:
-    """Return the normal space of one run, and the scores there of the valid ``points``."""
-    distribution = evidence.domain.distribution
-    scores = distribution.to_normal(points[~evidence.domain.outside(points)])
-    if not (noisy := sum(bool(each.predictor.noise) for each in posteriors)):
-        return distribution, scores
-    return WithNoise(distribution, noisy), np.pad(scores, [(0, 0), (0, noisy)])
 
 
 def _runs_for(
