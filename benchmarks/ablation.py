@@ -31,8 +31,10 @@ from benchmarks.running import Ledger, markdown, nrmse, seeded_parser, timed_ans
 from ridgeprobe import Learner, Space
 from ridgeprobe.acquisition.trust_region import TrustRegionConfig
 from ridgeprobe.fitting.config import FULL
+from ridgeprobe.fitting.fitters import roster
 from ridgeprobe.fitting.fitters.gp.single import fit_gp
 from ridgeprobe.fitting.fitters.networks.density import cross_fit_networks
+from ridgeprobe.fitting.fitters.ridge import REFINED
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.goals.calibration import CalibrationConfig
 from ridgeprobe.goals.local_contest import ContestConfig
@@ -187,7 +189,7 @@ PARTS = {
         partial(whole_selection, SELECTED),
         list(SELECTED),
         {
-            "Matérn fit": replace(FULL, without=frozenset({"matern_process"})),
+            "Matérn fit": replace(FULL, without=frozenset({roster.MATERN})),
             "its metric": replace(FULL, metric=None),
             "blend": within("selection", blend=False),
         },
@@ -195,7 +197,7 @@ PARTS = {
     "ridge": Part(
         partial(whole_selection, EXACT),
         list(EXACT),
-        {"refinement": replace(FULL, without=frozenset({"refined_ridge"}))},
+        {"refinement": replace(FULL, without=frozenset({REFINED}))},
     ),
     "base": Part(
         on_base,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from benchmarks import ridges
 from benchmarks.simulators import Problem
 
 
@@ -58,13 +59,8 @@ def waves():
 
 def exact_ridge():
     """A smooth function of exactly two directions among 30 inputs."""
-    directions = np.linalg.qr(np.random.default_rng(4).normal(size=(30, 2)))[0]
-
-    def f(x):
-        first, second = (x @ directions).T
-        return np.exp(0.7 * first) * np.cos(1.2 * second) + 0.5 * second
-
-    return _cube("exact_ridge", 30, f)
+    ridge = ridges.wave(np.random.default_rng(4), 30)
+    return Problem("exact_ridge", ridge.domain.lower, ridge.domain.upper, ridge.f)
 
 
 def _bumps(x):
