@@ -126,7 +126,7 @@ def test_ripples_that_no_fit_follows_are_not_noise_where_replicates_agree_closel
 def test_noise_that_a_model_predicts_through_is_learnt_again():
     """Two pairs of replicates cannot rule out that a ridge in 50 inputs is noise."""
     wave = ridges.wave(rng := np.random.default_rng(0), 50)
-    points, true = wave.test_points(rng), wave.f(tests := wave.test_points(rng))
+    points, true = wave.test_points(rng, 1000), wave.f(tests := wave.test_points(rng))
     values = rng.normal(wave.f(points), noise := 1.5)
     runs = {
         "points": np.vstack([points, points[:2]]),
