@@ -21,6 +21,8 @@ from ridgeprobe.fitting.fitters.gp.single import scouting
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.posterior import Features, Projected, Surrogate
 from ridgeprobe.posterior.noise import Noise
+from ridgeprobe.posterior.transform import OutputTransform
+from ridgeprobe.posterior.warps import unwarp_output
 
 # The steps of Fisher scoring for a level, and the most that one run may ask of the log variance.
 SCORING_STEPS, LARGEST_STEP = 8, 8.0
@@ -65,6 +67,45 @@ class Scatter:
         return variances
 
 
+@dataclass(frozen=True)
+class _Pilot:
+    """A fit of the mean, in the user's units. ``means`` and ``others`` are at every row.
+
+    It predicts each row that it has seen as ``left_out`` from the rest, give or take ``stds``.
+    Where noise follows the mean, a run would set its own weight, and a high one count for less. So
+    in ``others``, a row that its neighbours predict well has the mean without it.
+    """
+
+    means: Vector
+    others: Vector
+    left_out: Vector
+    stds: Vector
+
+    @classmethod
+    def of(
+        cls,
+        likelihood: MarginalLikelihood,
+        raw: Vector,
+        transform: OutputTransform,
+        points: Matrix,
+        seen: Indices,
+    ) -> "_Pilot":
+        gp, factor, weights = likelihood.solve(raw)
+        means = transform.inverse(gp.values(points))
+        precisions = inverse(factor).diagonal()
+        doubts = np.maximum(1 / precisions - gp.run_noises, 0)
+        # The warps are undone exactly. Along their tangent at a run from the noise's long tail,
+        # its miss would count several times over.
+        latent = likelihood.stencil.warped(np.array([gp.output_warp])).values - weights / precisions
+        left_out = transform.inverse(unwarp_output(latent, gp.output_warp)[0])
+        # The truth may lie anywhere between the two predictions, so the steeper tangent is taken.
+        both = np.array([means[seen], left_out])
+        stretches = transform.stretch(both) * (1 + gp.output_warp * transform.forward(both))
+        others = means.copy()
+        others[seen] = np.where(doubts * precisions < 0.5, left_out, means[seen])
+        return cls(means, others, left_out, stretches.max(axis=0) * np.sqrt(doubts))
+
+
 def learn_noise(
     observations: Observations,
     deviations: Vector,
@@ -100,19 +141,10 @@ def learn_noise(
         else:
             tuned = MarginalLikelihood(standard.at_most(gp.tuning_rows, rng), gp)
             raw = tuned.minimised(raw, config.online.evaluations)
-        pilot, factor, weights = likelihood.solve(raw)
-        latent = pilot.values(mapped.points)
-        means = transform.inverse(latent)
-        precisions = inverse(factor).diagonal()
-        stretch = (transform.stretch(means) * (1 + pilot.output_warp * latent))[seen] / span
-        doubts = np.maximum(1 / precisions - pilot.run_noises, 0)
-        scatter = Scatter(
-            stretch * weights / precisions, stretch**2 * doubts, squares[seen], 1.0 * counts[seen]
-        )
-        # Where noise follows the mean, a run would otherwise set its own weight, and a high one
-        # count for less. So a row that its neighbours predict well takes the mean without it.
-        others, leverages = means.copy(), doubts * precisions
-        others[seen] -= span * scatter.misses * leverages * (leverages < 0.5)
+        pilot = _Pilot.of(likelihood, raw, transform, mapped.points, seen)
+        means, others = pilot.means, pilot.others
+        misses = (mapped.y[seen] - pilot.left_out) / span
+        scatter = Scatter(misses, (pilot.stds / span) ** 2, squares[seen], 1.0 * counts[seen])
         found = _fitted(scatter, mapped.only(seen), others[seen], pooled, features, settings)
         if found is None:
             return None

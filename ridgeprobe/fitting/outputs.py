@@ -57,18 +57,33 @@ def fit_outputs(
         probe = probe_points(prepared.domain, view.rng("probe"), ridge.basis if ridge else None)
         fit = shared_fits.get(output)
         fit = fit or _fit_alone(job, prepared, probe, seed, warm.get(name), final, effort)
-        if _beats_its_noise(fit, prepared, config):
-            prepared = with_replicates_noise(job, prepared)
-            fit = _fit_alone(job, prepared, probe, seed, warm.get(name), final, effort)
+        if quieter := _quieter(job, prepared, config):
+            other = _fit_alone(job, quieter, probe, seed, warm.get(name), final, effort)
+            if any(_beats_noise(each, prepared, config) for each in (fit, other)):
+                prepared, fit = quieter, other
         fit = with_scatter(fit, prepared, probe)
         outcomes.append(Outcome(prepared, fit, publish(job, prepared, fit, probe, learning_curve)))
     return outcomes
 
 
-def _beats_its_noise(fit: Fit, prepared: Prepared, config: FitConfig) -> bool:
+def _quieter(job: JobContext, prepared: Prepared, config: FitConfig) -> Prepared | None:
+    """Return the runs with their replicates' noise, if the learnt one is far above that.
+
+    The replicates may be too few to rule it out. But a fit that is told of too much noise is too
+    smooth to show the mistake, so only a fit with theirs can.
+    """
+    learnt = prepared.observations
+    if learnt.expected is None:
+        return None
+    quieter = with_replicates_noise(job, prepared)
+    own, theirs = (np.mean(o.noise[:, 0] * o.counts) for o in (learnt, quieter.observations))
+    return quieter if own > config.noise.disputed * theirs else None
+
+
+def _beats_noise(fit: Fit, prepared: Prepared, config: FitConfig) -> bool:
     """No fit can predict held-out runs better than their noise allows, so that was learnt wrong."""
     observations = prepared.observations
-    if not fit.error or observations.expected is None:
+    if not fit.error:
         return False
     eligible = 1.0 * np.bincount(prepared.eligible, minlength=len(observations))
     variances = observations.noise[:, 0] * observations.counts

@@ -72,6 +72,22 @@ def test_a_high_run_at_a_mean_below_its_noise_stays_among_the_small_logarithms(s
     assert np.all(transform.inverse(standard.y) < 5 * np.maximum(runs.y, 25))
 
 
+def test_a_run_from_a_long_tail_counts_for_its_own_miss_and_no_more():
+    def learnt_over_true(seed):
+        rng = np.random.default_rng(seed)
+        points = np.vstack([rng.uniform(-1, 1, (119, 2)), [0.9, 0.9]])
+        means, rows = 5 * np.exp(0.7 * points.sum(axis=1)), np.r_[:120, :30]
+        values = means[rows] * rng.gamma(4, 1 / 4, len(rows))
+        values[119] = 4.5 * means[119]
+        counts = np.bincount(rows)
+        runs = replace(Observations.of(points, np.bincount(rows, values) / counts), counts=counts)
+        noise = learn_noise(runs, values - runs.y[rows], rows, None, False, rng, FULL)[1]
+        loud = means > 12
+        return noise.stds(points[loud], means[loud, None]).mean() / (means[loud].mean() / 2)
+
+    assert 0.8 < np.median([learnt_over_true(seed) for seed in range(12)]) < 1.5
+
+
 @pytest.mark.parametrize("size", [None, 4], ids=["scalar", "curve"])
 def test_a_stated_noise_is_not_passed_through(size):
     points = np.random.default_rng(0).random((40, 3))
@@ -125,14 +141,14 @@ def test_ripples_that_no_fit_follows_are_not_noise_where_replicates_agree_closel
 @pytest.mark.full_fit
 def test_noise_that_a_model_predicts_through_is_learnt_again():
     """Two pairs of replicates cannot rule out that a ridge in 50 inputs is noise."""
-    wave = ridges.wave(rng := np.random.default_rng(0), 50)
-    points, true = wave.test_points(rng, 1000), wave.f(tests := wave.test_points(rng))
+    wave = ridges.wave(rng := np.random.default_rng(1), 50)
+    points, true = wave.test_points(rng, 500), wave.f(tests := wave.test_points(rng))
     values = rng.normal(wave.f(points), noise := 1.5)
     runs = {
         "points": np.vstack([points, points[:2]]),
         "values": np.append(values, values[:2] + noise * 2**0.5),
     }
-    model = Learner(wave.domain, 0, observations=runs, seed=0).model
+    model = Learner(wave.domain, 0, observations=runs, seed=1).model
     assert model.summary.noise == pytest.approx(noise)
     assert nrmse(model.predict(tests), true) < 0.11
 

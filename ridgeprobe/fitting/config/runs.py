@@ -45,7 +45,7 @@ class NoiseConfig:
     # Noise below this share of an output's range is taken to be even and normal, with no fit.
     faint: float = 1e-3
     # The mean and the noise are fitted in turn so many times, on at most so many rows.
-    passes: int = 2
+    passes: int = 3
     rows: int = 800
     # The first fit takes this share of the replicates' variance as known, and learns the rest.
     first_share: float = 0.1
@@ -71,6 +71,8 @@ class NoiseConfig:
     roughness_level: float = 0.99
     # A variance over this many times what they allow is mostly the pilot's misfit.
     misfit: float = 2
+    # One over this many times their own variance may be, and a fit with theirs is tried as well.
+    disputed: float = 4
     # It is normal unless, among so many residuals, a term up to this degree is so many deviations
     # from 0.
     fewest_shaped: int = 30
