@@ -1,5 +1,7 @@
 """Hidden modes of failure, crashes and wild values, and what an answer says that it ruled out."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from scipy import special
@@ -10,6 +12,7 @@ from ridgeprobe import Input, Learner, Space
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.observations import Observations
 from ridgeprobe.fitting.online.regimes import regime_of
+from ridgeprobe.goals import loop
 from ridgeprobe.uq.unexplored import SearchConfig, unexplored
 from tests.library.test_goal_loop import spoilt
 from tests.library.test_goals import NORMAL, codes
@@ -57,6 +60,40 @@ def test_a_switch_of_formula_is_placed_between_its_runs_and_none_is_seen_in_a_sm
 
     assert regime(smooth) is None
     assert regime(switched).values(points) == pytest.approx(np.where(hot, 1, -1))
+
+
+def switching(x):
+    return np.where(x[:, 0] > 0.8, np.expm1((2.5 - x[:, 1]) / 8), (3.6 - x[:, 2]) / 6)
+
+
+def runs_beside_a_gap(rng):
+    """No run lies between 0.6 and 1.3 in the first input."""
+    points = rng.normal(0, 1.6, (90, 3))
+    return points[(points[:, 0] < 0.6) | (points[:, 0] > 1.3)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_run_at_which_both_formulas_agree_does_not_place_the_switch(seed):
+    points = np.vstack([runs_beside_a_gap(np.random.default_rng(seed)), [1.2, 0, 0]])
+    points[-1, 2] = 3.6 - 6 * switching(points)[-1]
+    standard = Observations.of(points, switching(points)).standardised()[0]
+    switch = regime_of(standard, FULL.online.regime_gain)
+    assert switch.axis == 0 and switch.low < 0.8 < switch.high < 1.5
+
+
+def test_a_fit_is_in_doubt_between_both_formulas_wherever_the_switch_may_lie():
+    points = runs_beside_a_gap(rng := np.random.default_rng(0))
+    runs = {"points": points, "values": switching(points)}
+    with patch.object(loop, "_evidence", wraps=loop._evidence) as seen:
+        Learner(Space([NORMAL] * 3), 0, goal=FAILS, observations=runs, seed=0).finish()
+    posterior = seen.call_args.args[2].fits[0].posterior
+    middle = (points[points[:, 0] < 0.8, 0].max() + points[points[:, 0] > 0.8, 0].min()) / 2
+    tests = np.array([[-1, 2.5, 0], [middle, 2.5, 0], [2, 2.5, 0]])
+    paths = posterior.paths(400, rng)(tests)[:, 0]
+    assert np.quantile(paths[1], [0.3, 0.7]) == pytest.approx([0, 0.6], abs=0.05)
+    means, stds = posterior.latent_moments(tests)
+    assert stds[1] > 0.49 * abs(means[2] - means[0]) > 10 * stds[[0, 2]].max()
+    assert posterior.latent_covariance(tests).diagonal() == pytest.approx(stds**2)
 
 
 def test_crashes_in_a_region_are_read_both_ways_until_the_user_chooses():

@@ -32,6 +32,7 @@ from ridgeprobe.posterior.modes import Modes
 from ridgeprobe.posterior.multifidelity import Conversion, LowFidelityHeads
 from ridgeprobe.posterior.posterior import Posterior
 from ridgeprobe.posterior.predictors import CurvePredictor, Extent, ScalarPredictor
+from ridgeprobe.posterior.switch import Switch, SwitchPosterior
 from ridgeprobe.posterior.transform import OutputTransform
 
 RNG = np.random.default_rng(0)
@@ -140,6 +141,7 @@ def posteriors():
     logarithm, with_base = OutputTransform(True, 1.0, 0.2), Features(np.eye(4)[:2], np.array([3]))
     kinds["gaussian"] = GaussianPosterior(BOX, gp, ALL_INPUTS, logarithm).widened(2)
     kinds["gaussian on a base"] = GaussianPosterior(BOX, gp, with_base, logarithm, spline)
+    kinds["switch"] = SwitchPosterior(BOX, gp, with_base, logarithm, Switch(0, -0.1, 0.2))
     kinds["pending"] = kinds["gaussian"].with_pending(POINTS[:2])
     return kinds
 

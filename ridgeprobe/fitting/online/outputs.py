@@ -26,6 +26,7 @@ from ridgeprobe.fitting.prepare.scales import has_logarithm
 from ridgeprobe.posterior import Features, Surrogate
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.posterior.noise import Noise
+from ridgeprobe.posterior.switch import Switch, SwitchPosterior
 from ridgeprobe.posterior.transform import OutputTransform
 from ridgeprobe.subspace.rank import principal
 
@@ -224,8 +225,11 @@ def _contender(
         brief = replace(gp, small_fit_factor=min(gp.small_fit_factor, SMALL_FIT_FACTOR))
         raw = tune(seen, rng, brief)
     fitted, noise = likelihood.solve(raw)[0], _noise_of(prepared)
-    posterior = GaussianPosterior(
-        prepared.domain, fitted, view.features, transform, view.base, noise
+    parts = prepared.domain, fitted, view.features, transform
+    posterior = (
+        SwitchPosterior(*parts, view.base, noise)
+        if isinstance(view.base, Switch)
+        else GaussianPosterior(*parts, view.base, noise)
     )
     return Contender(posterior, seen.ids, view.features, cache(lambda: likelihood(raw)[0]), raw)
 

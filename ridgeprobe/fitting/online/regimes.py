@@ -4,22 +4,22 @@ import numpy as np
 
 from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.fitting.observations import Observations
-from ridgeprobe.posterior import Features, Surrogate
-from ridgeprobe.posterior.additive import AdditiveSplines
-from ridgeprobe.posterior.composite import Projected
+from ridgeprobe.posterior.switch import Switch
 
 # Each side needs this many runs more than its regression has terms.
 SPARE_RUNS = 4
 # This is added to the diagonal of the normal equations, and to each sum of squares.
 RIDGE = 1e-9
+# A place for the switch is not ruled out if it leaves up to this many times the best's squares.
+NEARLY_AS_GOOD = 2
 
 
-def regime_of(standard: Observations, least_gain: float) -> Surrogate | None:
-    """Return a step from −1 to 1 along the input at which the runs fall into two regimes.
+def regime_of(standard: Observations, least_gain: float) -> Switch | None:
+    """Return a switch along the input at which the runs fall into two regimes.
 
     A quadratic without cross terms on each side must leave a sum of squares that is ``least_gain``
-    times less than one of all the runs does. The step rises through the gap between the sides'
-    nearest runs. A fit that takes it as one more input is in doubt there, and so draws runs to it.
+    times less than one of all the runs does. The switch lies between the sides' nearest runs. A run
+    where the two formulas happen to agree could be on either side, and so does not narrow that gap.
     """
     points, count = standard.points, len(standard)
     terms = np.column_stack([np.ones(count), points, points**2])
@@ -35,9 +35,8 @@ def regime_of(standard: Observations, least_gain: float) -> Surrogate | None:
         totals = np.where(gaps[0] < gaps[1], below + above, np.inf)
         if totals.min() < best:
             best = totals.min()
-            knots = np.repeat(gaps[:, totals.argmin()], 4)
-            step = AdditiveSplines(knots[None], np.array([[-1.0, -1, 1, 1]]))
-            found = Projected(Features.along(np.eye(standard.dim)[[axis]]), step)
+            possible = gaps[:, totals <= NEARLY_AS_GOOD * best]
+            found = Switch(axis, possible.min(), possible.max())
     return found
 
 
