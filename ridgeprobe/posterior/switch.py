@@ -35,7 +35,7 @@ class Switch(Certain):
         return np.asarray((self.low < points[:, self.axis]) & (points[:, self.axis] < self.high))
 
     def values(self, points: Matrix) -> Vector:
-        return 2 * self.passed(points) - 1
+        return np.asarray(2 * self.passed(points) - 1)
 
     def gradients(self, points: Matrix) -> Matrix:
         found = np.zeros(points.shape)
