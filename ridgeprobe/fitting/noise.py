@@ -69,11 +69,12 @@ class Scatter:
 
 @dataclass(frozen=True)
 class _Pilot:
-    """A fit of the mean, in the user's units. ``means`` and ``others`` are at every row.
+    """A quick fit of the mean, in the user's units. ``means`` are its predictions at every row.
 
-    It predicts each row that it has seen as ``left_out`` from the rest, give or take ``stds``.
-    Where noise follows the mean, a run would set its own weight, and a high one count for less. So
-    in ``others``, a row that its neighbours predict well has the mean without it.
+    ``left_out`` holds its leave-one-out predictions of the rows that it was fitted to, and ``stds``
+    their standard deviations. ``others`` are the means from which the noise's size is taken: the
+    left-out ones, where a row's neighbours predict it well. Otherwise a high run would raise its
+    own mean, and so its own noise, and count for less than a low one.
     """
 
     means: Vector
@@ -99,8 +100,7 @@ class _Pilot:
         latent = likelihood.stencil.warped(np.array([gp.output_warp])).values - weights / precisions
         left_out = transform.inverse(unwarp_output(latent, gp.output_warp)[0])
         # The truth may lie anywhere between the two predictions, so the steeper tangent is taken.
-        both = np.array([means[seen], left_out])
-        stretches = transform.stretch(both) * (1 + gp.output_warp * transform.forward(both))
+        stretches = transform.latent_stretch(np.array([means[seen], left_out]), gp.output_warp)
         others = means.copy()
         others[seen] = np.where(doubts * precisions < 0.5, left_out, means[seen])
         return cls(means, others, left_out, stretches.max(axis=0) * np.sqrt(doubts))

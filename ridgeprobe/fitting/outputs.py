@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ridgeprobe.base.arrays import Matrix
+from ridgeprobe.base.arrays import Matrix, Vector
 from ridgeprobe.fitting.config import FitConfig
 from ridgeprobe.fitting.curves import fit_curve
 from ridgeprobe.fitting.fit import Fit
@@ -72,22 +72,25 @@ def _quieter(job: JobContext, prepared: Prepared, config: FitConfig) -> Prepared
     The replicates may be too few to rule it out. But a fit that is told of too much noise is too
     smooth to show the mistake, so only a fit with theirs can.
     """
-    learnt = prepared.observations
-    if learnt.expected is None:
+    if prepared.observations.expected is None:
         return None
     quieter = with_replicates_noise(job, prepared)
-    own, theirs = (np.mean(o.noise[:, 0] * o.counts) for o in (learnt, quieter.observations))
+    own, theirs = (_run_variances(each).mean() for each in (prepared, quieter))
     return quieter if own > config.noise.disputed * theirs else None
 
 
 def _beats_noise(fit: Fit, prepared: Prepared, config: FitConfig) -> bool:
     """No fit can predict held-out runs better than their noise allows, so that was learnt wrong."""
-    observations = prepared.observations
     if not fit.error:
         return False
-    eligible = 1.0 * np.bincount(prepared.eligible, minlength=len(observations))
-    variances = observations.noise[:, 0] * observations.counts
+    variances = _run_variances(prepared)
+    eligible = 1.0 * np.bincount(prepared.eligible, minlength=len(variances))
     return excess(variances, eligible, fit.error.rmse**2, fit.error.runs, config.noise) > 1
+
+
+def _run_variances(prepared: Prepared) -> Vector:
+    """Return the noise's variance in a single run, at each row."""
+    return np.asarray(prepared.observations.noise[:, 0] * prepared.observations.counts)
 
 
 def _sharing(job: JobContext, config: FitConfig) -> dict[int, Prepared]:

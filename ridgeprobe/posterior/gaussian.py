@@ -13,7 +13,7 @@ from ridgeprobe.posterior.posterior import Posterior
 from ridgeprobe.posterior.predictors import ScalarPredictor
 from ridgeprobe.posterior.surrogate import Surrogate
 from ridgeprobe.posterior.transform import OutputTransform
-from ridgeprobe.posterior.warps import NEAR_POLE, unwarp_output, warp_output
+from ridgeprobe.posterior.warps import unwarp_output, warp_output
 from ridgeprobe.problem.domain import FeasibleSet
 
 
@@ -60,8 +60,7 @@ class GaussianPosterior(Posterior):
 
     def stretch(self, values: Array) -> Array:
         """Return dy/d(latent) at these values of y."""
-        warped = np.maximum(1 + self._gp.output_warp * self._transform.forward(values), NEAR_POLE)
-        return np.asarray(np.maximum(self._transform.stretch(values) * warped, 1e-300))
+        return self._transform.latent_stretch(values, self._gp.output_warp)
 
     def latent_covariance(self, points: Matrix) -> Matrix:
         inputs = self._inputs(self.domain.to_unit(points))

@@ -10,6 +10,7 @@ from ridgeprobe.base.arrays import Array, Vector
 from ridgeprobe.posterior.composite import Exponential
 from ridgeprobe.posterior.predictors import ScalarPredictor
 from ridgeprobe.posterior.surrogate import Surrogate
+from ridgeprobe.posterior.warps import NEAR_POLE
 
 # A prediction may pass the largest value that is fitted, but not so far that its square overflows.
 LARGEST_LOG = float(np.log(100 * limits.MAGNITUDE))
@@ -52,6 +53,11 @@ class OutputTransform:
     def stretch(self, values: Array) -> Array:
         """Return dy/dz at these values of y."""
         return np.asarray(self.scale * (values if self.logarithmic else np.ones_like(values)))
+
+    def latent_stretch(self, values: Array, output_warp: float) -> Array:
+        """Return dy/d(latent) at these values of y, for a fit that warps z to its latent scale."""
+        warped = np.maximum(1 + output_warp * self.forward(values), NEAR_POLE)
+        return np.asarray(np.maximum(self.stretch(values) * warped, 1e-300))
 
     def predictor(self, fit: Surrogate, floor: float = 0.0) -> ScalarPredictor:
         """Return the predictor of y, given a fit of z, whose variance has a ``floor`` added."""

@@ -33,6 +33,11 @@ def fitted(points, values, **options):
     return Learner(CUBE, 0, observations=runs, seed=0, **options).model
 
 
+def averaged(points, rows, values):
+    counts = np.bincount(rows)
+    return replace(Observations.of(points, np.bincount(rows, values) / counts), counts=counts)
+
+
 @pytest.fixture(scope="module")
 def noisy_model():
     rng = np.random.default_rng(0)
@@ -64,9 +69,7 @@ def test_a_high_run_at_a_mean_below_its_noise_stays_among_the_small_logarithms(s
     means = np.exp(7 * points[:, 0])
     rows = np.repeat(np.arange(90), np.where(means > 100, 3, 1))
     values = np.maximum(rng.normal(means[rows], 25), means[rows] / 2)
-    counts = np.bincount(rows)
-    averaged = Observations.of(2 * points - 1, np.bincount(rows, values) / counts)
-    runs = replace(averaged, counts=counts)
+    runs = averaged(2 * points - 1, rows, values)
     learnt = learn_noise(runs, values - runs.y[rows], rows, None, True, rng, FULL)[0]
     standard, transform = learnt.standardised(logarithmic=True)
     assert np.all(transform.inverse(standard.y) < 5 * np.maximum(runs.y, 25))
@@ -79,8 +82,7 @@ def test_a_run_from_a_long_tail_counts_for_its_own_miss_and_no_more():
         means, rows = 5 * np.exp(0.7 * points.sum(axis=1)), np.r_[:120, :30]
         values = means[rows] * rng.gamma(4, 1 / 4, len(rows))
         values[119] = 4.5 * means[119]
-        counts = np.bincount(rows)
-        runs = replace(Observations.of(points, np.bincount(rows, values) / counts), counts=counts)
+        runs = averaged(points, rows, values)
         noise = learn_noise(runs, values - runs.y[rows], rows, None, False, rng, FULL)[1]
         loud = means > 12
         return noise.stds(points[loud], means[loud, None]).mean() / (means[loud].mean() / 2)

@@ -71,7 +71,7 @@ class NoiseConfig:
     roughness_level: float = 0.99
     # A variance over this many times what they allow is mostly the pilot's misfit.
     misfit: float = 2
-    # One over this many times their own variance may be, and a fit with theirs is tried as well.
+    # Where it is over this many times the replicates' variance, a fit with theirs is tried as well.
     disputed: float = 4
     # It is normal unless, among so many residuals, a term up to this degree is so many deviations
     # from 0.
