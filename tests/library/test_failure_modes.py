@@ -67,8 +67,8 @@ def switching(x):
 
 
 def runs_beside_a_gap(rng):
-    """No run lies between 0.6 and 1.3 in the first input."""
-    points = rng.normal(0, 1.6, (90, 3))
+    """No run lies between 0.6 and 1.3 in the first input, and one lies at 1.4."""
+    points = np.vstack([rng.normal(0, 1.6, (180, 3)), [1.4, 0, 0]])
     return points[(points[:, 0] < 0.6) | (points[:, 0] > 1.3)]
 
 
