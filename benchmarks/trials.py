@@ -115,6 +115,12 @@ def switch():
     return failing(4, switching, 140, SWITCHED)
 
 
+def rarely_switching(x, _):
+    """The switch lies among the likely points, and either formula fails only far from those."""
+    heat, loads = x[:, 0], x[:, 1:] @ turned(2, 2)
+    return np.where(heat > 0.6, 4.6 - loads[:, 1], 1.5 * (5 - loads[:, 0]))
+
+
 def stripes():
     """It fails in two oblique bands, and its margin has a kink along each."""
 
@@ -258,6 +264,7 @@ def design(case):
 
 ROOT2, LINEAR = 2**0.5, special.ndtr(-3.2)
 SWITCHED = special.ndtr([-0.8, 0.8]) @ special.ndtr([-2.9, -3.6])
+RARELY_SWITCHED = special.ndtr([-0.6, 0.6]) @ special.ndtr([-4.6, -5])
 TRIALS = {
     "smooth": {
         "rp22": lambda: plane(lambda a, b: 2.5 - (a + b) / ROOT2 + 0.1 * (a - b) ** 2, 4.2073e-3),
@@ -281,6 +288,7 @@ TRIALS = {
         "rp89": lambda: plane(lambda a, b: np.minimum(8 - a**2 - b, 6 - a / 5 - b), 5.470e-3),
         "stripes": stripes,
         "switch": switch,
+        "rare_switch": lambda: failing(3, rarely_switching, 130, RARELY_SWITCHED),
         "damage": lambda: failing(4, lambda x, _: np.minimum(linear(x), 0), 100, LINEAR),
         "pass_or_fail": lambda: failing(2, lambda x, _: np.sign(linear(x)), 80, LINEAR),
     },

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -20,6 +21,7 @@ from ridgeprobe.problem.expressions.terms import Chain, Comparison, Term, column
 from ridgeprobe.problem.questions.probability import Probability
 from ridgeprobe.uq.conditions import Condition, margin_of_runs, scales_of
 from ridgeprobe.uq.probability import FailureMode, LimitState
+from ridgeprobe.uq.switching import allowing_for_switches
 
 
 class Failure(Protocol):
@@ -105,7 +107,7 @@ class PastThreshold:
     def limits(
         self, evidence: Evidence[GaussianPosterior], posteriors: Sequence[GaussianPosterior]
     ) -> list[FailureMode]:
-        return [LimitState(posteriors[0], self.threshold)]
+        return [allowing_for_switches(lambda own: LimitState(own[0], self.threshold), posteriors)]
 
     def comparisons(
         self, evidence: Evidence[GaussianPosterior], posteriors: Sequence[GaussianPosterior]
@@ -179,8 +181,11 @@ class Event:
         posteriors: Sequence[GaussianPosterior],
     ) -> list[FailureMode]:
         scales = scales_of(self.term, evidence.points, self._by_name(evidence.observations))
-        by_name = dict(zip(self.columns, posteriors, strict=True))
-        return [Condition(term, by_name, scales) for term in terms]
+
+        def condition(term: Term, own: Sequence[GaussianPosterior]) -> FailureMode:
+            return Condition(term, dict(zip(self.columns, own, strict=True)), scales)
+
+        return [allowing_for_switches(partial(condition, term), posteriors) for term in terms]
 
 
 def _alternatives(term: Term) -> list[Term]:

@@ -80,7 +80,10 @@ class GaussianPosterior(Posterior):
         """Return the posterior once runs at these unit points have come out as predicted."""
         noises = self.latent_noise(self.domain.from_unit(unit)) ** 2
         gp = self._gp.with_pending(self._inputs(unit), noises)
-        base = self._multifidelity.base if self._multifidelity else None
+        return self._with(gp, self._multifidelity.base if self._multifidelity else None)
+
+    def _with(self, gp: GaussianProcess, base: Surrogate | None) -> "GaussianPosterior":
+        """Return a posterior with the same noise and calibration."""
         other = GaussianPosterior(
             self.domain, gp, self._features, self._transform, base, self.predictor.noise
         )

@@ -43,6 +43,20 @@ class Switch(Certain):
         return found
 
 
+@dataclass(frozen=True)
+class _Step(Certain):
+    """A step from −1 to 1, just beyond this ``place`` along the input ``axis``."""
+
+    axis: int
+    place: float
+
+    def values(self, points: Matrix) -> Vector:
+        return np.where(points[:, self.axis] > self.place, 1.0, -1.0)
+
+    def gradients(self, points: Matrix) -> Matrix:
+        return np.zeros(points.shape)
+
+
 def _on_each_side(points: Matrix) -> tuple[Matrix, Matrix]:
     """Return the points with the step's value as one more input: before it, and beyond it."""
     ones = np.ones((len(points), 1))
@@ -99,6 +113,16 @@ class SwitchPosterior(GaussianPosterior):
         self._switch = switch
         switched = _Switched(switch, Projected(features, gp))
         self.predictor = replace(transform.predictor(switched), noise=noise)
+
+    def passed(self, points: Matrix) -> Vector:
+        """Return the chance that each point lies beyond the step."""
+        return self._switch.passed(self.domain.to_unit(points))
+
+    def formulas(self) -> tuple[GaussianPosterior, GaussianPosterior]:
+        """Return the posterior if the gap lies wholly before the step, and if wholly beyond it."""
+        axis, low, high = self._switch.axis, self._switch.low, self._switch.high
+        before, beyond = _Step(axis, np.nextafter(high, low)), _Step(axis, low)
+        return self._with(self._gp, before), self._with(self._gp, beyond)
 
     def latent_moments(self, points: Matrix) -> tuple[Vector, Vector]:
         mean, std = super().latent_moments(points)

@@ -12,9 +12,8 @@ from ridgeprobe.base.arrays import Array, Mask, Matrix, Vector
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.expressions.evaluation import evaluate, margin
 from ridgeprobe.problem.expressions.terms import Chain, Comparison, Term, columns_of
+from ridgeprobe.uq.probability import REACH
 
-# An output is moved this many deviations each way, to see how far a margin could be off.
-REACH = 2.5
 # The margin of a tie, which is of the sign that its operator gives it; and of what is undefined.
 TIE, UNDEFINED = 1e-50, -1e6
 

@@ -15,6 +15,8 @@ from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import NormalSpace
 from ridgeprobe.uq.rare import LEAST_PROBABILITY, RareRegion, sample_region
 
+# The sampled region reaches this many deviations beyond the predicted limit state.
+REACH = 2.5
 # The spread of a probability is taken from this many paths, at this share of the draws: the
 # doubtful ones. It takes at least so many.
 PATHS, PATH_SHARE, PATH_POINTS = 500, 0.03, 700
@@ -26,8 +28,6 @@ USUAL_DRAWS, DRAWN_INPUTS, CHAINED_INPUTS = 20_000, 40, 100
 
 @dataclass(frozen=True)
 class SamplingConfig:
-    # The sampled region reaches this many deviations beyond the predicted limit state.
-    doubt: float = 2.5
     # The chains of subset simulation grow as the root of the draws, up to half as many again as
     # this.
     particles: int = 1200
@@ -161,7 +161,7 @@ def sample_modes(
 
         def hopeful(points: Matrix, limit: FailureMode = limit) -> Vector:
             margins, deviations = limit.margins(points)
-            return margins + config.doubt * deviations
+            return margins + REACH * deviations
 
         region = sample_region(distribution, hopeful, particles, draws, rng, failed)
         points = distribution.from_normal(region.scores)[0]
@@ -190,11 +190,14 @@ def _measured(
         moved = by_path + shares @ (1.0 * failures - (chances[rows, None] > 0.5))
         # Where little is left, the error of a difference would swamp it. It is then added up anew.
         by_path = np.where(moved < LITTLE_LEFT * by_path, shares @ failures, moved)
-    log_variance = region.log_variance
-    if region.draws:
-        log_variance = max(float(terms @ terms) / terms.sum() ** 2 - 1 / region.draws, 0)
     by_path = by_path.clip(0, 1)
-    variance = log_variance * float(np.median(by_path)) ** 2
+    # Most of the belief may lie with a few paths. The usual path then rests on far fewer points
+    # than the belief does: on those where the mean fails.
+    usual, failing = float(np.median(by_path)), weights * (chances > 0.5)
+    variance = max(
+        region.variance_of(terms * (usual / terms.sum())),
+        region.variance_of(failing * (usual / max(failing.sum(), usual, LEAST_PROBABILITY))),
+    )
     return FailureSample(limit, region, points, weights, chances, by_path, variance)
 
 

@@ -35,7 +35,7 @@ class RareRegion:
 
     If that is out of reach, the weights are 0 and the scores are the nearest that were found.
     ``draws`` is how many independent draws they are from, or 0 if they are from chains. For
-    independent draws ``log_variance`` is 0, and the caller takes it from the weights.
+    independent draws ``log_variance`` is 0, since the weights tell it.
     """
 
     scores: Matrix
@@ -43,6 +43,11 @@ class RareRegion:
     log_variance: float
     draws: int
     centres: Matrix
+
+    def variance_of(self, terms: Vector) -> float:
+        """Return sampling's variance of the sum of ``terms``: its weights, times any function."""
+        squared, count = float(terms.sum()) ** 2, self.draws or len(terms)
+        return max(float(terms @ terms) - squared / count, 0) + self.log_variance * squared
 
 
 def sample_region(
@@ -56,7 +61,7 @@ def sample_region(
     """Sample where f > 0: find it by subset simulation, and measure it by importance sampling.
 
     Chains follow f's slope, and so lose a part that it does not lead to. ``hints`` are scores that
-    may lie in one.
+    may lie in one. So may a point in any direction, a little farther out than the chains got.
     """
     chains = Particles(distribution, f, particles, rng)
     probability, variance = chains.descend(MOVES, LEAST_PROBABILITY)
@@ -67,10 +72,11 @@ def sample_region(
     shares, centres = (
         (_shares(chains.scores, centres), centres) if probability else (np.empty(0), centres[:0])
     )
-    if hints is not None:
-        centres, shares = _with_lost_parts(
-            _margins(distribution, f), hints, centres, shares, probability
-        )
+    around = _all_around(chains.scores, rng)
+    hints = around if hints is None else np.vstack([hints, around])
+    centres, shares = _with_lost_parts(
+        _margins(distribution, f), hints, centres, shares, probability
+    )
     if not len(centres):
         return found
 
@@ -109,6 +115,13 @@ def _margins(
     return margins
 
 
+def _all_around(scores: Matrix, rng: Generator) -> Matrix:
+    """Turn each to a random direction, and move it out to an ``UNREACHED`` times lower density."""
+    directions = rng.standard_normal(scores.shape)
+    squares = np.sum(scores**2, axis=1) + 2 * np.log(UNREACHED)
+    return np.asarray(directions * np.sqrt(squares / np.sum(directions**2, axis=1))[:, None])
+
+
 def _with_lost_parts(
     margins: Callable[[Matrix], Vector],
     hints: Matrix,
@@ -120,7 +133,7 @@ def _with_lost_parts(
 
     A good mixture has about 1 / probability times the normal density, all over the region.
     """
-    hints = hints[margins(hints) >= 0] if len(hints) else hints
+    hints = hints[margins(hints) >= 0]
     masses = shares * probability
     for _ in range(LOST_PARTS):
         if len(centres) and len(hints):
