@@ -1,10 +1,12 @@
 """Runs for a probability: where the side of the threshold is in doubt, and the density is high."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.random import Generator
 
 from ridgeprobe.acquisition.variance_reduction import by_covariance
-from ridgeprobe.base.arrays import Indices, Matrix, Vector
+from ridgeprobe.base.arrays import Indices, Mask, Matrix, Vector
 from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.domain import FAR_SCORE, NormalSpace
 
@@ -40,11 +42,16 @@ def most_informative(
 
 
 def slid_to(
-    posterior: GaussianPosterior, distribution: NormalSpace, scores: Matrix, deviations: float
+    posterior: GaussianPosterior,
+    distribution: NormalSpace,
+    scores: Matrix,
+    deviations: float,
+    masked: Callable[[Matrix], Mask],
 ) -> Matrix:
     """Move normal scores along their rays, until the margin is so many ``deviations`` above 0.
 
-    A safe run says little of a hidden mode, so its runs are put where it is likelier to show.
+    A safe run says little of a hidden mode, so its runs are put where it is likelier to show. It
+    would not show at the points that are ``masked``, so they stop short of those.
     """
 
     def at(factors: Vector) -> tuple[Matrix, Vector]:
@@ -52,7 +59,8 @@ def slid_to(
             (factors[:, None] * scores).clip(-FAR_SCORE, FAR_SCORE)
         )
         mean, std = posterior.latent_moments(points)
-        return points, np.where(np.isfinite(log_weights), mean / std - deviations, -np.inf)
+        showing = np.isfinite(log_weights) & ~masked(points)
+        return points, np.where(showing, mean / std - deviations, -np.inf)
 
     leads = np.array([at(np.full(len(scores), factor))[1] for factor in FACTORS])
     reached = (leads >= 0).any(axis=0)

@@ -19,7 +19,7 @@ from ridgeprobe.acquisition.limit_state import (
     slid_to,
 )
 from ridgeprobe.base.archive import upgrade
-from ridgeprobe.base.arrays import Matrix
+from ridgeprobe.base.arrays import Mask, Matrix
 from ridgeprobe.fitting.online.failure_modes import HiddenMode
 from ridgeprobe.fitting.online.outputs import KernelName
 from ridgeprobe.goals.failure import Failure
@@ -38,7 +38,13 @@ from ridgeprobe.posterior.gaussian import GaussianPosterior
 from ridgeprobe.problem.questions.probability import ProbabilityAnswer
 from ridgeprobe.problem.questions.question import Crashes
 from ridgeprobe.problem.runs import SPREAD
-from ridgeprobe.uq.probability import FailureSample, ProbabilityReading, SamplingConfig, reading_of
+from ridgeprobe.uq.probability import (
+    FailureMode,
+    FailureSample,
+    ProbabilityReading,
+    SamplingConfig,
+    reading_of,
+)
 from ridgeprobe.uq.rare import LEAST_PROBABILITY
 from ridgeprobe.uq.unexplored import SearchConfig, unexplored
 
@@ -228,22 +234,25 @@ class ProbabilityGoal:
         shares[likeliest] = max(shares[likeliest], needed)
         shares[list(estimate.young)] = 1
         ends = np.floor(count * np.cumsum(shares) / shares.sum() + rng.random() * (1 - 1e-9))
-        leads = [
-            *[None] * len(stated),
-            *(config.lead * mode.valued for mode in evidence.hidden_modes),
-            0.0,
-        ]
-        return Proposal(
-            np.vstack(
-                [
-                    _runs_for(evidence, sample, lead, int(own), rng)
-                    for sample, lead, own in zip(
-                        samples, leads, np.diff(ends, prepend=0), strict=False
-                    )
-                    if own
-                ]
-            )[:count]
-        )
+        unstated = samples[len(stated) :]
+        runs = []
+        for place, own in enumerate(np.diff(ends, prepend=0).astype(int).tolist()):
+            sample = samples[place]
+            if not own:
+                continue
+            if place < len(stated):
+                runs.append(_runs_where_doubtful(evidence, sample, own, rng))
+            elif sample is estimate.crashes:
+                runs.append(_runs_past_limit(evidence, sample, 0, [], own, rng))
+            else:
+                mode = evidence.hidden_modes[place - len(stated)]
+                # A young mode may be one of the others, which only runs among theirs would show.
+                # So it gets such runs in half of its rounds.
+                apart = len(mode.ids) >= config.young or rng.random() < 0.5
+                others = [each.limit for each in unstated if apart and each is not sample]
+                lead = config.lead * mode.valued
+                runs.append(_runs_past_limit(evidence, sample, lead, others, own, rng))
+        return Proposal(np.vstack(runs)[:count])
 
     def _modes(
         self,
@@ -332,21 +341,32 @@ class ProbabilityGoal:
         return bool(np.max(scores, axis=0).min() < -self.config.contradiction)
 
 
-def _runs_for(
+def _runs_where_doubtful(
+    evidence: Evidence[GaussianPosterior], sample: FailureSample, count: int, rng: Generator
+) -> Matrix:
+    rows, worths = doubtful(sample.weights, sample.chances, max(CANDIDATES, 3 * count), rng)
+    posterior = sample.limit.least_known(points := sample.points[rows])
+    made = evidence.in_domain()[-REPLICABLE:]
+    return most_informative(posterior, points[:, : evidence.domain.dim], worths, made, count)
+
+
+def _runs_past_limit(
     evidence: Evidence[GaussianPosterior],
     sample: FailureSample,
-    lead: float | None,
+    lead: float,
+    others: Sequence[FailureMode],
     count: int,
     rng: Generator,
 ) -> Matrix:
-    """With a ``lead``, the doubtful points are first moved that many deviations past the limit."""
+    """Move doubtful points ``lead`` deviations past the limit, but not to where ``others`` fail."""
+
+    def masked(points: Matrix) -> Mask:
+        return np.asarray(np.any([other.margins(points)[0] > 0 for other in others], axis=0))
+
     distribution = evidence.domain.distribution
-    made = evidence.in_domain()[-REPLICABLE:]
-    if lead is None:
-        rows, worths = doubtful(sample.weights, sample.chances, max(CANDIDATES, 3 * count), rng)
-        posterior = sample.limit.least_known(points := sample.points[rows])
-        return most_informative(posterior, points[:, : evidence.domain.dim], worths, made, count)
     rows = doubtful(sample.weights, sample.chances, max(SLID, 3 * count), rng)[0]
     posterior = sample.limit.least_known(sample.points[rows])
-    points = slid_to(posterior, distribution, sample.region.scores[rows, : distribution.dim], lead)
+    scores = sample.region.scores[rows, : distribution.dim]
+    points = slid_to(posterior, distribution, scores, lead, masked)
+    made = evidence.in_domain()[-REPLICABLE:]
     return most_informative(posterior, points, np.ones(len(points)), made, count)

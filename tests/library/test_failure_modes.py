@@ -9,8 +9,10 @@ from scipy import special
 from benchmarks.running import learn
 from benchmarks.trials import either, turned
 from ridgeprobe import Input, Learner, Space
+from ridgeprobe.acquisition.limit_state import slid_to
 from ridgeprobe.fitting.config import FULL
 from ridgeprobe.fitting.observations import Observations
+from ridgeprobe.fitting.online.failure_modes import ModeFinder
 from ridgeprobe.fitting.online.regimes import regime_of
 from ridgeprobe.goals import loop
 from ridgeprobe.uq.unexplored import SearchConfig, unexplored
@@ -29,6 +31,56 @@ def test_the_likelier_mode_is_found_under_one_of_another_scale():
     assert answer.design_points[0] == pytest.approx([270, 0.02], rel=0.03)
     assert answer.ruled_out.probability < answer.probability / 10
     assert answer.ruled_out.directions > 0.9 and "would have shown" in learner.model.report()
+
+
+def each_margin(x):
+    return np.array([0.85 - 0.1 * x[:, 0], 4 - x[:, 0], 3.6 - x[:, 1]])
+
+
+def modes_of(points):
+    """Return the hidden modes that a round keeps, if the one before had told their runs apart."""
+    modes = ModeFinder.modes
+
+    def from_true_labels(finder, _, new, anew):
+        runs = finder._runs
+        labels = each_margin(finder._prepared.domain.from_unit(runs.points)).argmin(axis=0)
+        return modes(finder, [runs.ids[labels == 1], runs.ids[labels == 2]], new & False, anew)
+
+    runs = {"points": points, "values": each_margin(points).min(axis=0)}
+    with (
+        patch.object(ModeFinder, "modes", from_true_labels),
+        patch.object(loop, "_evidence", wraps=loop._evidence) as seen,
+    ):
+        Learner(PLANE, 0, goal=FAILS, observations=runs, seed=0).finish()
+    return seen.call_args.args[2].hidden_modes
+
+
+def runs_of_each_mode(rng):
+    lows, highs = [[-3, -3], [3.7, -3], [-3, 3.2]], [[2.5, 2], [6, 2], [2.5, 6]]
+    return rng.uniform(lows, highs, (16, 3, 2)).reshape(-1, 2)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_mode_keeps_its_values_though_most_of_its_runs_tie_at_an_inputs_end(seed):
+    rng = np.random.default_rng(seed)
+    at_end = np.column_stack([np.full(30, 7.0), rng.uniform(-4, 4, 30)])
+    modes = modes_of(np.vstack([runs_of_each_mode(rng), at_end]))
+    assert sorted((len(mode.ids), mode.valued) for mode in modes) == [(16, True), (46, True)]
+
+
+def test_a_modes_runs_stop_short_of_where_another_would_hide_it():
+    mode = max(
+        modes_of(runs_of_each_mode(np.random.default_rng(0))),
+        key=lambda each: each.posterior.mean(np.array([[0.0, 6]]))[0, 0],
+    )
+
+    def slid(masked):
+        rays = np.array([[3.0, 2], [2.5, 1.5]])
+        return slid_to(mode.posterior, PLANE.distribution, rays, 0.5, masked)
+
+    freely, short = slid(lambda x: np.zeros(len(x), bool)), slid(lambda x: x[:, 0] > 4)
+    assert freely[:, 1] == pytest.approx(3.6, abs=0.1) and (freely[:, 0] > 5).all()
+    assert (short[:, 0] <= 4).all()
 
 
 def test_an_observed_failure_outranks_a_fit_that_calls_it_safe():

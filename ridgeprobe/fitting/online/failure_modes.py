@@ -300,7 +300,8 @@ class ModeFinder:
             return float(special.log_ndtr(scores[known]).clip(-7).sum())
 
         fit = None
-        valued = len(np.unique(margins[members])) > members.sum() / 2
+        # Runs also tie at an input's end, if the mode depends on no other. So a few values will do.
+        valued = len(np.unique(margins[members])) > min(members.sum() / 2, settings.fewest_judged)
         if valued:
             values = np.where(members, margins, np.maximum(margins, 0)) / scale
             fit = fit_censored(Censored(points, values, np.where(members, 0, -1)), settings.gp)
