@@ -177,8 +177,8 @@ def _measured(
 ) -> FailureSample:
     """Weigh where the mean fails; then how far each path differs, at a draw of doubtful points."""
     chances = limit.chances(points)
-    terms = weights * chances
-    by_path = np.full(PATHS, weights @ (chances > 0.5))
+    terms, mean_fails = weights * chances, chances > 0.5
+    by_path = np.full(PATHS, weights @ mean_fails)
     if terms.sum() < LEAST_PROBABILITY:
         return FailureSample(limit, region, points, weights, chances, np.zeros(PATHS), 0.0)
     spreads = np.sqrt(chances * (1 - chances))
@@ -187,16 +187,16 @@ def _measured(
         rows = rng.choice(len(points), count, p=weights * spreads / total)
         failures = limit.path_failures(points[rows], PATHS, rng)
         shares = total / len(rows) / spreads[rows]
-        moved = by_path + shares @ (1.0 * failures - (chances[rows, None] > 0.5))
+        moved = by_path + shares @ (1.0 * failures - mean_fails[rows, None])
         # Where little is left, the error of a difference would swamp it. It is then added up anew.
         by_path = np.where(moved < LITTLE_LEFT * by_path, shares @ failures, moved)
     by_path = by_path.clip(0, 1)
-    # Most of the belief may lie with a few paths. The usual path then rests on far fewer points
-    # than the belief does: on those where the mean fails.
-    usual, failing = float(np.median(by_path)), weights * (chances > 0.5)
+    # The answer is the median over the paths. Where a few paths fail far more widely than the rest,
+    # it rests only on the points where the mean fails, so their sampling error may be the greater.
+    median, failing = float(np.median(by_path)), weights * mean_fails
     variance = max(
-        region.variance_of(terms * (usual / terms.sum())),
-        region.variance_of(failing * (usual / max(failing.sum(), usual, LEAST_PROBABILITY))),
+        region.variance_of(terms * (median / terms.sum())),
+        region.variance_of(failing * (median / max(failing.sum(), median, LEAST_PROBABILITY))),
     )
     return FailureSample(limit, region, points, weights, chances, by_path, variance)
 

@@ -116,7 +116,7 @@ def _margins(
 
 
 def _all_around(scores: Matrix, rng: Generator) -> Matrix:
-    """Turn each to a random direction, and move it out to an ``UNREACHED`` times lower density."""
+    """Return points in random directions, where the density is the scores' over ``UNREACHED``."""
     directions = rng.standard_normal(scores.shape)
     squares = np.sum(scores**2, axis=1) + 2 * np.log(UNREACHED)
     return np.asarray(directions * np.sqrt(squares / np.sum(directions**2, axis=1))[:, None])

@@ -42,7 +42,7 @@ class EitherFormula:
     switches: Sequence[SwitchPosterior]
 
     def margins(self, points: Matrix) -> tuple[Vector, Vector]:
-        """Take the likelier formula's, with a deviation that reaches as far as either does."""
+        """In a gap, take the likelier formula's margin, and a deviation that covers both."""
         margins, deviations = self.before.margins(points)
         gap, passed = self._in_gaps(points)
         if gap.any():
